@@ -1,0 +1,38 @@
+"""Array types, and the one place that knows an array may live on a device."""
+
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+# Values for each row stay where their block lives, in NumPy or any array API library.
+Array: TypeAlias = Any
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def namespace(array: Array) -> ModuleType:
+    """The array API functions for this array's library."""
+    if isinstance(array, np.ndarray | np.generic):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def to_host(array: Array) -> Any:
+    """A NumPy copy of a summary that was computed on a device."""
+    if isinstance(array, np.ndarray | np.generic | float):
+        return array
+    return np.from_dlpack(array, device="cpu")
+
+
+def beside(values: Any, array: Array) -> Array:
+    """Host values, moved to where `array` lives."""
+    if isinstance(array, np.ndarray):
+        return values
+    return namespace(array).asarray(np.array(values), device=array.device)

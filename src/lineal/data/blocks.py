@@ -1,0 +1,165 @@
+"""A block is some rows of X. Only blocks know whether those are dense, sparse or on a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lineal.data.arrays import Array, Floats, Indices
+
+# What fits in a core's second-level cache, with room for the results.
+TILE_CELLS = 1 << 16
+_SAMPLE_ROWS = 9
+
+
+class Block(ABC):
+    """Arithmetic is float64, whatever is stored, and nothing writes to the stored values.
+
+    Arguments and results with a value for each column are NumPy arrays. Those with a value for
+    each row live where the block does.
+    """
+
+    shape: tuple[int, int]
+
+    @property
+    def cells(self) -> int:
+        """How many numbers are stored: the cost of one product."""
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def tile_rows(self) -> int:
+        """How many rows to work on at a time."""
+        return max(16, TILE_CELLS * self.shape[0] // max(self.cells, 1))
+
+    @abstractmethod
+    def take(self, rows: slice | Array) -> "Block":
+        """The rows of a slice (a view, where possible) or of an array of positions."""
+
+    @abstractmethod
+    def columns(self, columns: Indices) -> "Block":
+        """The columns at these positions, which ascend."""
+
+    @abstractmethod
+    def minus(self, origin: Floats) -> "Block":
+        """X − origin. A sparse column is filled in unless its origin is zero."""
+
+    @abstractmethod
+    def entrywise(self, function: Callable[[Array, Array], Array], by_column: Floats) -> "Block":
+        """`function(cell, by_column[its column])`, which must map zero to zero."""
+
+    @abstractmethod
+    def typical(self) -> Floats:
+        """A central value that each column really holds; zero for a mostly empty sparse one."""
+
+    @abstractmethod
+    def ranges(self) -> tuple[Floats, Floats]:
+        """Each column's least and greatest value."""
+
+    @abstractmethod
+    def dot(self, coef: Floats) -> Array:
+        """X · coef, for a vector or a matrix."""
+
+    @abstractmethod
+    def tdot(self, values: Array) -> Floats:
+        """Xᵀ · values, for a vector or a matrix."""
+
+    @abstractmethod
+    def cross(self, y: Array, weights: Array | None, origin: Floats) -> Floats:
+        """AᵀWA for A = [X y 1], with `origin` taken from the columns of X and y."""
+
+    @abstractmethod
+    def quadratic(self, matrix: Floats) -> Array:
+        """Each row's xᵀ · matrix · x, for a symmetric matrix."""
+
+    @abstractmethod
+    def matrix(self) -> Any:
+        """The values on the host, in float64: an array, or a SciPy sparse array."""
+
+
+class DenseBlock(Block):
+    """A NumPy array of any real dtype and layout.
+
+    `compiled` says that the whole data is large enough to repay loading Numba.
+    """
+
+    def __init__(self, values: np.ndarray, compiled: bool = False) -> None:
+        self.values = values
+        self.compiled = compiled
+        self.shape = values.shape
+
+    def take(self, rows: slice | Array) -> "DenseBlock":
+        return DenseBlock(self.values[rows], self.compiled)
+
+    def columns(self, columns: Indices) -> "DenseBlock":
+        return DenseBlock(self.values[:, columns], self.compiled)
+
+    def minus(self, origin: Floats) -> "DenseBlock":
+        return DenseBlock(self.values - origin, self.compiled) if origin.any() else self
+
+    def entrywise(self, function: Callable[[Array, Array], Array], by_column: Floats) -> Block:
+        return DenseBlock(function(self.matrix(), by_column), self.compiled)
+
+    def typical(self) -> Floats:
+        return middle_value(self.values[sample_rows(self.shape[0])])
+
+    def ranges(self) -> tuple[Floats, Floats]:
+        return self.values.min(axis=0).astype(float), self.values.max(axis=0).astype(float)
+
+    def dot(self, coef: Floats) -> Floats:
+        if self._suits_blas():
+            return self.matrix() @ coef
+        return np.concatenate([self.take(rows).matrix() @ coef for rows in self._tiles()])
+
+    def tdot(self, values: Floats) -> Floats:
+        if self._suits_blas():
+            return (values.T @ self.matrix()).T
+        return sum(values[rows].T @ self.take(rows).matrix() for rows in self._tiles()).T
+
+    def cross(self, y: Floats, weights: Floats | None, origin: Floats) -> Floats:
+        n, p = self.shape
+        width = len(origin) + 1
+        # Wide tiles need more rows than the cache holds, to repay adding up their products.
+        step = min(n, max(TILE_CELLS // width, 4 * width))
+        by_column = self.values.strides[0] < self.values.strides[1] or width < 32
+        buffer = np.empty((step, width), order="F" if by_column else "C")
+        total = None
+        for start in range(0, n, step):
+            rows = slice(start, start + step)
+            tile = buffer[: n - start]
+            np.subtract(self.values[rows], origin[:p], out=tile[:, :p])
+            np.subtract(y[rows], origin[p:], out=tile[:, p:-1])
+            tile[:, -1] = 1.0
+            if weights is not None:
+                tile *= np.sqrt(weights[rows])[:, None]
+            product = tile.T @ tile
+            total = product if total is None else np.add(total, product, out=total)
+        assert total is not None
+        return total
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        return np.einsum("ij,ij->i", self.dot(matrix), self.values)
+
+    def matrix(self) -> Floats:
+        return np.asarray(self.values, dtype=np.float64)
+
+    def _suits_blas(self) -> bool:
+        """Whether a product can run without a converted copy larger than a tile."""
+        in_place = self.values.dtype == np.float64 and 8 in self.values.strides
+        return in_place or self.shape[0] <= self.tile_rows
+
+    def _tiles(self) -> list[slice]:
+        step = self.tile_rows
+        return [slice(start, start + step) for start in range(0, self.shape[0], step)]
+
+
+def sample_rows(n: int) -> slice:
+    """A few evenly spaced rows."""
+    return slice(0, n, n // _SAMPLE_ROWS + 1)
+
+
+def middle_value(sample: np.ndarray) -> Floats:
+    """Each column's median, as one of its values, so that a constant column shifts to zero."""
+    ordered = sample.astype(np.float64)
+    ordered.sort(axis=0)
+    return ordered[len(ordered) // 2]

@@ -1,0 +1,112 @@
+"""Weighted means and cross-products of [X y]: one pass, mergeable, and exact about any offset."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lineal.data.arrays import EPS, Floats, Mask, to_host
+from lineal.data.blocks import middle_value, sample_rows
+from lineal.data.device import take_rows
+from lineal.data.rows import Rows
+from lineal.errors import DataError, NotFiniteError
+
+# Squares of values outside these bounds overflow or vanish.
+LARGEST, SMALLEST = 1e140, 1e-140
+# An origin costs digits when it leaves this share of a column's squares to cancel.
+_CANCELLING = 0.995
+
+
+@dataclass(frozen=True)
+class Moments:
+    """`sums` is AᵀWA for A = [X y 1], with `origin` taken from the columns of X and y.
+
+    The origin is near the mean, so centring cancels no digits. Add moments to merge them.
+    """
+
+    n: int
+    p: int
+    origin: Floats
+    sums: Floats
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Moments":
+        """The moments of one part: `data.reduce(Moments.of)` gives a dataset's."""
+        n, p = rows.X.shape
+        y = to_host(take_rows(rows.y, sample_rows(n)))
+        origin = np.concatenate([rows.X.typical(), middle_value(y)])
+        with np.errstate(all="ignore"):
+            sums = rows.X.cross(rows.y, rows.weights, origin)
+            squares, offset = sums.diagonal()[:-1], sums[-1, :-1] / sums[-1, -1]
+            _check_magnitudes(origin + offset, squares / sums[-1, -1])
+        far = offset * sums[-1, :-1] > _CANCELLING * squares
+        if np.count_nonzero(far):  # as when a few rows hold nearly all the weight
+            origin = origin + offset * far
+            sums = rows.X.cross(rows.y, rows.weights, origin)
+        return cls(n, p, origin, sums)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        share = other.weight / (self.weight + other.weight)
+        mean = self.mean + share * (other.mean - self.mean)
+        origin = np.where(self.origin == other.origin, self.origin, mean)
+        sums = self.sums + other.sums
+        moved = np.flatnonzero(self.origin != other.origin)
+        for part in (self, other):
+            # Moving A by a row d adds d·tᵀ + t·dᵀ, with t its totals half way there.
+            step = np.append(part.origin - origin, 0.0)
+            change = np.outer(step[moved], part.sums[-1] + part.weight / 2 * step)
+            if 2 * len(moved) > len(origin):
+                whole = np.zeros_like(sums)
+                whole[moved] = change
+                sums += whole
+                sums += whole.T
+            else:
+                sums[moved] += change
+                sums[:, moved] += change.T
+        return Moments(self.n + other.n, self.p, origin, sums)
+
+    @property
+    def weight(self) -> float:
+        """The sum of the weights."""
+        return float(self.sums[-1, -1])
+
+    @cached_property
+    def offset(self) -> Floats:
+        """The mean less the origin, which holds the digits that `mean` rounds away."""
+        return self.sums[-1, :-1] / self.sums[-1, -1]
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The mean of each column of X, then of y."""
+        return self.origin + self.offset
+
+    @cached_property
+    def centred(self) -> Floats:
+        """Cross-products of [X y] about the mean, with exact zeros for constant columns."""
+        products = self.sums[-1, :-1, None] * -self.offset
+        products += self.sums[:-1, :-1]
+        constant = is_constant(self.mean, products.diagonal() / self.weight)
+        if np.count_nonzero(constant):
+            products[constant] = products[:, constant] = 0.0
+        return products
+
+    def about(self, intercept: bool) -> tuple[Floats, Floats]:
+        """The centre that a model fits about (the mean, or zero), and the cross-products there."""
+        if intercept:
+            return self.mean, self.centred
+        return np.zeros_like(self.mean), self.centred + np.outer(self.weight * self.mean, self.mean)
+
+
+def is_constant(mean: Floats, variance: Floats) -> Mask:
+    """Whether a column varies by no more than the rounding of its own values."""
+    return variance <= (EPS * mean) ** 2
+
+
+def _check_magnitudes(mean: Floats, mean_square: Floats) -> None:
+    size = np.abs(mean) + np.sqrt(mean_square)
+    if not size.max() < LARGEST:
+        raise NotFiniteError(
+            f"The data holds NaN, infinity or values beyond {LARGEST:g}. Fix or rescale them."
+        )
+    if size.min() < SMALLEST and size[size < SMALLEST].any():
+        raise DataError(f"A column's values are all below {SMALLEST:g}. Use a smaller unit for it.")

@@ -1,0 +1,65 @@
+"""Hold parts in memory while they fit, and in a temporary file after that."""
+
+import mmap
+import pickle
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import IO, Any, TypeVar
+
+from lineal.errors import DataError
+
+T = TypeVar("T")
+
+# Small, because the system's page cache keeps spilled parts in memory for as long as it has room.
+MEMORY_BYTES = 96 << 20
+_ALIGNMENT = 64
+
+
+class Spool:
+    """The file is private and has no name, so it is gone however the process ends."""
+
+    def __init__(self) -> None:
+        self._room = MEMORY_BYTES
+        self._lock = threading.Lock()
+
+    def hold(self, part: T) -> Callable[[], T]:
+        """Take a part, and give the function that brings it back."""
+        buffers: list[pickle.PickleBuffer] = []
+        outline = pickle.dumps(part, protocol=5, buffer_callback=buffers.append)
+        chunks = [memoryview(outline), *(buffer.raw() for buffer in buffers)]
+        with self._lock:
+            self._room -= sum(chunk.nbytes for chunk in chunks)
+            if self._room >= 0:
+                return lambda: part
+            try:
+                spans = [self._append(chunk) for chunk in chunks]
+                self._file.flush()
+            except OSError as error:
+                raise DataError(
+                    f"Cannot keep the parsed data in {tempfile.gettempdir()}: {error.strerror}. "
+                    "Free some space there, or set TMPDIR to a folder that has room."
+                ) from error
+        return partial(self._load, spans)
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile(prefix="lineal-")  # noqa: SIM115 (lives as long as the spool)
+        weakref.finalize(self, file.close)
+        return file
+
+    def _append(self, chunk: memoryview) -> tuple[int, int]:
+        self._file.write(bytes(-self._file.tell() % _ALIGNMENT))
+        start = self._file.tell()
+        return start, start + self._file.write(chunk)
+
+    def _load(self, spans: list[tuple[int, int]]) -> Any:
+        base = spans[0][0] - spans[0][0] % mmap.ALLOCATIONGRANULARITY
+        length = spans[-1][1] - base
+        view = memoryview(
+            mmap.mmap(self._file.fileno(), length, offset=base, access=mmap.ACCESS_COPY)
+        )
+        outline, *buffers = (view[start - base : stop - base] for start, stop in spans)
+        return pickle.loads(outline, buffers=buffers)

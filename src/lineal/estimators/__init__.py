@@ -1,0 +1,1 @@
+"""The array door, which follows scikit-learn's protocol."""

@@ -1,0 +1,1 @@
+"""One request in, one result out: scaling, folds and the choice of solver."""

@@ -1,0 +1,1 @@
+"""Covariance, tests, diagnostics, scores and the summary record."""

@@ -1,0 +1,1 @@
+"""The table door and the model file."""

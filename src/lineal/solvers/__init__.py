@@ -1,0 +1,1 @@
+"""Solvers and losses, written once for every kind of block and source."""

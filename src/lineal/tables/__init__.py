@@ -1,0 +1,1 @@
+"""Read files and frames, learn a schema and replay it as blocks."""
