@@ -1,0 +1,169 @@
+"""Turn what users pass as X, y and weights into blocks and vectors, or say what is wrong."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lineal.data.arrays import Array, beside, namespace, to_host
+from lineal.data.blocks import Block, DenseBlock
+from lineal.data.device import DeviceBlock
+from lineal.data.moments import LARGEST
+from lineal.data.rows import Rows
+from lineal.errors import DataError
+
+# From here on, Numba's kernels save more than a later fit in the same process loses to loading it.
+_COMPILED_CELLS = 1 << 20
+
+
+class NotNumericError(DataError, TypeError):
+    """A cell is not a number."""
+
+
+def is_sparse(X: Any) -> bool:
+    """Whether X is one of SciPy's sparse types, without importing them."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def is_on_device(X: Any) -> bool:
+    """Whether X belongs to an array library that computes where the array lives."""
+    return hasattr(X, "__dlpack__") and hasattr(X, "device") and not isinstance(X, np.ndarray)
+
+
+def column_labels(X: Any) -> list[Any] | None:
+    """A frame's column labels."""
+    labels = getattr(X, "column_names", None) if hasattr(X, "num_columns") else None
+    labels = getattr(X, "columns", None) if labels is None else labels
+    return None if labels is None else list(labels)
+
+
+def as_block(X: Any) -> Block:
+    """A view of X where it can be one."""
+    if is_sparse(X):
+        from scipy import sparse
+
+        from lineal.data.sparse import SparseBlock
+
+        _check_matrix(X.shape)
+        as_numbers(np.empty(0, X.dtype), "X")
+        values = (sparse.csc_array if X.format == "csc" else sparse.csr_array)(X, dtype=np.float64)
+        if not values.has_canonical_format:
+            values = values.copy()
+            values.sum_duplicates()
+        return SparseBlock(values)
+    if is_on_device(X):
+        _check_matrix(tuple(X.shape))
+        return DeviceBlock(X.detach() if hasattr(X, "detach") else X)
+    values = as_numbers(X, "X")
+    _check_matrix(values.shape)
+    return DenseBlock(values, compiled=values.size >= _COMPILED_CELLS)
+
+
+def as_numbers(values: Any, what: str) -> np.ndarray:
+    """A NumPy array of a real dtype, in which missing cells are NaN."""
+    array = as_array(values, what)
+    if array.dtype.kind == "c":
+        raise DataError(f"Complex data not supported: {what} must hold real numbers.")
+    if array.dtype.kind in "mM":
+        raise NotNumericError(f"{what} holds dates. Make them numbers, or use lineal.fit.")
+    if array.dtype.kind in "fiub" and array.dtype.itemsize <= 8:
+        return array
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise NotNumericError(
+            f"{what} must hold numbers: {error}. For tables with text or gaps, use lineal.fit."
+        ) from error
+
+
+def as_array(values: Any, what: str) -> np.ndarray:
+    """A NumPy array of any dtype, from an array, a frame, a series or nested lists."""
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        return values.astype(np.float64).filled(np.nan)
+    if is_sparse(values):
+        raise DataError(f"{what} must be dense, not sparse.")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise DataError(f"The rows of {what} differ in length.") from error
+    if array.dtype == object and hasattr(values, "isna"):  # pandas' own marker is not a float
+        return np.where(np.asarray(values.isna()), np.nan, array)
+    return array
+
+
+def as_row_values(values: Any, what: str, X: Block) -> Array:
+    """Numbers for each row of X, in float64 and where X lives."""
+    if is_on_device(values) and isinstance(X, DeviceBlock):
+        array = namespace(values).astype(values, namespace(values).float64, copy=False)
+    else:
+        array = np.asarray(as_numbers(values, what), dtype=np.float64)
+        array = beside(array, X.values) if isinstance(X, DeviceBlock) else array
+    check_length(tuple(array.shape), what, X.shape[0])
+    return array
+
+
+def as_weights(weights: Any, X: Block) -> Array | None:
+    """Finite weights that are not negative."""
+    if weights is None:
+        return None
+    if np.isscalar(weights):
+        weights = np.full(X.shape[0], weights)
+    weights = as_row_values(weights, "sample_weight", X)
+    if weights.ndim != 1:
+        raise DataError("sample_weight must have one number for each row.")
+    xp = namespace(weights)
+    if not (xp.min(weights) >= 0 and xp.max(weights) < np.inf):
+        values = to_host(weights)
+        row = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))[0]
+        fault = "negative" if values[row] < 0 else "not finite"
+        raise DataError(f"sample_weight is {fault} in row {row}: {values[row]:g}.")
+    return weights
+
+
+def check_length(shape: tuple[int, ...], what: str, n: int) -> None:
+    """Refuse a vector or matrix that does not have X's rows."""
+    if len(shape) not in (1, 2) or 0 in shape[1:]:
+        raise DataError(f"{what} has shape {shape}, and must have a value for each row of X.")
+    if shape[0] != n:
+        raise DataError(f"The lengths differ: X has {n} rows and {what} has {shape[0]}.")
+
+
+def find_non_finite(labels: Sequence[Any] | None, rows: Rows, start: int = 0) -> str | None:
+    """Name the first cell that no fit can use. Rows count from 0, and from `start` here."""
+    for tile in rows.tiles():
+        for what, matrix in (("X", tile.X.matrix()), ("y", to_host(tile.y))):
+            if is_sparse(matrix):
+                cells = matrix.tocoo()
+                bad = ~(np.abs(cells.data) < LARGEST)
+                places = zip(cells.row[bad], cells.col[bad], strict=True)
+            else:
+                places = zip(*np.nonzero(~(np.abs(matrix) < LARGEST)), strict=True)
+            for row, column in places:
+                if tile.weights is None or tile.weights[int(row)] > 0:
+                    name = repr(labels[column]) if labels and what == "X" else column
+                    place = f"column {name}, " if what == "X" or matrix.shape[1] > 1 else ""
+                    return _describe(what, matrix[row, column], f"{place}row {start + row}")
+        start += len(tile)
+    return None
+
+
+def _describe(what: str, value: float, place: str) -> str:
+    if np.isfinite(value):
+        return f"{what} holds {value:g} in {place}. The limit is {LARGEST:g}: use a larger unit."
+    kind = "NaN" if np.isnan(value) else "infinity"
+    return f"{what} holds {kind} in {place} (counting from 0). Drop that row or fill the cell."
+
+
+def _check_matrix(shape: tuple[int, ...]) -> None:
+    if shape and not shape[0]:
+        raise DataError(f"X has no rows: 0 sample(s) (shape={shape}).")
+    if len(shape) != 2:
+        raise DataError(
+            f"X must be 2-D, rows by columns, but has shape {shape}. Reshape your data: "
+            "X.reshape(-1, 1) makes one column, and X.reshape(1, -1) one row."
+        )
+    if not shape[1]:
+        raise DataError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")

@@ -1,0 +1,116 @@
+"""scikit-learn's estimator protocol, met without importing it until it asks."""
+
+import inspect
+import sys
+from functools import cache
+from typing import Any, ClassVar, Self
+
+from lineal.errors import LinealError
+
+
+class NotFittedError(LinealError, AttributeError):
+    """The estimator has no model yet."""
+
+
+class Protocol:
+    """Subclasses are `@dataclass(eq=False, repr=False)`: their fields are their parameters."""
+
+    _role: ClassVar[str]  # "regressor", "classifier" or "transformer"
+    _metadata_request: dict[tuple[str, str], Any]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in _parameters(type(self).__init__)}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change constructor arguments."""
+        known = self.get_params()
+        for name in params.keys() - known.keys():
+            raise LinealError(
+                f"Invalid parameter {name!r} for {type(self).__name__}: use {', '.join(known)}."
+            )
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = _parameters(type(self).__init__)
+        changed = [
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if repr(value) != repr(defaults[name])
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            error = _not_fitted_error(getattr(sys.modules.get("sklearn"), "exceptions", None))
+            raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn import utils
+
+        regressor = self._role == "regressor"
+        supervised = self._role != "transformer"
+        return utils.Tags(
+            estimator_type=self._role if supervised else None,
+            target_tags=utils.TargetTags(required=supervised, multi_output=regressor),
+            input_tags=utils.InputTags(sparse=True),
+            regressor_tags=utils.RegressorTags() if regressor else None,
+            classifier_tags=utils.ClassifierTags() if self._role == "classifier" else None,
+            transformer_tags=None if supervised else utils.TransformerTags(),
+        )
+
+    def get_metadata_routing(self) -> Any:
+        """Which of `sample_weight` and `groups` a meta-estimator should pass to each method."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing = MetadataRequest(owner=self)
+        asked = getattr(self, "_metadata_request", {})
+        for method in ("fit", "partial_fit", "score"):
+            for name in self._metadata_of(method):
+                getattr(routing, method).add_request(param=name, alias=asked.get((method, name)))
+        return routing
+
+    def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's metadata routing for arguments of `fit`."""
+        return self._request("fit", aliases)
+
+    def set_partial_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's metadata routing for arguments of `partial_fit`."""
+        return self._request("partial_fit", aliases)
+
+    def set_score_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's metadata routing for arguments of `score`."""
+        return self._request("score", aliases)
+
+    def _request(self, method: str, aliases: dict[str, Any]) -> Self:
+        for name in aliases.keys() - set(self._metadata_of(method)):
+            raise LinealError(f"{type(self).__name__}.{method} takes no {name!r}.")
+        # scikit-learn's clone copies an attribute of this name.
+        self._metadata_request = getattr(self, "_metadata_request", {}) | {
+            (method, name): alias for name, alias in aliases.items()
+        }
+        return self
+
+    def _metadata_of(self, method: str) -> list[str]:
+        function = getattr(type(self), method, None)
+        return (
+            [name for name in _parameters(function) if name not in ("X", "y")] if function else []
+        )
+
+
+@cache
+def _parameters(method: Any) -> dict[str, Any]:
+    parameters = list(inspect.signature(method).parameters.values())[1:]
+    return {parameter.name: parameter.default for parameter in parameters}
+
+
+@cache
+def _not_fitted_error(sklearn_exceptions: Any) -> type[Exception]:
+    """Where scikit-learn is in use, the error is also the one that it catches."""
+    if sklearn_exceptions is None:
+        return NotFittedError
+    return type("NotFittedError", (NotFittedError, sklearn_exceptions.NotFittedError), {})

@@ -1,0 +1,179 @@
+"""The arguments of `fit` as a dataset, whether they are in memory, on a device or on Dask."""
+
+import sys
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from lineal.data.arrays import Array, beside, namespace, to_host
+from lineal.data.blocks import Block
+from lineal.data.dataset import Dataset, has_weight
+from lineal.data.device import DeviceBlock
+from lineal.data.rows import Rows
+from lineal.data.sources import LocalSource, Source
+from lineal.errors import DataError, NotFiniteError
+from lineal.estimators import inputs
+
+# X, y and the weights of one chunk, as the user holds them.
+Chunk = tuple[Any, Any, Any]
+
+
+@dataclass(slots=True)
+class Training:
+    """Fit inside `with training:`, which turns a `NotFiniteError` into one that names the cell."""
+
+    data: Dataset
+    # Every row, with those of zero weight.
+    given: Source[Rows]
+    labels: list[Any] | None
+    classes: np.ndarray | None
+    one_target: bool
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The frame's column names."""
+        return None if self.labels is None else tuple(map(str, self.labels))
+
+    def __enter__(self) -> "Training":
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: TracebackType | None) -> None:
+        if isinstance(error, NotFiniteError):
+            starts = list(accumulate(self.given.results(len), initial=0))[:-1]
+            found = self.given.map(partial(inputs.find_non_finite, self.labels), starts)
+            for message in filter(None, found.results(lambda message: message)):
+                raise DataError(message) from None
+
+
+def read_training(
+    X: Any, y: Any, weights: Any, classify: bool = False, classes: Any = None
+) -> Training:
+    """Check the arguments and view them as a dataset. `classes` fixes the labels beforehand."""
+    if y is None:
+        raise DataError("This estimator requires y to be passed, but the target y is None.")
+    labels = inputs.column_labels(X)
+    classes = None if classes is None else _distinct(_as_labels(classes))
+    if is_dask(X):
+        chunks = _dask_chunks(X, y, weights)
+        if classify and classes is None:
+            classes = chunks.reduce(lambda chunk: _distinct(_as_labels(chunk[1])), np.union1d)
+        given = chunks.map(partial(_as_rows, classes)).keep()
+        data = Dataset.over(given)
+        if weights is not None:
+            data = data.where(has_weight)
+        return Training(data, given, labels, classes, y.ndim == 1)
+    block = inputs.as_block(X)
+    if classify:
+        y = _as_labels(y)
+        classes = _distinct(y) if classes is None else classes
+    rows, one_target = _rows_of(block, y, weights, classes)
+    if rows.weights is not None and not namespace(rows.weights).max(rows.weights) > 0:
+        raise DataError("Every weight is zero, so there are no rows to fit.")
+    return Training(Dataset.of(rows), LocalSource.of([rows]), labels, classes, one_target)
+
+
+def is_dask(X: Any) -> bool:
+    """Whether X is a Dask array or frame."""
+    return hasattr(X, "__dask_graph__")
+
+
+def _dask_chunks(X: Any, y: Any, weights: Any) -> Source[Chunk]:
+    """Chunks of rows that line up, without bringing any to the client."""
+    import dask
+    import dask.array
+
+    from lineal.data.cluster import from_delayed
+
+    def as_array(values: Any) -> Any:
+        if hasattr(values, "to_dask_array"):
+            return values.to_dask_array(lengths=True)
+        values = values if is_dask(values) else dask.array.from_array(np.asarray(values))
+        return values.compute_chunk_sizes() if np.isnan(values.shape[0]) else values
+
+    X = as_array(X)
+    columns = []
+    for what, values in (("X", X), ("y", y), ("sample_weight", weights)):
+        if values is None:
+            columns.append([None] * X.numblocks[0])
+            continue
+        values = as_array(values)
+        inputs.check_length(values.shape, what, X.shape[0])
+        columns.append(values.rechunk((X.chunks[0], *values.shape[1:])).to_delayed().ravel())
+    chunks = [chunk for *chunk, size in zip(*columns, X.chunks[0], strict=True) if size]
+    if not chunks:
+        raise DataError("X has no rows.")
+    return from_delayed([dask.delayed(tuple)(chunk) for chunk in chunks])
+
+
+def _as_rows(classes: np.ndarray | None, chunk: Chunk) -> Rows:
+    X, y, weights = chunk
+    return _rows_of(inputs.as_block(X), y if classes is None else _as_labels(y), weights, classes)[
+        0
+    ]
+
+
+def _rows_of(X: Block, y: Any, weights: Any, classes: np.ndarray | None) -> tuple[Rows, bool]:
+    y = inputs.as_row_values(y if classes is None else _codes(y, classes, X), "y", X)
+    return Rows(X, y[:, None] if y.ndim == 1 else y, inputs.as_weights(weights, X)), y.ndim == 1
+
+
+def _as_labels(y: Any) -> Array:
+    y = y if inputs.is_on_device(y) else inputs.as_array(y, "y")
+    if y.ndim == 2 and y.shape[1] == 1:
+        exceptions = getattr(sys.modules.get("sklearn"), "exceptions", None)
+        category = getattr(exceptions, "DataConversionWarning", UserWarning)
+        warnings.warn("A column-vector y was passed when a 1d array was expected.", category, 4)
+        y = y[:, 0]
+    if y.ndim != 1:
+        raise DataError(f"y should be a 1d array of labels, but has shape {tuple(y.shape)}.")
+    return y
+
+
+def _distinct(y: Array) -> np.ndarray:
+    """The sorted labels."""
+    xp = namespace(y)
+    if xp is np and y.dtype.kind in "fiub" and len(y):
+        ends = np.array([y.min(), y.max()])
+        if ((y == ends[0]) | (y == ends[1])).all():  # two classes need no sorting
+            y = ends
+    try:
+        classes = np.sort(to_host(xp.unique_values(y)))
+    except TypeError as error:
+        raise DataError(
+            "Unknown label type: y mixes kinds of label, or has missing ones among them."
+        ) from error
+    if classes.dtype.kind == "c":
+        raise DataError("Complex data not supported: y must hold labels.")
+    for label in classes.tolist() if classes.dtype.kind in "fO" else ():
+        if label is None or (isinstance(label, float) and not np.isfinite(label)):
+            values = to_host(y)
+            row = np.flatnonzero((values != values) | (values == label))[0]
+            kind = "infinity" if label in (np.inf, -np.inf) else "NaN"
+            raise DataError(f"y holds {kind} in row {row} (counting from 0). Drop that row.")
+        if isinstance(label, float) and label % 1:
+            raise DataError(
+                f"Unknown label type: y is continuous ({label:g}), and a classifier needs classes."
+            )
+    return classes
+
+
+def _codes(y: Array, classes: np.ndarray, X: Block) -> Array:
+    xp = namespace(y)
+    known = beside(classes, y)
+    if len(classes) == 2:
+        codes = y == known[1]
+        unknown = ~codes & (y != known[0])
+    else:
+        codes = xp.clip(xp.searchsorted(known, y), 0, len(classes) - 1)
+        unknown = xp.take(known, codes) != y
+    if xp.any(unknown):
+        label = to_host(y[unknown])[0]
+        raise DataError(
+            f"y holds the label {label}, which is not among classes={classes.tolist()}."
+        )
+    return codes if isinstance(X, DeviceBlock) else to_host(codes)

@@ -1,0 +1,163 @@
+"""An orthonormal basis for the columns of X, and the dependencies among them.
+
+Pivoted Cholesky settles every column that the cross-products show to be well apart from the
+others. What remains of each other column is too small to trust after squaring, so a pass measures
+it from the rows, and the same step repeats on those remainders. That has the accuracy of QR at the
+cost of products with a few vectors, for every kind of block.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpstrf, dtrtri
+
+from lineal.data.arrays import EPS, Floats, Indices, beside, namespace, to_host
+from lineal.data.dataset import Dataset
+from lineal.data.moments import Moments
+from lineal.data.rows import Rows
+from lineal.data.sources import add_each
+
+# A column is settled while this share of its variance is its own.
+_APART = 1e-6
+# A remainder within this many roundings of the values it came from is no remainder.
+_ROUNDINGS = 8.0
+# Taking the origin from a column this many deviations away is exact.
+_FAR = 64.0
+
+
+@dataclass(frozen=True)
+class Basis:
+    """With C the (penalised) cross-products about `centre`: rootᵀ·C·root = I and C·null = 0.
+
+    `root`·`root`ᵀ is a generalised inverse of C. `null` has a column for each dependency, with
+    exact zeros for the columns that take no part in it. `norms` is the square root of C's diagonal,
+    and `inflation` each column's variance inflation factor.
+    """
+
+    centre: Floats
+    norms: Floats
+    root: Floats
+    null: Floats
+    inflation: Floats
+
+    @property
+    def rank(self) -> int:
+        """The number of independent columns, not counting the intercept."""
+        return self.root.shape[1]
+
+    @cached_property
+    def dependent(self) -> Indices:
+        """The columns whose coefficients the data cannot identify."""
+        return np.flatnonzero(self.null.any(axis=1))
+
+    def solve(self, gradient: Floats) -> Floats:
+        """Of all w with C·w = gradient, the shortest in the user's units."""
+        return self.shortest(self.root @ (self.root.T @ gradient))
+
+    def shortest(self, coef: Floats) -> Floats:
+        """The shortest coefficients that fit the same values as these."""
+        if not self.null.shape[1]:
+            return coef
+        # Stepping along the null vectors themselves leaves the fitted values untouched. The
+        # second step removes what the first one lost to cancellation.
+        for _ in range(2):
+            coef = coef - self.null @ (self._null_inverse @ coef)
+        return coef
+
+    @cached_property
+    def _null_inverse(self) -> Floats:
+        q, r = np.linalg.qr(self.null)
+        return np.linalg.solve(r, q.T)
+
+
+def far_origin(centre: Floats, spread: Floats) -> Floats:
+    """The centre of columns whose offset dwarfs their spread, and zero for the others.
+
+    Products with `X.minus(this)` lose no digits to an offset; for most data it changes nothing.
+    """
+    return np.where(np.abs(centre) > _FAR * spread, centre, 0.0)
+
+
+def find_basis(data: Dataset, moments: Moments, intercept: bool, l2: Floats | None = None) -> Basis:
+    """The basis of `data`, whose moments these are, with `l2` added to the diagonal."""
+    p = moments.p
+    centre, products = moments.about(intercept)
+    centre, gram = centre[:p], products[:p, :p]
+    if l2 is not None:
+        gram = gram + np.diag(l2)
+    norms = np.sqrt(gram.diagonal())
+    root, pending, own = _settle(gram, norms)
+    null = np.empty((p, 0))
+    if len(own):
+        # The rounding in a column's values follows their size, offset included.
+        sizes = np.hypot(norms, centre * moments.weight**0.5)
+        origin = far_origin(centre, norms / moments.weight**0.5)
+        shift = (moments.origin[:p] - origin) + moments.offset[:p] if intercept else centre
+        constant = norms[own] == 0
+        null, pending, own = pending[:, constant], pending[:, ~constant], own[~constant]
+    while len(own):
+        overlap, gram = data.reduce(partial(_remainders, origin, shift, pending), add_each)
+        if l2 is not None:
+            overlap = overlap + l2[:, None] * pending
+            gram = gram + pending.T @ (l2[:, None] * pending)
+        along = root.T @ overlap
+        pending = pending - root @ along
+        measured, gram = gram.diagonal(), gram - along.T @ along
+        noise = _ROUNDINGS * EPS * (sizes @ np.abs(pending))
+        # Where the projection cancelled most of a remainder, the next pass measures it again.
+        trusted = gram.diagonal() + noise**2 > _APART * measured
+        vanished = trusted & (gram.diagonal() <= noise**2)
+        # An entry is rounding when dropping it moves the remainder by no more than the noise.
+        matters = np.abs(pending) > noise * _lengths(root)[:, None]
+        null = np.hstack([null, (pending * matters)[:, vanished]])
+        live = np.sqrt(np.abs(gram.diagonal())) * (trusted & ~vanished)
+        settled, rest, kept = _settle(gram, live)
+        root = np.hstack([root, pending @ settled])
+        again = ~vanished[kept]
+        pending, own = pending @ rest[:, again], own[kept[again]]
+    return Basis(centre, norms, root, null, (_lengths(root) * norms) ** 2)
+
+
+def _lengths(matrix: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+
+
+def _settle(gram: Floats, norms: Floats) -> tuple[Floats, Floats, Indices]:
+    """The root of the columns that are well apart, the others' remainders, and which those are.
+
+    A column given a norm of zero is left as it is.
+    """
+    p = len(norms)
+    unit = 1.0 / np.where(norms > 0, norms, np.inf)
+    scaled = gram * unit
+    scaled *= unit[:, None]
+    factor, failed = dpotrf(scaled.T, lower=1)
+    if p and not failed:  # the usual case, at half the cost of pivoting
+        root = dtrtri(factor, lower=1, overwrite_c=1)[0].T
+        if _lengths(root).max() ** 2 * _APART < 1:
+            root *= unit[:, None]
+            return root, root[:, :0], np.empty(0, np.intp)
+    order, rank = np.arange(p), 0
+    if norms.any():
+        factor, order, rank, _ = dpstrf(scaled.T, tol=_APART, lower=1, overwrite_a=1)
+        order -= 1
+    apart, others = order[:rank], order[rank:]
+    root, rest = np.zeros((p, rank)), np.zeros((p, p - rank))
+    if rank:
+        root[apart] = dtrtri(np.tril(factor[:rank, :rank]), lower=1)[0].T * unit[apart, None]
+        rest -= root @ (factor[rank:, :rank] * norms[others, None]).T
+    rest[others, np.arange(p - rank)] = 1.0
+    return root, rest, others
+
+
+def _remainders(origin: Floats, shift: Floats, vectors: Floats, rows: Rows) -> tuple[Floats, ...]:
+    """XᵀWZ and ZᵀWZ for Z = X·vectors, with X taken about `origin + shift`."""
+    overlap, gram = np.zeros_like(vectors), np.zeros((vectors.shape[1],) * 2)
+    for tile in rows.tiles(max(rows.X.tile_rows, 4 * vectors.shape[1])):
+        X = tile.X.minus(origin)
+        z = X.dot(vectors) - beside(shift @ vectors, tile.y)
+        weighted = tile.weighted(z)
+        overlap += X.tdot(weighted) - np.outer(shift, to_host(namespace(z).sum(weighted, axis=0)))
+        gram += to_host(z.mT @ weighted)
+    return overlap, gram

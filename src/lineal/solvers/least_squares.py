@@ -1,0 +1,109 @@
+"""Least squares and ridge: minimise rᵀWr + Σ l2·w², and of several minimisers take the shortest.
+
+| Data | Method |
+|---|---|
+| Columns well apart | Cholesky on the moments: one pass |
+| Columns nearly or wholly dependent | A pass or two more to find the basis, then refinement |
+| More columns than rows, or too many for their cross-products | See `wide` |
+"""
+
+import numpy as np
+
+from lineal.data.arrays import EPS, Floats
+from lineal.data.dataset import Dataset
+from lineal.data.moments import Moments
+from lineal.solvers.basis import Basis, far_origin, find_basis
+from lineal.solvers.refinement import precise_gradient
+from lineal.solvers.result import Fit
+
+# The error allowed, relative to the standardised coefficients as a whole.
+_TOLERANCE = 1e-11
+# Where another pass costs next to nothing, the error allowed in each single coefficient.
+_SMALL_CELLS, _SMALL_TOLERANCE = 1 << 15, 1e-12
+# The error allowed in the sum of squared residuals, and so in the standard errors.
+_RSS_TOLERANCE = 1e-8
+_MOST_REFINEMENTS = 6
+
+
+def least_squares(
+    data: Dataset, intercept: bool, l2: Floats | None = None, moments: Moments | None = None
+) -> Fit:
+    """Fit every target. `moments` are the data's, if a pass has found them already."""
+    moments = moments or data.reduce(Moments.of)
+    p = moments.p
+    centre, products = moments.about(intercept)
+    basis = find_basis(data, moments, intercept, l2)
+    coef = basis.solve(products[:p, p:])
+    constant = centre[p:] - centre[:p] @ coef
+    totals = products.diagonal()[p:]
+    pull = products[:p, p:] if l2 is None else products[:p, p:] + l2[:, None] * coef
+    rss = totals - np.add.reduce(coef * pull)
+    steps = 0
+    if _needs_refining(data, moments, basis, coef, constant, totals, rss):
+        coef, constant, rss, steps = _refine(data, moments, basis, intercept, l2, coef)
+    method = "refined Cholesky" if steps else "Cholesky"
+    return Fit(
+        coef,
+        constant,
+        method,
+        steps,
+        has_intercept=intercept,
+        moments=moments,
+        basis=basis,
+        rss=rss,
+    )
+
+
+def _needs_refining(
+    data: Dataset,
+    moments: Moments,
+    basis: Basis,
+    coef: Floats,
+    constant: Floats,
+    totals: Floats,
+    rss: Floats,
+) -> bool:
+    """Estimate what rounding in the cross-products has done to the answer."""
+    if not basis.rank:
+        return False
+    # Each scaled cross-product is off by about EPS, so the scaled gradient by EPS times this.
+    size = np.sqrt(totals + basis.norms**2 @ coef**2)
+    inflation = basis.inflation.max()
+    if EPS * inflation > _TOLERANCE or (EPS * size**2 > _RSS_TOLERANCE * rss).any():
+        return True
+    if data.cells > _SMALL_CELLS:
+        return False
+    # Digits are counted against the coefficient, or against its standard error if that is larger.
+    spread = np.sqrt(basis.inflation) / np.where(basis.norms > 0, basis.norms, 1.0)
+    noise, sigma = 2 * EPS * inflation**0.5 / _SMALL_TOLERANCE * size, np.sqrt(rss / moments.n)
+    blurred = noise > sigma
+    reach = np.abs(basis.centre) @ spread
+    return bool(
+        (blurred & (noise * spread[:, None] > np.abs(coef))).any()
+        or (blurred & (noise * reach > np.abs(constant))).any()
+    )
+
+
+def _refine(
+    data: Dataset, moments: Moments, basis: Basis, intercept: bool, l2: Floats | None, coef: Floats
+) -> tuple[Floats, Floats, Floats, int]:
+    """Newton's steps on a gradient that is exact, until they no longer change the answer."""
+    p, weight = moments.p, moments.weight
+    spread = basis.norms / weight**0.5
+    origin = far_origin(basis.centre, spread)
+    shift = (moments.origin[:p] - origin) + moments.offset[:p] if intercept else basis.centre
+    sizes = np.hypot(np.sqrt(moments.centred.diagonal()[:p] / weight), moments.mean[:p] - origin)
+    constant = intercept * (moments.mean[p:] - shift @ coef)
+    # Each step leaves this share of the error, by the accuracy of the basis.
+    inflation = basis.inflation.max()
+    contraction = min(0.5, 100 * EPS * max(min(inflation, 1e6), inflation**0.5))
+    for steps in range(1, _MOST_REFINEMENTS + 1):  # noqa: B007 (returned)
+        sums, rss = precise_gradient(data, origin, sizes, coef, constant)
+        level = intercept * sums[-1]
+        gradient = sums[:-1] - np.outer(shift, level)
+        step = basis.solve(gradient if l2 is None else gradient - l2[:, None] * coef)
+        coef, constant = coef + step, constant + (level / weight - shift @ step)
+        rss = np.maximum(rss - np.add.reduce(step * gradient) - level**2 / weight, 0.0)
+        if (contraction * (spread @ np.abs(step)) <= EPS * (spread @ np.abs(coef))).all():
+            break
+    return coef, constant - origin @ coef, rss, steps
