@@ -1,0 +1,1 @@
+"""Time lineal beside its peers: `python -m benchmarks --help`."""
