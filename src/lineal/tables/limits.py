@@ -1,0 +1,10 @@
+"""Limits, set well above real use. docs/files.md states them."""
+
+MAX_TERMS = 200_000
+MAX_LEVELS = 20_000
+MAX_CLASSES = 100
+MAX_LINE_BYTES = 16 << 20
+MAX_FORMULA_CHARACTERS = 1_000_000
+MAX_NESTING = 50
+MAX_POWER = 30
+MAX_FACTORS = 10

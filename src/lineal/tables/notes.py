@@ -1,0 +1,22 @@
+"""A note: something that lineal decided or found, and that the user should know."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Note:
+    """`kind` is a fixed name for programs, such as "rows-dropped"; `message` is for people."""
+
+    kind: str
+    message: str
+
+
+def count(number: int, noun: str) -> str:
+    """As in "1 row" and "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def quote(text: object) -> str:
+    """A user's name or value inside a message: short, and with no control characters."""
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
