@@ -11,6 +11,9 @@ from lineal.data.arrays import Array, Floats, Indices
 # What fits in a core's second-level cache, with room for the results.
 TILE_CELLS = 1 << 16
 _SAMPLE_ROWS = 9
+# Beyond this width, BLAS is as fast as the kernel.
+_KERNEL_WIDTH = 512
+_KERNEL_TYPES = (np.float64, np.float32, np.int64, np.int32)
 
 
 class Block(ABC):
@@ -119,6 +122,10 @@ class DenseBlock(Block):
     def cross(self, y: Floats, weights: Floats | None, origin: Floats) -> Floats:
         n, p = self.shape
         width = len(origin) + 1
+        if self.compiled and width <= _KERNEL_WIDTH and self.values.dtype in _KERNEL_TYPES:
+            from lineal.data.cross_kernel import cross
+
+            return cross(self.values, y, weights, origin)
         # Wide tiles need more rows than the cache holds, to repay adding up their products.
         step = min(n, max(TILE_CELLS // width, 4 * width))
         by_column = self.values.strides[0] < self.values.strides[1] or width < 32

@@ -38,7 +38,7 @@ class Moments:
         with np.errstate(all="ignore"):
             sums = rows.X.cross(rows.y, rows.weights, origin)
             squares, offset = sums.diagonal()[:-1], sums[-1, :-1] / sums[-1, -1]
-            _check_magnitudes(origin + offset, squares / sums[-1, -1])
+            check_magnitudes(origin + offset, squares / sums[-1, -1])
         far = offset * sums[-1, :-1] > _CANCELLING * squares
         if np.count_nonzero(far):  # as when a few rows hold nearly all the weight
             origin = origin + offset * far
@@ -102,7 +102,8 @@ def is_constant(mean: Floats, variance: Floats) -> Mask:
     return variance <= (EPS * mean) ** 2
 
 
-def _check_magnitudes(mean: Floats, mean_square: Floats) -> None:
+def check_magnitudes(mean: Floats, mean_square: Floats) -> None:
+    """Refuse columns that are not finite, or whose squares would not be. It needs no pass."""
     size = np.abs(mean) + np.sqrt(mean_square)
     if not size.max() < LARGEST:
         raise NotFiniteError(

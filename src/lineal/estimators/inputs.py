@@ -14,7 +14,7 @@ from lineal.data.rows import Rows
 from lineal.errors import DataError
 
 # From here on, Numba's kernels save more than a later fit in the same process loses to loading it.
-_COMPILED_CELLS = 1 << 20
+_COMPILED_CELLS = 1 << 21
 
 
 class NotNumericError(DataError, TypeError):

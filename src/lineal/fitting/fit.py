@@ -8,4 +8,12 @@ from lineal.solvers.result import Fit
 
 def fit(data: Dataset, request: Request) -> Fit:
     """The model that the request defines."""
-    return least_squares(data, request.intercept)
+    if request.classes:
+        from lineal.fitting.logistic import fit_logistic
+
+        return fit_logistic(data, request)
+    if request.alpha != 0 or request.positive:
+        from lineal.fitting.linear import fit_linear
+
+        return fit_linear(data, request)
+    return least_squares(data, request.intercept, wants_basis=request.inference)

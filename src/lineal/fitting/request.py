@@ -49,3 +49,5 @@ class Request:
     firth: bool | Literal["if separated"] = False
     # The columns' names, for messages.
     names: tuple[str, ...] | None = None
+    # False lets least squares on many sparse columns skip the factor that standard errors need.
+    inference: bool = True

@@ -97,7 +97,7 @@ def find_basis(data: Dataset, moments: Moments, intercept: bool, l2: Floats | No
         constant = norms[own] == 0
         null, pending, own = pending[:, constant], pending[:, ~constant], own[~constant]
     while len(own):
-        overlap, gram = data.reduce(partial(_remainders, origin, shift, pending), add_each)
+        overlap, gram = data.reduce(partial(projected_products, origin, shift, pending), add_each)
         if l2 is not None:
             overlap = overlap + l2[:, None] * pending
             gram = gram + pending.T @ (l2[:, None] * pending)
@@ -151,7 +151,9 @@ def _settle(gram: Floats, norms: Floats) -> tuple[Floats, Floats, Indices]:
     return root, rest, others
 
 
-def _remainders(origin: Floats, shift: Floats, vectors: Floats, rows: Rows) -> tuple[Floats, ...]:
+def projected_products(
+    origin: Floats, shift: Floats, vectors: Floats, rows: Rows
+) -> tuple[Floats, ...]:
     """XᵀWZ and ZᵀWZ for Z = X·vectors, with X taken about `origin + shift`."""
     overlap, gram = np.zeros_like(vectors), np.zeros((vectors.shape[1],) * 2)
     for tile in rows.tiles(max(rows.X.tile_rows, 4 * vectors.shape[1])):

@@ -4,14 +4,19 @@
 |---|---|
 | Columns well apart | Cholesky on the moments: one pass |
 | Columns nearly or wholly dependent | A pass or two more to find the basis, then refinement |
-| More columns than rows, or too many for their cross-products | See `wide` |
+| More columns than rows | `wide`: the products of the rows, or QR |
+| Thousands of sparse columns | `conjugate`, and one of the above if that is slow |
 """
+
+from contextlib import nullcontext
 
 import numpy as np
 
 from lineal.data.arrays import EPS, Floats
 from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments
+from lineal.data.threads import one_blas_thread
+from lineal.errors import ConvergenceError
 from lineal.solvers.basis import Basis, far_origin, find_basis
 from lineal.solvers.refinement import precise_gradient
 from lineal.solvers.result import Fit
@@ -23,12 +28,50 @@ _SMALL_CELLS, _SMALL_TOLERANCE = 1 << 15, 1e-12
 # The error allowed in the sum of squared residuals, and so in the standard errors.
 _RSS_TOLERANCE = 1e-8
 _MOST_REFINEMENTS = 6
+# Columns whose cross-products cost nothing, cost little beside a pass, and take gigabytes.
+_ALWAYS_DIRECT, _FEW_COLUMNS, _MOST_COLUMNS = 60, 600, 15_000
+_MOST_STEPS = 20_000
 
 
 def least_squares(
-    data: Dataset, intercept: bool, l2: Floats | None = None, moments: Moments | None = None
+    data: Dataset,
+    intercept: bool,
+    l2: Floats | None = None,
+    moments: Moments | None = None,
+    wants_basis: bool = False,
 ) -> Fit:
     """Fit every target. `moments` are the data's, if a pass has found them already."""
+    if data.p < _FEW_COLUMNS and data.p <= max(data.n, _ALWAYS_DIRECT):
+        # Idle BLAS threads spin, and would slow the next pass.
+        with one_blas_thread() if data.p > _ALWAYS_DIRECT else nullcontext():
+            return _direct(data, intercept, l2, moments)
+    found = None
+    if moments is None and 2 * data.cells < data.n * data.p:
+        found = _iterate(data, intercept, l2, wants_basis)
+    if found is None and moments is None and data.p > data.n:
+        from lineal.solvers.wide import fit_wide
+
+        found = fit_wide(data, intercept, l2)
+    if found is None and data.p > _MOST_COLUMNS:
+        raise ConvergenceError(
+            f"These {data.p:,} columns are too nearly dependent to solve by iteration, and a direct "
+            f"solve takes at most {_MOST_COLUMNS:,}. Rescale them, or add a ridge penalty."
+        )
+    return found or _direct(data, intercept, l2, moments)
+
+
+def _iterate(data: Dataset, intercept: bool, l2: Floats | None, wants_basis: bool) -> Fit | None:
+    """Give conjugate gradients the time that a direct solve would take."""
+    from lineal.solvers.conjugate import fit_by_iteration
+
+    order = min(data.n, data.p)
+    steps = (order**3 // 200 + 10 * order**2) // (data.cells + 50_000)
+    if order > _MOST_COLUMNS or data.p > max(data.n, _MOST_COLUMNS):
+        return fit_by_iteration(data, intercept, l2, min(steps, _MOST_STEPS))
+    return None if wants_basis or steps < 50 else fit_by_iteration(data, intercept, l2, steps)
+
+
+def _direct(data: Dataset, intercept: bool, l2: Floats | None, moments: Moments | None) -> Fit:
     moments = moments or data.reduce(Moments.of)
     p = moments.p
     centre, products = moments.about(intercept)

@@ -1,0 +1,140 @@
+"""Cross-products of a large, tall array. BLAS spends as long repacking it as multiplying."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from lineal.data.arrays import Floats
+from lineal.data.jit import kernel
+
+# A patch of the result is _HEIGHT rows by up to three vectors: twelve of the sixteen registers.
+_HEIGHT = 4
+_LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+
+
+def cross(X: np.ndarray, y: Floats, weights: Floats | None, origin: Floats) -> Floats:
+    """See `Block.cross`."""
+    width = len(origin) + 1
+    padded = -(-width // _LANES) * _LANES
+    total = _aligned_zeros(padded, padded)
+    tile = _aligned_zeros(64 if width < 256 else 128, padded)
+    roots = np.empty(0) if weights is None else np.sqrt(weights)
+    _accumulate(X, np.ascontiguousarray(y), roots, origin, tile, total)
+    lower = np.tril(total[:width, :width])
+    return lower + np.tril(lower, -1).T
+
+
+def _aligned_zeros(rows: int, columns: int) -> Floats:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    spare = np.zeros(rows * columns + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][: rows * columns].reshape(rows, columns)
+
+
+def _patch_adder(vectors: int) -> Any:
+    """total[i:i+4, j:j+vectors·lanes] += tile[:count, i:i+4]ᵀ · tile[:count, j:j+vectors·lanes].
+
+    Numba vectorises only an innermost loop, so this one is spelled out in its vector operations.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        tile, total = (
+            context.make_array(signature.args[k])(context, builder, arguments[k]) for k in (0, 1)
+        )
+        count, i, j = arguments[2:]
+        stride = builder.extract_value(tile.shape, 1)
+        vector = ir.VectorType(ir.DoubleType(), _LANES)
+        first_lane = ir.VectorType(ir.IntType(32), _LANES)(None)
+
+        def cell(array: Any, row: Any, column: Any, step: int) -> Any:
+            at = builder.add(builder.add(builder.mul(row, stride), column), column.type(step))
+            return builder.gep(array.data, [at])
+
+        def lanes(array: Any, row: Any, v: int) -> Any:
+            return builder.bitcast(cell(array, row, j, v * _LANES), vector.as_pointer())
+
+        patch = [(a, v) for a in range(_HEIGHT) for v in range(vectors)]
+        sums = {place: cgutils.alloca_once_value(builder, vector(None)) for place in patch}
+        with cgutils.for_range(builder, count) as loop:
+            right = [builder.load(lanes(tile, loop.index, v), align=8) for v in range(vectors)]
+            for a in range(_HEIGHT):
+                left = builder.load(cell(tile, loop.index, i, a))
+                left = builder.insert_element(vector(None), left, ir.IntType(32)(0))
+                left = builder.shuffle_vector(left, left, first_lane)
+                for v in range(vectors):
+                    product = builder.fmul(left, right[v], flags=["contract"])
+                    added = builder.fadd(builder.load(sums[a, v]), product, flags=["contract"])
+                    builder.store(added, sums[a, v])
+        for a, v in patch:
+            target = lanes(total, builder.add(i, i.type(a)), v)
+            added = builder.fadd(builder.load(target, align=8), builder.load(sums[a, v]))
+            builder.store(added, target, align=8)
+
+    @intrinsic
+    def add_patch(typing: Any, tile: Any, total: Any, count: Any, i: Any, j: Any) -> Any:
+        return types.void(tile, total, types.intp, types.intp, types.intp), generate
+
+    return add_patch
+
+
+_add_one, _add_two, _add_three = map(_patch_adder, (1, 2, 3))
+
+
+@intrinsic
+def _prefetch(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        read, to_second_level, data = (cgutils.int32_t(flag) for flag in (0, 2, 1))
+        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, read, to_second_level, data])
+
+    return types.void(types.intp), generate
+
+
+@kernel()
+def _accumulate(X: Any, y: Any, roots: Floats, origin: Floats, tile: Floats, total: Floats) -> None:
+    """Add to the lower triangle of `total`, a tile at a time."""
+    (n, p), k, padded = X.shape, y.shape[1], len(total)
+    by_column = X.strides[0] < X.strides[1]
+    # The next tile is fetched while this one is multiplied: so many runs of so many bytes.
+    runs, run_bytes = (p, len(tile) * X.strides[0]) if by_column else (len(tile), p * X.strides[1])
+    lines_each_patch = runs * run_bytes * _HEIGHT * 3 * _LANES // (32 * padded**2) + 1
+    for start in range(0, n, len(tile)):
+        count = min(len(tile), n - start)
+        rows = X[start : start + count]
+        # Four columns at a time turn a column-major tile without thrashing the cache.
+        turned = p - p % 4 if by_column else 0
+        for j in range(0, turned, 4):
+            for r in range(count):
+                for step in range(4):
+                    at = np.uintp(j + step)
+                    tile[r, at] = rows[r, at] - origin[at]
+        for r in range(count):
+            for at in range(np.uintp(turned), np.uintp(p)):
+                tile[r, at] = rows[r, at] - origin[at]
+        for j in range(k):
+            for r in range(count):
+                tile[r, p + j] = y[start + r, j] - origin[p + j]
+        for r in range(count):
+            tile[r, p + k] = 1.0
+        if len(roots):
+            for r in range(count):
+                root = roots[start + r]
+                for j in range(padded):
+                    tile[r, j] *= root
+        ahead, run, byte = np.intp(rows.ctypes.data) + count * X.strides[0], 0, 0
+        for j in range(0, padded, 3 * _LANES):
+            for i in range(j, p + k + 1, _HEIGHT):
+                for _ in range(lines_each_patch if run < runs else 0):
+                    _prefetch(ahead + run * max(X.strides) + byte)
+                    run, byte = (run + 1, 0) if byte >= run_bytes else (run, byte + 64)
+                if i < j + _LANES:
+                    _add_one(tile, total, count, i, j)
+                elif i < j + 2 * _LANES:
+                    _add_two(tile, total, count, i, j)
+                else:
+                    _add_three(tile, total, count, i, j)
