@@ -1,0 +1,253 @@
+"""Folds that depend on the rows and the seed alone, never on block size or source.
+
+Each row belongs to one *cell*, and each split trains on some cells and scores on others. So one
+pass that summarises every cell serves all the splits.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lineal.data.arrays import Floats, Indices, beside, to_host
+from lineal.data.dataset import Dataset
+from lineal.data.rows import Rows
+from lineal.data.shuffle import shuffled_ranks
+from lineal.data.sources import LocalSource, Source
+from lineal.errors import DataError, LinealError
+from lineal.fitting.request import Folding
+
+R = TypeVar("R")
+# A part, and the cell of each of its rows.
+Labelled = tuple[Rows, Indices]
+
+
+class Folds:
+    """`train` and `test` are splits × cells: how many times each split uses each cell's rows."""
+
+    def __init__(self, data: Dataset, folding: Folding, classes: int = 0) -> None:
+        self.data, count = data, folding.count
+        if folding.kind == "given":
+            cells, self.train, self.test = _given_cells(folding.splits, data.n)
+            self._labelled = data.source.map(_pair, np.split(cells, data.starts[1:]))
+            return
+        forward = folding.kind == "forward"
+        if count + forward > data.n:
+            raise DataError(
+                f"{count} folds need at least {count + forward} rows, but there are only {data.n} "
+                f"(n_samples={data.n}). Use fewer folds."
+            )
+        self.test = np.eye(count, count + forward, forward, dtype=np.int8)
+        self.train = np.tri(count, count + 1, dtype=np.int8) if forward else 1 - self.test
+        if forward:
+            edges = data.n - data.n // (count + 1) * np.arange(count, 0, -1)
+            self._labelled = data.source.map(partial(_by_position, edges), data.starts)
+        elif folding.kind == "groups":
+            self._labelled = data.source.map(partial(_by_group, _deal_groups(data, folding)))
+        else:
+            self._labelled = _deal_rows(data, partial(_in_turn, count), folding.seed, classes)
+        if data.whole is not None:  # a number for each row is cheaper to hold than to shuffle anew
+            self._labelled = LocalSource.of(self._labelled.results(_itself))
+
+    def summarise(self, function: Callable[[Rows], R], merge: Callable[[R, R], R]) -> list[R]:
+        """One pass: `function` of each cell's rows."""
+        summarise = partial(_summarise_cells, function, self.test.shape[1])
+        summaries, counts = self._labelled.reduce(summarise, partial(_merge_cells, merge))
+        self._counts = np.array(counts)
+        return [summaries[cell] for cell in range(len(summaries))]
+
+    def splits(self) -> list[tuple[Dataset, Dataset]]:
+        """The training and held-out rows of each split. Gaps hold the training rows' means."""
+        pairs = [
+            (_subset(self.data, self._labelled, self._counts, train),
+             _subset(self.data, self._labelled, self._counts, test))
+            for train, test in zip(self.train, self.test, strict=True)
+        ]  # fmt: skip
+        if not self.has_gaps:
+            return pairs
+        means = [gap_means(train) for train, _ in pairs]
+        return [(refill(a, at), refill(b, at)) for (a, b), at in zip(pairs, means, strict=True)]
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether X differs from split to split, because each fills the gaps for itself."""
+        return self.data.source.pick([0]).reduce(_has_gaps)
+
+    @cached_property
+    def _counts(self) -> Indices:
+        """Parts × cells: the rows in each."""
+        return np.array(list(self._labelled.results(partial(_count_cells, self.test.shape[1]))))
+
+
+def hold_out(data: Dataset, share: float, seed: int, classes: int = 0) -> tuple[Dataset, Dataset]:
+    """Training rows, and a seeded share of the rows (of each class) to test on."""
+    if not 0 < share < 1:
+        raise LinealError(f"The test size is a share of the rows, between 0 and 1, not {share}.")
+    labelled = _deal_rows(data, partial(_by_share, share), seed, classes, stream=1)
+    counts = np.array(list(labelled.results(partial(_count_cells, 2))))
+    if not counts.sum(axis=0).all():
+        raise DataError(f"A test size of {share} of {data.n} rows leaves one side with no rows.")
+    train, test = (_subset(data, labelled, counts, uses) for uses in np.eye(2, dtype=np.int8))
+    return train, test
+
+
+def gap_means(data: Dataset) -> Floats:
+    """The mean of the present cells in each column that can be filled; 0 where there are none."""
+    total, weight = data.reduce(_gap_totals)
+    return total / np.where(weight > 0, weight, 1.0)
+
+
+def refill(data: Dataset, means: Floats) -> Dataset:
+    """The same rows with these means in their gaps."""
+    return data.map(partial(_refill, means))
+
+
+def count_groups(data: Dataset) -> Indices:
+    """The rows that each group code has."""
+    return data.reduce(_count_groups, _add_ragged)
+
+
+def _deal_rows(
+    data: Dataset, deal: Callable[[Indices], Indices], seed: int, classes: int, stream: int = 0
+) -> Source[Labelled]:
+    """Shuffle each class, lay the classes end to end, and deal the rows by their places."""
+    sizes = data.source.results(partial(_count_classes, classes)) if classes else data.sizes
+    counts = np.array(list(sizes)).reshape(len(data.sizes), -1)
+    label = partial(_by_rank, deal, counts.sum(axis=0), seed, stream)
+    return data.source.map(label, list(counts.cumsum(axis=0) - counts))
+
+
+def _deal_groups(data: Dataset, folding: Folding) -> Indices:
+    """Each group's fold: largest first, to and fro, so that folds have about as many rows."""
+    sizes, count = count_groups(data), folding.count
+    if count > (present := np.count_nonzero(sizes)):
+        raise DataError(
+            f"{count} folds need at least {count} groups, but there are only {present}. "
+            "Use fewer folds."
+        )
+    order = np.lexsort((np.random.default_rng(folding.seed).permutation(len(sizes)), -sizes))
+    turn = np.argsort(order) % (2 * count)
+    return np.minimum(turn, 2 * count - 1 - turn)
+
+
+def _given_cells(splits: Sequence[tuple[Any, Any]], n: int) -> tuple[Indices, Indices, Indices]:
+    """Rows that every split treats alike share a cell."""
+    cells = np.zeros(n, np.intp)
+    for number, split in enumerate(splits):
+        for side, positions in zip(("training", "held-out"), split, strict=True):
+            if not len(positions):
+                raise DataError(f"Split {number} of cv has no {side} rows with a weight.")
+            uses = np.bincount(positions, minlength=n)
+            cells = cells * (uses.max() + 1) + uses
+            cells = (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
+    example = np.empty(cells.max() + 1, np.intp)
+    example[cells] = np.arange(n)
+    train, test = (
+        np.array([np.bincount(positions, minlength=n)[example] for positions in side])
+        for side in zip(*splits, strict=True)
+    )
+    return cells, train, test
+
+
+def _subset(data: Dataset, labelled: Source[Labelled], counts: Indices, uses: Indices) -> Dataset:
+    sizes = (counts @ uses.astype(np.intp)).tolist()
+    source, cells = labelled.map(partial(_select, uses)), data.cells * sum(sizes) // data.n
+    return Dataset.counted(source, sizes, data.p, data.targets, cells)
+
+
+def _select(uses: Indices, labelled: Labelled) -> Rows:
+    rows, cells = labelled
+    return rows.take(np.repeat(np.arange(len(rows)), uses[cells]))
+
+
+def _summarise_cells(
+    function: Callable[[Rows], R], count: int, labelled: Labelled
+) -> tuple[dict[int, R], list[Indices]]:
+    (rows, cells), counts = labelled, _count_cells(count, labelled)
+    present = np.flatnonzero(counts).tolist()
+    return {cell: function(rows.where(beside(cells == cell, rows.y))) for cell in present}, [counts]
+
+
+def _merge_cells(merge: Callable[[R, R], R], left: Any, right: Any) -> Any:
+    both = {cell: merge(left[0][cell], right[0][cell]) for cell in left[0].keys() & right[0].keys()}
+    return left[0] | right[0] | both, left[1] + right[1]
+
+
+def _by_rank(
+    deal: Callable[[Indices], Indices],
+    totals: Indices,
+    seed: int,
+    stream: int,
+    rows: Rows,
+    starts: Indices,
+) -> Labelled:
+    if len(totals) == 1:
+        return rows, deal(shuffled_ranks(starts[0], len(rows), totals[0], seed, stream))
+    codes, places = _class_codes(rows), np.empty(len(rows), np.intp)
+    for code, before in enumerate(totals.cumsum() - totals):
+        (at,) = np.nonzero(codes == code)
+        ranks = shuffled_ranks(starts[code], len(at), totals[code], seed, 2 * code + stream)
+        places[at] = before + ranks
+    return rows, deal(places)
+
+
+def _in_turn(count: int, places: Indices) -> Indices:
+    return places % count
+
+
+def _by_share(share: float, places: Indices) -> Indices:
+    """1 at evenly spread places, so that any run of places has its share."""
+    return (np.floor((places + 1) * share + 0.5) - np.floor(places * share + 0.5)).astype(np.intp)
+
+
+def _by_position(edges: Indices, rows: Rows, start: int) -> Labelled:
+    return rows, np.searchsorted(edges, np.arange(start, start + len(rows)), side="right")
+
+
+def _by_group(folds: Indices, rows: Rows) -> Labelled:
+    return rows, folds[to_host(rows.folds)]
+
+
+def _pair(rows: Rows, cells: Indices) -> Labelled:
+    return rows, cells
+
+
+def _itself(labelled: Labelled) -> Labelled:
+    return labelled
+
+
+def _class_codes(rows: Rows) -> Indices:
+    return to_host(rows.y)[:, 0].astype(np.intp)
+
+
+def _count_classes(classes: int, rows: Rows) -> Indices:
+    return np.bincount(_class_codes(rows), minlength=classes)
+
+
+def _count_cells(count: int, labelled: Labelled) -> Indices:
+    return np.bincount(labelled[1], minlength=count)
+
+
+def _count_groups(rows: Rows) -> Indices:
+    return np.bincount(to_host(rows.folds))
+
+
+def _add_ragged(left: Indices, right: Indices) -> Indices:
+    short, long = sorted((left, right), key=len)
+    return long + np.pad(short, (0, len(long) - len(short)))
+
+
+def _has_gaps(rows: Rows) -> bool:
+    return rows.gaps is not None
+
+
+def _gap_totals(rows: Rows) -> Floats:
+    assert rows.gaps is not None
+    return rows.gaps.totals(rows.weights)
+
+
+def _refill(means: Floats, rows: Rows) -> Rows:
+    assert rows.gaps is not None
+    return replace(rows, X=rows.gaps.filled(means))

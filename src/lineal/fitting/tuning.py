@@ -1,0 +1,136 @@
+"""Grids of alphas, and the choice among them by cross-validation, for either family."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lineal.data.arrays import Floats
+from lineal.data.threads import parallel_map
+from lineal.errors import DataError
+from lineal.fitting.request import Request
+from lineal.fitting.sample import Sample
+from lineal.solvers.result import Curve, Fit, Path
+
+# The loss of held-out rows under each fit of a path.
+Loss = Callable[[Sample, Path], Floats]
+Splits = Sequence[tuple[Sample, Sample]]
+
+# An automatic grid grows by a third of its length at a time, until the curve is this flat.
+_FLAT, _MOST_EXTENSIONS = 1e-5, 9
+# Below this many cells, folds spend their time in Python, where threads only contend.
+_THREADED_CELLS = 1 << 16
+
+
+def trace(sample: Sample, request: Request) -> Path:
+    """The path over the request's grid."""
+    return _path(sample, request, request.l1_ratios[0], grid(sample, request, request.l1_ratios[0]))
+
+
+def cross_validate(sample: Sample, request: Request, loss: Loss | None = None) -> Fit:
+    """The model at the alpha and l1_ratio that do best on held-out rows."""
+    return choose(sample, request, curves(sample, request, sample.split(request.folding), loss))
+
+
+def curves(
+    sample: Sample, request: Request, splits: Splits, loss: Loss | None = None
+) -> tuple[Curve, ...]:
+    """The held-out loss along the grid of each l1_ratio."""
+    measure = partial(_measure, request, splits, loss or type(sample).loss)
+    return tuple(curve(sample, request, ratio, measure) for ratio in request.l1_ratios)
+
+
+def curve(
+    sample: Sample, request: Request, l1_ratio: float, measure: Callable[[float, Floats], Curve]
+) -> Curve:
+    """`measure` over the grid. An automatic grid is extended while its best alpha is at an edge."""
+    found = measure(l1_ratio, grid(sample, request, l1_ratio))
+    if not isinstance(request.alphas, int) or found.alphas[0] == found.alphas[-1]:
+        return found
+    steps = (found.alphas[1] / found.alphas[0]) ** np.arange(1, request.alphas // 3 + 2)
+    for _ in range(_MOST_EXTENSIONS):
+        best = found.mean.min()
+        if found.mean[-1] == best < found.mean[0]:
+            found = _joined(found, measure(l1_ratio, found.alphas[-1] * steps))
+        # Above a grid with an L1 part lies only the model that it starts with.
+        elif found.mean[0] == best < found.mean[-1] and not l1_ratio:
+            found = _joined(measure(l1_ratio, found.alphas[0] / steps[::-1]), found)
+        if best - found.mean.min() <= _FLAT * abs(best):
+            break
+    return found
+
+
+def choose(sample: Sample, request: Request, found: tuple[Curve, ...]) -> Fit:
+    """The model of all rows at the best point of these curves, with the curves and its path."""
+    best, at = best_point(found, request.one_se)
+    fit = sample.fit(at_point(request, best, at))
+    return replace(fit, curves=found, path=_path(sample, request, best.l1_ratio, best.alphas))
+
+
+def best_point(found: Sequence[Curve], one_se: bool) -> tuple[Curve, int]:
+    """The least loss, or else the strongest penalty within one standard error of it."""
+    best = min(found, key=lambda curve: curve.mean.min())
+    at = best.mean.argmin()
+    return best, int(np.argmax(best.mean <= best.mean[at] + one_se * best.error[at]))
+
+
+def at_point(request: Request, curve: Curve, at: int) -> Request:
+    """The request with one alpha, taken from a curve."""
+    return replace(request, alpha=float(curve.alphas[at]), l1_ratios=(curve.l1_ratio,))
+
+
+def chosen(fit: Fit) -> tuple[Curve, int]:
+    """The curve that a cross-validated fit came from, and the place of its alpha there."""
+    assert fit.path is not None
+    best = next(curve for curve in fit.curves if curve.l1_ratio == fit.l1_ratio)
+    return best, int(np.abs(fit.path.alphas - fit.alpha).argmin())
+
+
+def grid(sample: Sample, request: Request, l1_ratio: float) -> Floats:
+    """The request's alphas in descending order, or that many which span the useful range."""
+    if not isinstance(request.alphas, int):
+        return np.sort(np.array(request.alphas, dtype=float))[::-1].copy()
+    penalty = sample.penalty(request, l1_ratio)
+    if l1_ratio:
+        top = penalty.entry(sample.pull(penalty))[~penalty.free].max(initial=0.0)
+        depth = request.eps or (1e-2 if sample.data.n < sample.data.p else 1e-3)
+    else:
+        # Ridge halves a direction whose variance is alpha, and none exceeds the columns' total.
+        spread = sample.spread
+        sizes = spread.variance if request.intercept else spread.variance + spread.mean**2
+        kept = ~penalty.free & (sizes > 0)
+        sizes = sizes[kept] / penalty.l2[kept] if kept.any() else np.ones(1)
+        top = 10 * sizes.sum()
+        depth = (request.eps or 1e-3) * np.median(sizes) / top
+    # Where no column has any pull, every alpha gives the same model.
+    return (top or 1.0) * sample.unit(request) * depth ** np.linspace(0, 1, request.alphas)
+
+
+def standard_error(losses: Floats) -> Floats:
+    """Of the mean over the last axis; zero for a single split."""
+    count = losses.shape[-1]
+    return losses.std(axis=-1) / np.sqrt(max(count - 1, 1))
+
+
+def _path(sample: Sample, request: Request, l1_ratio: float, alphas: Floats) -> Path:
+    return sample.path(sample.penalty(request, l1_ratio), alphas / sample.unit(request))
+
+
+def _measure(
+    request: Request, splits: Splits, loss: Loss, l1_ratio: float, alphas: Floats
+) -> Curve:
+    def score(split: tuple[Sample, Sample]) -> Floats:
+        return loss(split[1], _path(split[0], request, l1_ratio, alphas))
+
+    threaded = splits[0][0].data.cells > _THREADED_CELLS
+    losses = np.column_stack(list((parallel_map if threaded else map)(score, splits)))
+    if not np.isfinite(losses).all():
+        raise DataError("A fold's held-out rows have no finite score. Use fewer, larger folds.")
+    return Curve(float(l1_ratio), alphas, losses, losses.mean(axis=1), standard_error(losses))
+
+
+def _joined(above: Curve, below: Curve) -> Curve:
+    fields = ("alphas", "losses", "mean", "error")
+    joined = (np.concatenate([getattr(above, name), getattr(below, name)]) for name in fields)
+    return Curve(above.l1_ratio, *joined)

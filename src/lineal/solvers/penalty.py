@@ -1,0 +1,54 @@
+"""A penalty is plain data. Scaling the columns, or weighing them, only changes its numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lineal.data.arrays import Floats, Indices, Mask
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Σ l1·|w| + ½·l2·w², with a strength for each column; `positive` also demands w ≥ 0.
+
+    Methods take coefficients as columns × outputs.
+    """
+
+    l1: Floats
+    l2: Floats
+    positive: bool = False
+
+    def __mul__(self, alpha: float) -> "Penalty":
+        return Penalty(alpha * self.l1, alpha * self.l2, self.positive)
+
+    @property
+    def free(self) -> Mask:
+        """The columns that are not penalised."""
+        return (self.l1 == 0) & (self.l2 == 0)
+
+    @property
+    def smooth(self) -> bool:
+        """Whether nothing can hold a coefficient at exactly zero."""
+        return not (self.positive or self.l1.any())
+
+    def take(self, columns: Indices) -> "Penalty":
+        """The penalty of some columns."""
+        return Penalty(self.l1[columns], self.l2[columns], self.positive)
+
+    def value(self, coef: Floats) -> float:
+        """What these coefficients cost."""
+        return float(np.sum(self.l1 @ np.abs(coef) + 0.5 * self.l2 @ coef**2))
+
+    def entry(self, pull: Floats) -> Floats:
+        """The alpha below which each column leaves zero, under a `pull` of minus the gradient.
+
+        It is infinite for a column with no L1 strength. `pull` may hold several fits, stacked.
+        """
+        force = (pull if self.positive else np.abs(pull)).max(axis=-1)
+        return np.divide(force, self.l1, out=np.full(force.shape, np.inf), where=self.l1 > 0)
+
+    def violation(self, coef: Floats, pull: Floats) -> Floats:
+        """How far each coefficient is from its optimality condition, in the gradient's units."""
+        l1, pull = self.l1[:, None], pull - self.l2[:, None] * coef
+        at_zero = np.maximum((pull if self.positive else np.abs(pull)) - l1, 0.0)
+        return np.where(coef == 0, at_zero, np.abs(pull - l1 * np.sign(coef)))

@@ -1,0 +1,59 @@
+"""A path over many columns, of which few are ever used.
+
+A batch of alphas is solved on the columns likely to matter, and then checked against all the others
+in one pass. Alphas that a column left out would have changed are solved again with it.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lineal.data.arrays import Floats, Indices
+from lineal.solvers.penalty import Penalty
+from lineal.solvers.result import Path
+
+# From columns, alphas and a start: the path on those columns alone, and minus the gradient that it
+# leaves on every column (alphas × all columns × outputs). Columns only ever join, at the end.
+Restricted = Callable[[Indices, Floats, Floats], tuple[Path, Floats]]
+
+# A column is expected when its pull is within this share of what the batch's last alpha takes.
+_MARGIN = 0.9
+_FEWEST_NEW = 64
+
+
+def follow_path(
+    solve: Restricted,
+    pull: Floats,
+    penalty: Penalty,
+    alphas: Floats,
+    batch: int = 8,
+    start: Floats | None = None,
+) -> Path:
+    """`pull` is minus the gradient at `start`, by default where every penalised column is zero."""
+    p, outputs = pull.shape
+    coef, intercept = np.zeros((len(alphas), p, outputs)), np.zeros((len(alphas), outputs))
+    latest = np.zeros((p, outputs)) if start is None else start.copy()
+    columns = np.flatnonzero((penalty.l1 == 0) | latest.any(axis=1))
+    entry, done, iterations, optimality = penalty.entry(pull), 0, 0, 0.0
+    entry[columns] = -np.inf
+    while done < len(alphas):
+        ahead = alphas[done : done + batch]
+        room = max(_FEWEST_NEW, 2 * np.count_nonzero(latest[columns]) // outputs)
+        columns = np.concatenate([columns, _strongest(entry, _MARGIN * ahead[-1], room)])
+        path, pulls = solve(columns, ahead, latest[columns])
+        entries = penalty.entry(pulls)
+        entries[:, columns] = -np.inf
+        good = int(np.argmax(np.append(entries.max(axis=1) > ahead, True)))
+        coef[done : done + good, columns] = path.coef[:good]
+        intercept[done : done + good] = path.intercept[:good]
+        latest[columns] = path.coef[min(good, len(ahead) - 1)]
+        entry = entries[min(good, len(ahead) - 1) :].max(axis=0)
+        done, iterations = done + good, iterations + path.iterations
+        optimality = max(optimality, path.optimality) if good else optimality
+    return Path(alphas, coef, intercept, iterations, optimality)
+
+
+def _strongest(entry: Floats, alpha: float, room: int) -> Indices:
+    """The columns that would enter above this alpha, first to enter first."""
+    (near,) = np.nonzero(entry > alpha)
+    return near[np.argsort(-entry[near], kind="stable")[:room]]
