@@ -15,22 +15,17 @@ R = TypeVar("R")
 
 
 class _Threads:
-    """Process-wide state. BLAS has one limit for all threads, so its holders are counted."""
+    """Process-wide state."""
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.limits: list[tuple[Any, int]] = []
+        self.limiting = threading.Lock()
+        self.limiter: Any = None
+        self.allowed = _cores()
         self.worker = threading.local()
         self.pool = ThreadPoolExecutor(_cores(), "lineal", self._mark_worker)
 
     def _mark_worker(self) -> None:
         self.worker.busy = True
-
-    def restore_blas(self) -> None:
-        for library, limit in self.limits:
-            library.set_num_threads(limit)
-        self.limits = []
 
 
 def _cores() -> int:
@@ -38,31 +33,32 @@ def _cores() -> int:
 
 
 @cache
-def _blas_libraries(scipy_loaded: bool) -> list[Any]:
+def _blas(scipy_loaded: bool) -> Any:
     """SciPy brings a BLAS of its own, so the search is repeated once it has loaded."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[int]:
-    """Hold BLAS to one thread, and give the number of threads that the user allows."""
+    """Hold BLAS to one thread, and give the number of threads that the user allows.
+
+    The limit is process-wide, and only the thread that set it can lift it. So of concurrent fits
+    the first sets and restores it, and the others leave it alone.
+    """
     state = _state
-    with state.lock:
-        if not state.holders:
-            libraries = _blas_libraries("scipy.linalg" in sys.modules)
-            state.limits = [(library, library.num_threads) for library in libraries]
-            for library in libraries:
-                library.set_num_threads(1)
-        state.holders += 1
+    if not state.limiting.acquire(blocking=False):
+        yield state.allowed
+        return
     try:
-        yield min([_cores(), *(limit for _, limit in state.limits)])
+        blas = _blas("scipy.linalg" in sys.modules)
+        state.allowed = min([_cores(), *(library.num_threads for library in blas.lib_controllers)])
+        with blas.limit(limits=1) as state.limiter:
+            yield state.allowed
     finally:
-        with state.lock:
-            state.holders -= 1
-            if not state.holders:
-                state.restore_blas()
+        state.limiter = None
+        state.limiting.release()
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -88,7 +84,8 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 def _start_afresh() -> None:
     """A forked child inherits the pool and the BLAS limit, but none of the threads behind them."""
     global _state
-    _state.restore_blas()
+    if _state.limiter is not None:
+        _state.limiter.restore_original_limits()
     _state = _Threads()
 
 

@@ -76,17 +76,17 @@ class Protocol:
 
     def set_fit_request(self, **aliases: bool | str | None) -> Self:
         """Ask scikit-learn's metadata routing for arguments of `fit`."""
-        return self._request("fit", aliases)
+        return self._ask_for("fit", aliases)
 
     def set_partial_fit_request(self, **aliases: bool | str | None) -> Self:
         """Ask scikit-learn's metadata routing for arguments of `partial_fit`."""
-        return self._request("partial_fit", aliases)
+        return self._ask_for("partial_fit", aliases)
 
     def set_score_request(self, **aliases: bool | str | None) -> Self:
         """Ask scikit-learn's metadata routing for arguments of `score`."""
-        return self._request("score", aliases)
+        return self._ask_for("score", aliases)
 
-    def _request(self, method: str, aliases: dict[str, Any]) -> Self:
+    def _ask_for(self, method: str, aliases: dict[str, Any]) -> Self:
         for name in aliases.keys() - set(self._metadata_of(method)):
             raise LinealError(f"{type(self).__name__}.{method} takes no {name!r}.")
         # scikit-learn's clone copies an attribute of this name.

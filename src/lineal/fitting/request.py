@@ -36,6 +36,8 @@ class Request:
     alpha: float | None = 0.0
     # A grid, or how many to take from the data.
     alphas: int | tuple[float, ...] = 100
+    # An automatic grid's last alpha over its first; None takes it from the data's shape.
+    eps: float | None = None
     # The values of ρ: one, unless cross-validation chooses.
     l1_ratios: tuple[float, ...] = (0.0,)
     # Whether alphas weigh against the summed loss, as Ridge's alpha and 1/C do.

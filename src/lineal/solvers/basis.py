@@ -6,10 +6,11 @@ it from the rows, and the same step repeats on those remainders. That has the ac
 cost of products with a few vectors, for every kind of block.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.linalg import qr, solve_triangular
 from scipy.linalg.lapack import dpotrf, dpstrf, dtrtri
 
 from lineal.data.arrays import EPS, Floats, Indices, beside, namespace, to_host
@@ -67,8 +68,15 @@ class Basis:
 
     @cached_property
     def _null_inverse(self) -> Floats:
-        q, r = np.linalg.qr(self.null)
-        return np.linalg.solve(r, q.T)
+        q, r, pivots = graded_qr(self.null)
+        return solve_triangular(r, q.T)[np.argsort(pivots)]
+
+
+def graded_qr(matrix: Floats) -> tuple[Floats, Floats, Indices]:
+    """matrix[:, pivots] = q·r. Taking the large rows first keeps the digits of the small ones."""
+    by_size = np.argsort(-np.abs(matrix).max(axis=1))
+    q, r, pivots = qr(matrix[by_size], mode="economic", pivoting=True, check_finite=False)
+    return q[np.argsort(by_size)], r, pivots
 
 
 def far_origin(centre: Floats, spread: Floats) -> Floats:
@@ -88,6 +96,8 @@ def find_basis(data: Dataset, moments: Moments, intercept: bool, l2: Floats | No
         gram = gram + np.diag(l2)
     norms = np.sqrt(gram.diagonal())
     root, pending, own = _settle(gram, norms)
+    if l2 is not None and l2.any() and norms[own].any():
+        return _penalised(find_basis(data, moments, intercept), l2, norms)
     null = np.empty((p, 0))
     if len(own):
         # The rounding in a column's values follows their size, offset included.
@@ -98,9 +108,6 @@ def find_basis(data: Dataset, moments: Moments, intercept: bool, l2: Floats | No
         null, pending, own = pending[:, constant], pending[:, ~constant], own[~constant]
     while len(own):
         overlap, gram = data.reduce(partial(projected_products, origin, shift, pending), add_each)
-        if l2 is not None:
-            overlap = overlap + l2[:, None] * pending
-            gram = gram + pending.T @ (l2[:, None] * pending)
         along = root.T @ overlap
         pending = pending - root @ along
         measured, gram = gram.diagonal(), gram - along.T @ along
@@ -117,6 +124,19 @@ def find_basis(data: Dataset, moments: Moments, intercept: bool, l2: Floats | No
         again = ~vanished[kept]
         pending, own = pending @ rest[:, again], own[kept[again]]
     return Basis(centre, norms, root, null, (_lengths(root) * norms) ** 2)
+
+
+def _penalised(plain: Basis, l2: Floats, norms: Floats) -> Basis:
+    """Add a penalty that rounding would swamp in the cross-products, in the plain basis instead.
+
+    Along a dependency only the penalty decides, so the root is made shortest by its measure.
+    """
+    metric = np.sqrt(np.where(l2 > 0, l2, EPS * l2[l2 > 0].min()))[:, None]
+    root = replace(plain, null=plain.null * metric).shortest(plain.root * metric) / metric
+    if plain.rank:
+        _, r, pivots = graded_qr(np.vstack([root * np.sqrt(l2)[:, None], np.eye(plain.rank)]))
+        root = solve_triangular(r, root[:, pivots].T, trans="T").T
+    return Basis(plain.centre, norms, root, plain.null[:, :0], (_lengths(root) * norms) ** 2)
 
 
 def _lengths(matrix: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Least squares and ridge by conjugate gradients, for more sparse columns than a factor can hold."""
+"""Least squares and ridge by conjugate gradients, for thousands of sparse columns."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +13,7 @@ from lineal.solvers.basis import far_origin
 from lineal.solvers.result import Fit
 
 # The gradient that counts as zero, on unit-norm columns and relative to its first value.
-_TOLERANCE = 1e-12
+_TOLERANCE = 1e-11
 # A column whose known coefficient comes back this far off is part of a dependency.
 _ASTRAY = 1e-6
 
@@ -35,6 +35,8 @@ def fit_by_iteration(data: Dataset, intercept: bool, l2: Floats | None, steps: i
     pull = data.reduce(partial(_product, origin, centre, None))
     if ridge.all():
         coef, used, gap = solve(pull, inverse)
+    elif l2 is None and p > data.n:
+        coef, used, gap = solve(pull, inverse > 0)
     else:
         # Scaled steps are quick, but end at the shortest answer in scaled units. Solving for
         # known coefficients beside the targets shows the columns for which that matters.

@@ -9,12 +9,15 @@
 """
 
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from lineal.data.arrays import EPS, Floats
+from lineal.data.arrays import EPS, Floats, beside
 from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments
+from lineal.data.rows import Rows
 from lineal.data.threads import one_blas_thread
 from lineal.errors import ConvergenceError
 from lineal.solvers.basis import Basis, far_origin, find_basis
@@ -54,8 +57,8 @@ def least_squares(
         found = fit_wide(data, intercept, l2)
     if found is None and data.p > _MOST_COLUMNS:
         raise ConvergenceError(
-            f"These {data.p:,} columns are too nearly dependent to solve by iteration, and a direct "
-            f"solve takes at most {_MOST_COLUMNS:,}. Rescale them, or add a ridge penalty."
+            f"These {data.p:,} columns are too nearly dependent to solve by iteration, and a "
+            f"direct solve takes at most {_MOST_COLUMNS:,}. Rescale them, or add a ridge penalty."
         )
     return found or _direct(data, intercept, l2, moments)
 
@@ -136,10 +139,17 @@ def _refine(
     origin = far_origin(basis.centre, spread)
     shift = (moments.origin[:p] - origin) + moments.offset[:p] if intercept else basis.centre
     sizes = np.hypot(np.sqrt(moments.centred.diagonal()[:p] / weight), moments.mean[:p] - origin)
-    constant = intercept * (moments.mean[p:] - shift @ coef)
     # Each step leaves this share of the error, by the accuracy of the basis.
     inflation = basis.inflation.max()
     contraction = min(0.5, 100 * EPS * max(min(inflation, 1e6), inflation**0.5))
+    if basis.null.size and EPS * inflation > _TOLERANCE:
+        # A dependency among nearly equal columns is refined too: it is a fit with a target of zero.
+        untargeted = data.map(partial(_zero_targets, basis.null.shape[1]))
+        sums, _ = precise_gradient(untargeted, origin, sizes, basis.null, -shift @ basis.null)
+        step = basis.root @ (basis.root.T @ (sums[:-1] - np.outer(shift, sums[-1])))
+        basis = replace(basis, null=basis.null + step * (basis.null != 0))
+        coef = basis.shortest(coef)
+    constant = intercept * (moments.mean[p:] - shift @ coef)
     for steps in range(1, _MOST_REFINEMENTS + 1):  # noqa: B007 (returned)
         sums, rss = precise_gradient(data, origin, sizes, coef, constant)
         level = intercept * sums[-1]
@@ -150,3 +160,7 @@ def _refine(
         if (contraction * (spread @ np.abs(step)) <= EPS * (spread @ np.abs(coef))).all():
             break
     return coef, constant - origin @ coef, rss, steps
+
+
+def _zero_targets(count: int, rows: Rows) -> Rows:
+    return replace(rows, y=beside(np.zeros((len(rows), count)), rows.y))

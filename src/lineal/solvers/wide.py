@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
 from lineal.data.arrays import EPS, Floats
 from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
-from lineal.solvers.basis import far_origin
+from lineal.solvers.basis import far_origin, graded_qr
 from lineal.solvers.result import Fit
 
 # The rows' products serve up to this condition number; two refinements then reach full accuracy.
@@ -84,15 +84,12 @@ def _by_qr(A: Floats, target: Floats, blur: Floats, ridge: bool) -> Floats:
     coef = np.zeros((A.shape[1], target.shape[1]))
     if not rank:
         return coef
-    # Householder's QR keeps the digits of small rows if the large ones come first.
-    constraints = (r[:rank] * blur[order]).T
-    by_size = np.argsort(-np.abs(constraints).max(axis=1))
-    span, r, pivots = linalg.qr(constraints[by_size], mode="economic", pivoting=True)
+    span, r, pivots = graded_qr((r[:rank] * blur[order]).T)
     values = (q[:, :rank].T @ target)[pivots]
     if ridge:
         q, r = np.linalg.qr(np.vstack([r.T, np.eye(rank)]))
         coordinates = linalg.solve_triangular(r, q[:rank].T @ values)
     else:
         coordinates = linalg.solve_triangular(r, values, trans="T")
-    coef[order[by_size]] = span @ coordinates
+    coef[order] = span @ coordinates
     return coef
