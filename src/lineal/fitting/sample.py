@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 
 from lineal.data.arrays import Floats, namespace, to_host
+from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.fitting.folds import Folds
 from lineal.fitting.request import Folding, Request
-from lineal.fitting.scaling import Ranges, Scaling, Spread, ranges_of, widest
+from lineal.fitting.scaling import Ranges, Scaling, ranges_of, widest
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Fit, Path
 
@@ -47,7 +48,7 @@ class Sample(ABC):
         l1_ratio = request.l1_ratios[0] if l1_ratio is None else l1_ratio
         scale = np.ones(self.data.p)
         if request.scale == "standard":
-            scale = Scaling.standard(self.spread).scale
+            scale = Scaling.standard(self.columns, self.data.p).scale
         elif request.scale == "minmax":
             scale = Scaling.minmax(self.ranges).scale
         strength = scale if request.penalty_factor is None else scale * request.penalty_factor
@@ -68,9 +69,9 @@ class Sample(ABC):
         return self.data.reduce(_weight)
 
     @cached_property
-    def spread(self) -> Spread:
-        """The mean and variance of each column."""
-        return self.data.reduce(Spread.of)
+    def columns(self) -> Columns:
+        """The mean and variance of each column of X, then of y."""
+        return self.data.reduce(Columns.of)
 
     @cached_property
     def ranges(self) -> Ranges:

@@ -1,55 +1,17 @@
 """Scales learned from training rows. No column is ever rescaled: its penalty is."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, namespace, to_host
+from lineal.data.arrays import Floats
+from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments, is_constant
 from lineal.data.rows import Rows
 from lineal.errors import NotFiniteError
 
 Ranges = tuple[Floats, Floats]
-
-
-@dataclass(frozen=True)
-class Spread:
-    """Each column's weighted mean and variance, found without cross-products. Add to merge."""
-
-    weight: Floats | float
-    mean: Floats
-    variance: Floats
-
-    @classmethod
-    def of(cls, rows: Rows) -> "Spread":
-        """The spread of one part: `data.reduce(Spread.of)` gives a dataset's."""
-        with np.errstate(all="ignore"):
-            return reduce(add, map(cls._of_tile, rows.tiles()))
-
-    @classmethod
-    def _of_tile(cls, rows: Rows) -> "Spread":
-        xp = namespace(rows.y)
-        weights = xp.ones_like(rows.y[:, 0]) if rows.weights is None else rows.weights
-        weight, origin = float(to_host(xp.sum(weights))), rows.X.typical()
-        for _ in range(2):
-            X = rows.X.minus(origin)
-            offset = X.tdot(weights) / weight
-            squares = X.entrywise(_square, origin).tdot(weights) / weight
-            mean, variance = origin + offset, np.maximum(squares - offset**2, 0.0)
-            far = variance < 1e-3 * squares  # as when a few rows hold nearly all the weight
-            if not far.any():
-                break
-            origin = np.where(far, mean, origin)
-        return cls(weight, mean, variance)
-
-    def __add__(self, other: "Spread") -> "Spread":
-        weight, step = self.weight + other.weight, other.mean - self.mean
-        share = other.weight / np.where(weight, weight, 1.0)
-        variance = (1 - share) * (self.variance + share * step**2) + share * other.variance
-        return Spread(weight, self.mean + share * step, variance)
 
 
 @dataclass(frozen=True)
@@ -63,9 +25,9 @@ class Scaling:
     scale: Floats
 
     @classmethod
-    def standard(cls, spread: Spread) -> "Scaling":
-        """To a mean of 0 and a variance of 1."""
-        return cls._by(spread.mean, np.sqrt(spread.variance))
+    def standard(cls, columns: Columns, p: int) -> "Scaling":
+        """The first p columns, to a mean of 0 and a variance of 1."""
+        return cls._by(columns.mean[:p], np.sqrt(columns.variance[:p]))
 
     @classmethod
     def minmax(cls, ranges: Ranges) -> "Scaling":
@@ -87,14 +49,13 @@ def learn_scaling(data: Dataset, kind: str | None, moments: Moments | None = Non
         return Scaling(np.zeros(data.p), np.ones(data.p))
     if kind == "minmax":
         return Scaling.minmax(data.reduce(ranges_of, widest))
-    return Scaling.standard(data.reduce(Spread.of) if moments is None else spread_in(moments))
+    return Scaling.standard(columns_in(moments) if moments else data.reduce(Columns.of), data.p)
 
 
-def spread_in(moments: Moments) -> Spread:
-    """The spread that moments hold."""
-    p, weight = moments.p, moments.weight
-    variance = moments.sums.diagonal()[:p] / weight - moments.offset[:p] ** 2
-    return Spread(weight, moments.mean[:p], np.maximum(variance, 0.0))
+def columns_in(moments: Moments) -> Columns:
+    """The column statistics that moments hold."""
+    squares = moments.sums.diagonal()[:-1] - moments.weight * moments.offset**2
+    return Columns(moments.weight, moments.mean, np.maximum(squares, 0.0))
 
 
 def ranges_of(rows: Rows) -> Ranges:
@@ -105,7 +66,3 @@ def ranges_of(rows: Rows) -> Ranges:
 def widest(left: Ranges, right: Ranges) -> Ranges:
     """The merge for ranges."""
     return np.minimum(left[0], right[0]), np.maximum(left[1], right[1])
-
-
-def _square(cells: Array, _: Array) -> Array:
-    return cells * cells

@@ -97,8 +97,8 @@ def grid(sample: Sample, request: Request, l1_ratio: float) -> Floats:
         depth = request.eps or (1e-2 if sample.data.n < sample.data.p else 1e-3)
     else:
         # Ridge halves a direction whose variance is alpha, and none exceeds the columns' total.
-        spread = sample.spread
-        sizes = spread.variance if request.intercept else spread.variance + spread.mean**2
+        columns = sample.columns
+        sizes = (columns.variance + (not request.intercept) * columns.mean**2)[: sample.data.p]
         kept = ~penalty.free & (sizes > 0)
         sizes = sizes[kept] / penalty.l2[kept] if kept.any() else np.ones(1)
         top = 10 * sizes.sum()

@@ -19,6 +19,8 @@ Restricted = Callable[[Indices, Floats, Floats], tuple[Path, Floats]]
 # A column is expected when its pull is within this share of what the batch's last alpha takes.
 _MARGIN = 0.9
 _FEWEST_NEW = 64
+# A pull this small beside the first is rounding, which must not bring in every column at alpha 0.
+_ROUNDING = 1e-13
 
 
 def follow_path(
@@ -36,6 +38,7 @@ def follow_path(
     columns = np.flatnonzero((penalty.l1 == 0) | latest.any(axis=1))
     entry, done, iterations, optimality = penalty.entry(pull), 0, 0, 0.0
     entry[columns] = -np.inf
+    slack = _ROUNDING * entry.max(initial=0.0)
     while done < len(alphas):
         ahead = alphas[done : done + batch]
         room = max(_FEWEST_NEW, 2 * np.count_nonzero(latest[columns]) // outputs)
@@ -43,7 +46,7 @@ def follow_path(
         path, pulls = solve(columns, ahead, latest[columns])
         entries = penalty.entry(pulls)
         entries[:, columns] = -np.inf
-        good = int(np.argmax(np.append(entries.max(axis=1) > ahead, True)))
+        good = int(np.argmax(np.append(entries.max(axis=1) > ahead + slack, True)))
         coef[done : done + good, columns] = path.coef[:good]
         intercept[done : done + good] = path.intercept[:good]
         latest[columns] = path.coef[min(good, len(ahead) - 1)]
