@@ -1,0 +1,126 @@
+"""Gradient descent that keeps its history, and says so when it has not found the minimum."""
+
+import sys
+import warnings
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+from lineal.errors import ConvergenceError, DataError, DivergenceError
+from lineal.estimators.base import LinearModel, Regressor
+from lineal.estimators.classifier import Classifier
+from lineal.estimators.training import Training, read_training
+from lineal.fitting.descent import Progress, Run, descend, descend_further
+from lineal.fitting.descent_settings import TOLERANCE, Settings
+from lineal.solvers.descent.history import History
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Descent(LinearModel):
+    learning_rate: float | str = "auto"
+    epochs: int | None = None
+    batch_size: int | None = None
+    shuffle: bool = True
+    momentum: float | str = "auto"
+    alpha: float = 0.0
+    l1_ratio: float = 0.0
+    scale: str | None = "standard"
+    tol: float | None = TOLERANCE
+    start: Any = None
+    fit_intercept: bool = True
+    random_state: Any = 0
+
+    @property
+    def history_(self) -> History:
+        """The loss, gradient norm, coefficients and intercept by epoch, from epoch 0."""
+        self._require_fitted()
+        return _history(self._progress, self.coef_.ndim == 1)
+
+    def _descend(self, training: Training, partial: bool) -> None:
+        settings = Settings(**{one.name: getattr(self, one.name) for one in fields(Settings)})
+        data, classes = training.data, 0 if training.classes is None else len(training.classes)
+        earlier = getattr(self, "_progress", None) if partial else None
+        if earlier is not None:
+            self._check_width(data.p)
+            if not classes and data.targets != earlier.theta.shape[1]:
+                raise DataError(f"y has {data.targets} targets, but had {earlier.theta.shape[1]}.")
+            training = replace(training, labels=self._labels)
+        if partial:
+            run = descend_further(data, classes, settings, earlier)
+        else:
+            run = descend(data, classes, settings)
+        _complain(run, training.one_target and not classes)
+        self._adopt(run.fit, training)  # type: ignore[attr-defined]
+        self._progress: Progress = run.progress
+        self.n_iter_, self.converged_ = run.fit.iterations, run.outcome == "converged"
+        self.learning_rate_, self.stable_rate_ = run.rate, run.stable_rate
+
+    def _onward(self, X: Any) -> Any:
+        return self._line_up(X) if self.__sklearn_is_fitted__() else X
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class GradientDescentRegressor(_Descent, Regressor):
+    """Minimises ‖r‖²/n + 2·alpha·P(w), which is twice `ElasticNet`'s objective.
+
+    With a number for `learning_rate`, each batch makes the textbook step w ← w − rate · gradient,
+    plus `momentum` times the last step. With "auto", the rate comes from the curvature, momentum is
+    Nesterov's, and batches are corrected by the full gradient, so that they too converge.
+
+    `epochs=None` runs until the gradient on standardised data is below `tol`; `tol=None` runs every
+    epoch. `start` is one number or one for each coefficient, optionally followed by the intercept.
+    After a fit, `stable_rate_` is the largest rate at which full batches do not diverge.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Descend from `start`."""
+        with read_training(X, y, sample_weight) as training:
+            self._descend(training, partial=False)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Go on with more rows: for one epoch, or with the rate "auto" until they are fitted."""
+        with read_training(self._onward(X), y, sample_weight) as training:
+            self._descend(training, partial=True)
+        return self
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class GradientDescentClassifier(_Descent, Classifier):
+    """Minimises the mean log loss + alpha·P(w). See `GradientDescentRegressor` for the settings."""
+
+    class_weight: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Descend from `start`."""
+        with self._read(X, y, sample_weight) as training:
+            self._descend(training, partial=False)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Go on with more rows. The first call needs `classes` unless its rows hold them all."""
+        known = getattr(self, "classes_", None)
+        classes = known if classes is None else classes
+        with self._read(self._onward(X), y, sample_weight, classes) as training:
+            assert training.classes is not None
+            if known is not None and known.tolist() != training.classes.tolist():
+                raise DataError(f"classes must stay {known.tolist()}, as in the first call.")
+            self._descend(training, partial=True)
+        return self
+
+
+def _history(progress: Progress, flat: bool) -> History:
+    history = progress.recorder.history()
+    if flat:
+        return replace(history, coef=history.coef[:, 0], intercept=history.intercept[:, 0])
+    return history
+
+
+def _complain(run: Run, flat: bool) -> None:
+    if run.message is None:
+        return
+    if run.outcome == "diverged":
+        raise DivergenceError(run.message, _history(run.progress, flat))
+    if run.outcome == "failed":
+        raise ConvergenceError(run.message)
+    exceptions = getattr(sys.modules.get("sklearn"), "exceptions", None)
+    warnings.warn(run.message, getattr(exceptions, "ConvergenceWarning", UserWarning), 4)

@@ -1,0 +1,167 @@
+"""The look of every picture, and how one is saved. Nothing here touches pyplot."""
+
+import io
+import threading
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import matplotlib
+import numpy as np
+from cycler import cycler
+from matplotlib import font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+INK, MUTED, FAINT, RULE = "#1f2933", "#5f6b7a", "#9aa5b1", "#e4e7eb"
+# Told apart by colour-blind readers too. Red is kept for what went wrong.
+BLUE, ORANGE, GREEN, PURPLE, RED = "#1f6fb2", "#e08a00", "#00916e", "#8a5fb5", "#d1342f"
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, "#4fb0e0", "#8c6239", "#d678a8", "#4a5560")
+# Inches. One panel fills the width of a phone at about its own size.
+PANEL = (4.0, 3.1)
+
+# Matplotlib's own font has no Hangul, kana or hanzi; these ship with Linux, macOS and Windows.
+_FALLBACK_FONTS = ("Noto Sans CJK KR", "NanumGothic", "Apple SD Gothic Neo", "Malgun Gothic")
+# Past this, dots are drawn into an image, which keeps an SVG small.
+_VECTOR_DOTS = 300
+# Matplotlib's settings are shared by all threads.
+_lock = threading.RLock()
+
+
+@cache
+def _settings() -> Any:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    fallbacks = [name for name in _FALLBACK_FONTS if name in installed]
+    return {
+        "font.family": ["sans-serif", *fallbacks],
+        "font.sans-serif": ["DejaVu Sans"],
+        "font.size": 10,
+        "text.parse_math": False,
+        "text.usetex": False,
+        "text.color": INK,
+        "axes.prop_cycle": cycler(color=COLOURS),
+        "axes.edgecolor": FAINT,
+        "axes.labelcolor": INK,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.titlelocation": "left",
+        "axes.titlesize": 10.5,
+        "axes.grid": True,
+        "axes.axisbelow": True,
+        "axes.formatter.use_mathtext": False,
+        "grid.color": RULE,
+        "grid.linewidth": 0.7,
+        "legend.fontsize": 9,
+        "legend.edgecolor": "none",
+        "legend.framealpha": 0.85,
+        "legend.handlelength": 1.4,
+        "lines.linewidth": 1.8,
+        "savefig.dpi": 160,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "lineal",
+        **{
+            f"{axis}tick.{name}": value
+            for axis in "xy"
+            for name, value in [("color", FAINT), ("labelcolor", MUTED), ("labelsize", 9)]
+        },
+    }
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """lineal's style, for the length of a block or of a decorated function."""
+    with _lock, matplotlib.rc_context(_settings()):
+        yield
+
+
+class Picture(Figure):
+    """A Matplotlib figure that keeps its style whenever it is drawn, and shows in a notebook."""
+
+    def draw(self, renderer: Any) -> None:
+        with styled():  # ticks are made only now
+            super().draw(renderer)
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        with styled():
+            super().savefig(*args, **options)
+
+    def to_bytes(self, kind: str) -> bytes:
+        """The content of a `png` or `svg` file: the same for the same picture."""
+        file = io.BytesIO()
+        with warnings.catch_warnings():
+            if kind == "svg":  # its text is drawn by the viewer, from the viewer's fonts
+                warnings.filterwarnings("ignore", "Glyph .* missing")
+            self.savefig(file, format=kind, metadata={"Date": None} if kind == "svg" else None)
+        return file.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.to_bytes("png")
+
+
+def picture(columns: float = 1, rows: float = 1) -> Picture:
+    """An empty picture with room for this many panels."""
+    return Picture((PANEL[0] * columns, PANEL[1] * rows), layout="constrained")
+
+
+def label(text: object, width: int = 36) -> str:
+    """A user's name on one line of at most `width` cells. Both ends stay: levels differ last."""
+    letters = [letter if letter.isprintable() else " " for letter in str(text)]
+    cells = np.array([1 + (unicodedata.east_asian_width(letter) in "WF") for letter in letters])
+    if cells.sum() > width:
+        head, tail = (np.count_nonzero(np.cumsum(end) <= width / 2) for end in (cells, cells[::-1]))
+        letters = [*letters[:head], "…", *letters[len(letters) - tail + 1 :]]
+    return "".join(letters)
+
+
+def name_axes(axes: Axes, x: str, y: str) -> None:
+    """Label both axes, and keep the numbers on the linear ones few and short."""
+    axes.set(xlabel=x, ylabel=y)
+    for axis in (axes.xaxis, axes.yaxis):
+        if axis.get_scale() == "linear":
+            few_ticks(axis)
+
+
+def few_ticks(axis: Axis, count: int = 5) -> None:
+    """Round numbers, written as 250k and 1.5M where they are large."""
+    axis.set_major_locator(ticker.MaxNLocator(count, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter(_ShortNumbers())
+
+
+def log_ticks(axis: Axis) -> None:
+    """Plain numbers on a log axis, where Matplotlib's own are mathematical text."""
+    low, high = sorted(axis.get_view_interval())
+    if high < 30 * low:
+        narrow = high < 4 * low
+        axis.set_major_locator(
+            ticker.MaxNLocator(4) if narrow else ticker.LogLocator(subs=(1, 2, 5))
+        )
+    else:
+        axis.set_major_locator(ticker.LogLocator(numticks=6))
+    axis.set_major_formatter(lambda value, _: f"{value:g}".replace("e-0", "e-").replace("e+0", "e"))
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def dots(axes: Axes, *coordinates: Any, colour: str = BLUE) -> None:
+    """A scatter whose dots shrink and fade as they grow in number."""
+    count = max(len(coordinates[0]), 1)
+    size, alpha = np.clip(16 / count**0.25, 2.4, 7), np.clip(9 / count**0.45, 0.3, 0.95)
+    look = {"markersize": size, "alpha": alpha, "markeredgewidth": 0, "color": colour}
+    axes.plot(*coordinates, "o", rasterized=count > _VECTOR_DOTS, **look)
+
+
+class _ShortNumbers(ticker.ScalarFormatter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.set_powerlimits((-4, 12))
+
+    def __call__(self, value: float, position: int | None = None) -> str:
+        low, high = sorted(self.axis.get_view_interval())  # type: ignore[union-attr]
+        reach = max(-low, high)
+        if not 1e4 < reach < 1e12 or self.get_offset() or high - low < 0.02 * reach:
+            return super().__call__(value, position)
+        power = int(np.log10(reach) // 3)
+        return self.fix_minus(f"{value / 1000**power:g}{' kMB'[power]}") if value else "0"

@@ -1,0 +1,1 @@
+"""Gradient descent: the loss surface, the rules for an epoch, and the record of a run."""
