@@ -1,10 +1,11 @@
 """Limits, set well above real use. docs/files.md states them."""
 
 MAX_TERMS = 200_000
-MAX_LEVELS = 20_000
+# Of one column, and the indicators of all columns: a fit holds a few tables of their square.
+MAX_LEVELS = 10_000
+MAX_INDICATORS = 15_000
 MAX_CLASSES = 100
 MAX_LINE_BYTES = 16 << 20
-MAX_FORMULA_CHARACTERS = 1_000_000
 MAX_NESTING = 50
 MAX_POWER = 30
 MAX_FACTORS = 10

@@ -1,5 +1,6 @@
 """A note: something that lineal decided or found, and that the user should know."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 
@@ -20,3 +21,12 @@ def quote(text: object) -> str:
     """A user's name or value inside a message: short, and with no control characters."""
     text = str(text)
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def lacking(counts: Counter[str], what: str = "no") -> str:
+    """As in "6 have no horsepower, 1 has no year", commonest first."""
+    common = (+counts).most_common()
+    said = [f"{n:,} {'has' if n == 1 else 'have'} {what} {quote(name)}" for name, n in common[:5]]
+    return ", ".join(
+        said + [f"and so on in {count(len(common) - 5, 'more column')}"] * (len(common) > 5)
+    )

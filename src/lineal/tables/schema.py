@@ -1,16 +1,16 @@
 """The schema: plain data that says how a table's columns become the columns of X and y."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import isfinite, prod
-from typing import Any
+from typing import Any, Literal
 
 from lineal.errors import DataError
 from lineal.tables.limits import MAX_FACTORS, MAX_POWER, MAX_TERMS
 
-KINDS = ("number", "date", "text", "boolean")
-TRANSFORMS = ("identity", "log", "sqrt", "levels")
+Kind = Literal["number", "date", "text", "boolean"]
+Transform = Literal["identity", "log", "sqrt", "levels"]
 
 
 @dataclass(frozen=True)
@@ -18,17 +18,30 @@ class Column:
     """A raw column. A date's value is its days since 1970-01-01, with the time as a fraction."""
 
     name: str
-    kind: str
+    kind: Kind
     # Text is in code-point order; booleans are "False" and "True"; numbers in C() ascend.
     levels: tuple[str, ...] = ()
+    # Rare spellings in the training rows, each with the level that it was taken for.
+    spellings: tuple[tuple[str, str], ...] = ()
     # How the training file was written, which settles a new file that is ambiguous.
-    decimal: str | None = None
+    decimal: Literal[".", ","] | None = None
     date_format: str | None = None
     # Stands in for a missing value, before any transform.
     fill: float | None = None
     # The range in the training rows.
     low: float | None = None
     high: float | None = None
+
+    def __post_init__(self) -> None:
+        _require((self.low is None) == (self.high is None), "a range has one end")
+        if self.levels or self.spellings:
+            known = set(self.levels)
+            _require(len(known) == len(self.levels), "a level is listed twice")
+            _require(known >= {level for _, level in self.spellings}, "a spelling has no level")
+            if self.kind == "boolean":
+                _require(known <= {"False", "True"}, "a boolean has other levels")
+            elif self.kind != "text":
+                _require(all(isfinite(float(level)) for level in known), "a level is not finite")
 
     def value_of(self, level: str) -> Any:
         """A level as the text, boolean or number that it stands for."""
@@ -48,9 +61,9 @@ class Factor:
     """
 
     column: str
-    transform: str = "identity"
+    transform: Transform = "identity"
     power: int = 1
-    first: int = 0
+    first: Literal[0, 1] = 0
     level: str | None = None
 
     @property
@@ -82,12 +95,30 @@ class Schema:
     intercept: bool = True
     # In the order of their codes; of two, the positive one is last. Empty for a linear model.
     classes: tuple[str, ...] = ()
-    target_transform: str = "identity"
+    target_transform: Transform = "identity"
     weights: str | None = None
-    by_name: dict[str, Column] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "by_name", {column.name: column for column in self.columns})
+        """A schema may come from a file, so it checks what types cannot say."""
+        _require(len(self.by_name) == len(self.columns), "a column is listed twice")
+        _require(len(self.classes) != 1, "it has one class")
+        _require(self.classes or self.target.kind != "text", "a text target has no classes")
+        _require(self.target_transform != "levels", "its target has no such transform")
+        replace(self.target, levels=self.classes)  # classes obey the rules for levels
+        for effect in self.effects:
+            _require(1 <= len(effect) <= MAX_FACTORS, "an effect is empty or too long")
+            for factor in effect:
+                _require(factor.column in self.by_name, "a term has no column")
+                column = self.by_name[factor.column]
+                numeric = column.kind in ("number", "date") and 1 <= factor.power <= MAX_POWER
+                fits = column.levels if factor.transform == "levels" else numeric
+                _require(fits, "a term does not fit its column")
+        _require(self.p <= MAX_TERMS, "it has too many terms")
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        """The columns that the terms read."""
+        return {column.name: column for column in self.columns}
 
     @property
     def family(self) -> str:
@@ -143,103 +174,12 @@ class Schema:
             return [factor]
         return [replace(factor, level=level) for level in self.levels_of(factor)]
 
-    def to_dict(self) -> dict[str, Any]:
-        """Strict JSON. A column or factor leaves out what it has at the default."""
-        return {
-            "target": _plain(self.target),
-            "target_transform": self.target_transform,
-            "classes": list(self.classes),
-            "intercept": self.intercept,
-            "weights": self.weights,
-            "columns": [_plain(column) for column in self.columns],
-            "effects": [[_plain(factor) for factor in effect] for effect in self.effects],
-        }
-
-    @classmethod
-    def from_dict(cls, saved: Any) -> "Schema":
-        """The inverse of `to_dict`, for data from anywhere."""
-        try:
-            fields = _checked(saved)
-            fields["target"] = Column(**_checked(fields["target"]))
-            fields["columns"] = tuple(Column(**_checked(one)) for one in fields["columns"])
-            fields["effects"] = tuple(
-                tuple(Factor(**_checked(one)) for one in effect) for effect in fields["effects"]
-            )
-            schema = cls(**fields)
-            _check_sense(schema)
-        except KeyError as error:
-            raise DataError(f"The model's schema is damaged: it lacks {error}.") from error
-        except (TypeError, ValueError, OverflowError) as error:
-            raise DataError(f"The model's schema is damaged: {error}.") from error
-        return schema
-
 
 def has_levels(effect: Effect) -> bool:
     """Whether an effect's terms are indicators, or multiples of them."""
     return any(factor.transform == "levels" for factor in effect)
 
 
-def _plain(record: Any) -> dict[str, Any]:
-    fields = vars(record).items()
-    changed = {key: value for key, value in fields if value != getattr(type(record), key, ...)}
-    return {key: list(value) if key == "levels" else value for key, value in changed.items()}
-
-
-def _is(*kinds: type) -> Any:
-    return lambda value: type(value) in kinds
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and isfinite(value)
-
-
-def _is_labels(value: Any) -> bool:
-    return type(value) is list and all(map(_is(str), value)) and len(set(value)) == len(value)
-
-
-_VALID = {
-    **dict.fromkeys(["name", "column", "date_format"], _is(str)),
-    **dict.fromkeys(["fill", "low", "high"], _is_number),
-    **dict.fromkeys(["levels", "classes"], _is_labels),
-    **dict.fromkeys(["columns", "effects"], _is(list)),
-    "target": _is(dict),
-    "intercept": _is(bool),
-    "weights": _is(str, type(None)),
-    "kind": KINDS.__contains__,
-    "decimal": (".", ",").__contains__,
-    "transform": TRANSFORMS.__contains__,
-    "target_transform": TRANSFORMS[:3].__contains__,
-    "power": lambda value: type(value) is int and 1 <= value <= MAX_POWER,
-    "first": lambda value: type(value) is int and value in (0, 1),
-}
-
-
-def _checked(saved: Any) -> dict[str, Any]:
-    _require(type(saved) is dict, "a record is not an object")
-    for key, value in saved.items():
-        _require(key in _VALID and _VALID[key](value), f"{key!r} is not valid")
-    return {key: tuple(value) if type(value) is list else value for key, value in saved.items()}
-
-
-def _check_sense(schema: Schema) -> None:
-    _require(len(schema.by_name) == len(schema.columns), "a column is listed twice")
-    _require(len(schema.classes) != 1, "it has one class")
-    _require(schema.classes or schema.target.kind != "text", "a text target has no classes")
-    for column in (replace(schema.target, levels=schema.classes), *schema.columns):
-        _require((column.low is None) == (column.high is None), "a range has one end")
-        if column.kind == "boolean":
-            _require({*column.levels} <= {"False", "True"}, "a boolean has other levels")
-        elif column.kind != "text":
-            _require(all(isfinite(float(one)) for one in column.levels), "a level is not finite")
-    for effect in schema.effects:
-        _require(1 <= len(effect) <= MAX_FACTORS, "an effect is empty or too long")
-        for factor in effect:
-            column = schema.by_name[factor.column]
-            fits = column.levels if factor.transform == "levels" else column.kind in KINDS[:2]
-            _require(fits, f"the terms of {column.name!r} do not fit its kind")
-    _require(schema.p <= MAX_TERMS, "it has too many terms")
-
-
 def _require(condition: object, otherwise: str) -> None:
     if not condition:
-        raise ValueError(otherwise)
+        raise DataError(f"The schema is not valid: {otherwise}")

@@ -24,7 +24,7 @@ class ReadOptions:
     date_format: str | None = None
 
     def __post_init__(self) -> None:
-        _check_choice("--decimal", self.decimal, (None, ".", ","))
+        check_choice("--decimal", self.decimal, (None, ".", ","))
         rows = self.skip_rows
         if rows is not None and not (isinstance(rows, Integral) and rows >= 0):
             raise LinealError(f"--skip-rows is a whole number from 0, not {rows!r}.")
@@ -52,8 +52,8 @@ class Spec:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check_choice("--family", self.family, (None, "linear", "logistic"))
-        _check_choice("--missing", self.missing, ("drop", "mean", "error"))
+        check_choice("--family", self.family, (None, "linear", "logistic"))
+        check_choice("--missing", self.missing, ("drop", "mean", "error"))
         if self.formula is None and self.target is None:
             raise LinealError("Name the column to predict with --target, or give a --formula.")
         if self.formula is not None and (self.target is not None or self.features is not None):
@@ -65,7 +65,11 @@ class Spec:
             raise LinealError(f"--seed is a whole number from 0, not {self.seed!r}.")
 
 
-def _check_choice(flag: str, value: object, choices: tuple[str | None, ...]) -> None:
+def check_choice(flag: str, value: object, choices: tuple[str | None, ...]) -> None:
+    """An option must be one of a few values."""
     if value not in choices:
         listed = " or ".join(repr(choice) for choice in choices if choice)
         raise LinealError(f"{flag} is {listed}, not {value!r}.")
+
+
+AS_FOUND = ReadOptions()

@@ -1,0 +1,150 @@
+"""One column of one piece of a table, parsed once into NumPy arrays."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from lineal.data.arrays import Floats, Indices
+from lineal.tables.schema import Column
+from lineal.tables.spelling import (
+    DAY_FIRST,
+    MISSING,
+    MONTH_FIRST,
+    in_days,
+    read_dates,
+    read_numbers,
+)
+
+ABSENT, UNSEEN = -1, -2
+
+
+@dataclass(slots=True)
+class Numbers:
+    """Cells that came as numbers or dates. NaN is missing."""
+
+    values: Floats
+    kind: str
+    low: float
+    high: float
+    missing: int
+
+    @classmethod
+    def of(cls, values: np.ndarray, kind: str = "number") -> "Numbers":
+        """Any real array, with its range."""
+        values = values.astype(np.float64, copy=False)
+        low, high, missing = values.min(initial=np.inf), values.max(initial=-np.inf), 0
+        if low != low:
+            missing = int(np.count_nonzero(np.isnan(values)))
+            low = np.fmin.reduce(values, initial=np.inf)
+            high = np.fmax.reduce(values, initial=-np.inf)
+        return cls(values, kind, float(low), float(high), missing)
+
+    def numbers(self, column: Column) -> "Numbers":
+        """The cells, read as `column` says."""
+        return self
+
+    def codes(self, column: Column) -> Indices:
+        """Each cell's position among the column's levels, or ABSENT, or UNSEEN."""
+        distinct, inverse = np.unique(self.values, return_inverse=True)
+        lookup = {level: code for code, level in enumerate(column.levels)} | {"nan": ABSENT}
+        if column.kind == "boolean":
+            lookup |= {"0": lookup.get("False", UNSEEN), "1": lookup.get("True", UNSEEN)}
+        codes = [lookup.get(level_of(value), UNSEEN) for value in distinct.tolist()]
+        return np.array(codes, np.int32)[inverse]
+
+    def text(self, row: int) -> str:
+        """A cell, for a message."""
+        return level_of(float(self.values[row]))
+
+
+@dataclass(slots=True)
+class Texts:
+    """Cells that came as text: positions in `texts`, whose last is the empty cell.
+
+    `readings` has each text's value for each way of writing numbers and dates that fits any.
+    """
+
+    positions: np.ndarray
+    texts: pl.Series
+    readings: dict[str, Floats] = field(default_factory=dict)
+    units: frozenset[str] = frozenset()
+    # Whether the table itself calls the column a category.
+    declared: bool = False
+
+    @classmethod
+    def of(cls, series: pl.Series, date_format: str | None) -> "Texts":
+        """Only the distinct texts are cleaned and read."""
+        declared = isinstance(series.dtype, pl.Categorical | pl.Enum)
+        whole = series.dtype.is_float()  # a frame's 7.0 is a file's 7
+        series = series.cast(pl.String).str.strip_suffix(".0") if whole else series.cast(pl.String)
+        distinct = series.drop_nulls().unique()
+        codes = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
+        texts = distinct.str.strip_chars().str.normalize("NFC").extend_constant("", 1)
+        cells = cls(codes.fill_null(len(distinct)).to_numpy(), texts, declared=declared)
+        if texts.str.contains(r"\d|(?i:^[-+]?inf)").any():
+            cells._read(date_format)
+        return cells
+
+    def _read(self, date_format: str | None) -> None:
+        if (numbers := read_numbers(self.texts)) is not None:
+            self.readings |= {mark: numbers[mark].to_numpy() for mark in ".,"}
+            self.units = frozenset(
+                numbers["unit"].filter(numbers["."].fill_null(numbers[","]) != 0).unique()
+            )
+        if (dates := read_dates(self.texts, date_format)) is not None:
+            self.readings |= {order: dates[order].to_numpy() for order in dates.columns}
+
+    def reading(self, column: Column) -> Floats:
+        """The value of each distinct text, read as `column` says."""
+        if column.kind == "date":
+            key = MONTH_FIRST if column.date_format == MONTH_FIRST else DAY_FIRST
+        else:
+            key = column.decimal or "."
+        return self.readings.get(key, np.full(len(self.texts), np.nan))
+
+    def numbers(self, column: Column) -> Numbers:
+        """The cells, read as `column` says."""
+        return Numbers.of(self.reading(column)[self.positions], column.kind)
+
+    def codes(self, column: Column) -> Indices:
+        """Each cell's position among the column's levels, or ABSENT, or UNSEEN."""
+        if column.kind in ("number", "date"):
+            return self.numbers(column).codes(column)
+        lookup = {level: code for code, level in enumerate(column.levels)}
+        lookup |= {spelling: lookup[level] for spelling, level in column.spellings}
+        texts = self.texts.to_list()
+        if column.kind == "boolean":
+            texts = [{"0": "False", "1": "True"}.get(text, text.title()) for text in texts]
+        codes = [lookup.get(text, ABSENT if text.lower() in MISSING else UNSEEN) for text in texts]
+        return np.array(codes, np.int32)[self.positions]
+
+    def text(self, row: int) -> str:
+        """A cell, for a message."""
+        return self.texts[int(self.positions[row])]
+
+
+Cells = Numbers | Texts
+
+
+def cells_of(column: pl.Series | np.ndarray, as_text: bool, date_format: str | None) -> Cells:
+    """Parse a column of any type. Lists and records become "other", which no model can use."""
+    if isinstance(column, np.ndarray):
+        if not as_text:
+            return Numbers.of(column)
+        column = pl.Series(column, nan_to_null=True)
+    dtype = column.dtype
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        return Numbers.of(np.zeros(len(column)), "other")
+    if dtype in (pl.Duration, pl.Time):
+        column = in_days(column.cast(pl.Duration("us")).cast(pl.Int64).cast(pl.Datetime("us")))
+    if as_text or not (dtype.is_numeric() or dtype.is_temporal()):
+        return Texts.of(column, date_format)
+    if column.dtype.is_temporal():
+        return Numbers.of(in_days(column).to_numpy(), "date")
+    return Numbers.of((column if dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy())
+
+
+def level_of(number: float) -> str:
+    """A number as a level: the shortest text that reads back the same."""
+    return repr(number + 0.0).removesuffix(".0")

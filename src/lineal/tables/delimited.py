@@ -1,0 +1,141 @@
+"""Parse a block of CSV or its relatives into a piece."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from lineal.tables.layout import GAPS, SPACES, Layout, split
+from lineal.tables.notes import Note, count, quote
+from lineal.tables.pieces import Piece
+from lineal.tables.remarks import find_remarks
+from lineal.tables.spelling import NO_NUMBER
+
+
+@dataclass(frozen=True)
+class TextBlock:
+    """The reader of whole records, which `load` gives in UTF-8."""
+
+    layout: Layout
+    load: Callable[[], bytes]
+    first: bool
+    last: bool
+
+    def __call__(self, needed: Sequence[str], as_text: frozenset[str]) -> Piece:
+        layout, data = self.layout, self.load()
+        frame = None if layout.loose else _parse(data, layout, layout.separator, as_text)
+        widths: dict[int, int] = {}
+        if frame is None or _may_be_ragged(frame, data, layout.separator):
+            data, widths, fault = _mend(data, layout)
+            frame = _parse(data, layout, ",", as_text)
+            if fault or frame is None:
+                return Piece({}, 0, fault=fault or (0, "cannot be read as text with columns."))
+        remarks = find_remarks(frame, layout, set(widths), self.first, self.last)
+        if ragged := widths.keys() - remarks.keys():
+            return Piece({}, 0, fault=(min(ragged), _describe(widths[min(ragged)], layout)))
+        skipped, notes = np.array(sorted(remarks), np.intp), _notes(frame, remarks)
+        if remarks:
+            frame = frame[np.delete(np.arange(len(frame)), skipped)]
+        columns = frame.to_dict()
+        columns |= _convert(
+            frame,
+            {
+                n: layout.plain[n]
+                for n in needed
+                if n in layout.plain and n not in as_text and columns[n].dtype == pl.String
+            },
+        )
+        return Piece(columns, len(frame), skipped, notes)
+
+
+def _parse(
+    data: bytes, layout: Layout, separator: str, as_text: frozenset[str]
+) -> pl.DataFrame | None:
+    """With the clean columns as numbers if they all still are; else as text; else not at all."""
+    # Polars would take some first bytes for the signature of a compressed file.
+    guard = data[:1] == b"x"
+    for numbers in (layout.clean - as_text, frozenset()):
+        schema = {name: pl.Float64 if name in numbers else pl.String for name in layout.names}
+        try:
+            return pl.read_csv(
+                b"\n" + data if guard else data,
+                has_header=False,
+                separator=separator,
+                schema=schema,
+                skip_lines=int(guard),
+            )
+        except pl.exceptions.PolarsError:
+            continue
+    return None
+
+
+def _may_be_ragged(frame: pl.DataFrame, data: bytes, separator: str) -> bool:
+    """Polars fills a short record with empty cells, which would hide a cut or shifted row."""
+    if not frame.to_series(-1).null_count():
+        return False
+    unquoted = re.sub(rb'"[^"]*"', b"", data) if b'"' in data else data
+    return unquoted.count(separator.encode()) != len(frame) * (frame.width - 1)
+
+
+def _mend(data: bytes, layout: Layout) -> tuple[bytes, dict[int, int], tuple[int, str] | None]:
+    """The block as regular CSV, the true width of each record that had another, and any fault."""
+    width, widths = len(layout.names), {}
+    # A comment is free text, whose quotes need not pair.
+    text = re.sub(r"(?m)^# .*", lambda line: line[0].replace('"', "'"), data.decode())
+    mended = io.StringIO()
+    write, at = csv.writer(mended).writerow, -1
+    try:
+        for at, (row, _) in enumerate(split(text, layout.separator, strict=True)):
+            if len(row) != width:
+                if any(row[width:]) or (len(row) < width and any(row)):
+                    widths[at] = len(row)
+                row = (row + [""] * width)[:width]
+            write(row)
+    except csv.Error:
+        return b"", {}, (at + 1, 'has a stray or unclosed quote. Write a quote in a cell as "".')
+    return mended.getvalue().encode(), widths, None
+
+
+def _describe(width: int, layout: Layout) -> str:
+    if layout.separator in (SPACES, GAPS):
+        remedy = "Write NA for a missing cell, and put quotes around text with spaces."
+    elif width > len(layout.names):
+        remedy = f"Put quotes around a cell that holds {layout.separator!r}, or give --separator."
+    else:
+        remedy = "If the file is not cut short or damaged, add the empty cells."
+    return f"has {count(width, 'cell')} where the header has {len(layout.names)}. {remedy}"
+
+
+def _notes(frame: pl.DataFrame, remarks: dict[int, str]) -> list[Note]:
+    notes = []
+    for what in sorted(set(remarks.values()) - {"blank"}):
+        rows = sorted(at for at in remarks if remarks[at] == what)
+        cells = " ".join(str(cell) for cell in frame.row(rows[0]) if cell)
+        message = f"Skipped {count(len(rows), 'line')} holding {what}: {quote(cells)}."
+        notes.append(Note("lines-skipped", message))
+    return notes
+
+
+def _convert(frame: pl.DataFrame, marks: dict[str, str]) -> dict[str, pl.Series]:
+    """Those of these text columns that hold only bare numbers and missing markers, as numbers."""
+    converted = {}
+    for mark in set(marks.values()):
+        names = [name for name in marks if marks[name] == mark]
+        # One long column, so that thousands of short ones cost no more than it.
+        texts = pl.concat([frame[name].alias("") for name in names], rechunk=False)
+        texts = texts.str.strip_chars()
+        pointed = texts if mark == "." else texts.str.replace(".", "?", literal=True)
+        pointed = pointed.str.replace(",", ".", literal=True) if mark == "," else pointed
+        numbers = pointed.cast(pl.Float64, strict=False)
+        left = (numbers.is_null() & texts.is_not_null()).arg_true()
+        words = left.filter(~texts.gather(left).str.to_lowercase().is_in(list(NO_NUMBER)))
+        n = len(frame)
+        unread = set((words // max(n, 1)).unique())
+        converted |= {
+            name: numbers.slice(at * n, n) for at, name in enumerate(names) if at not in unread
+        }
+    return converted

@@ -1,0 +1,205 @@
+"""Decide what is modelled: the target, the features, and how each is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lineal.errors import DataError, LinealError
+from lineal.tables.cells import level_of
+from lineal.tables.encode import Labels, Plan, outside_domain
+from lineal.tables.formula import Formula, parse
+from lineal.tables.limits import MAX_CLASSES, MAX_LEVELS
+from lineal.tables.names import UNNAMED, clean
+from lineal.tables.notes import Note, quote
+from lineal.tables.schema import Column, Effect, Factor
+from lineal.tables.screening import CONSTANT, uninformative, unusable
+from lineal.tables.spec import Spec
+from lineal.tables.table import Chunk, Table
+
+
+@dataclass(frozen=True)
+class Design:
+    """The plan's levels are those of all the rows, and no factor has a baseline yet."""
+
+    plan: Plan
+    formula: Formula
+    notes: list[Note]
+
+
+def formula_of(spec: Spec, find: Any = clean, others: Sequence[str] = ()) -> Formula:
+    """What the spec asks for, in either of its forms."""
+    if spec.formula is not None:
+        return parse(spec.formula, find, others)
+    features = [spec.features] if isinstance(spec.features, str) else spec.features
+    names = others if features is None else dict.fromkeys(map(find, features))
+    effects: list[Effect] = [(Factor(name),) for name in names]
+    return Formula(Factor(find(spec.target)), effects, dotted=features is None)
+
+
+def design(table: Table, spec: Spec) -> Design:
+    """Load the columns that the spec needs, and decide how to read each."""
+    find = table.names.find
+    weights, cluster, groups = (
+        n if n is None else find(n) for n in (spec.weights, spec.cluster, spec.groups)
+    )
+    named = formula_of(spec, find)
+    y = named.target.column
+    if y in named.columns:
+        raise LinealError(f"{quote(y)} is the target, so it cannot also be a feature.")
+    others = [name for name in table.columns if name not in (y, weights, cluster, groups)]
+    widest = formula_of(spec, find, others)
+    roles = [name for name in (y, weights, cluster, groups) if name is not None]
+    table.load(
+        list(dict.fromkeys([*roles, *widest.columns])),
+        {n for n in (cluster, groups) if n},
+        levelled=_levelled(widest),
+    )
+    if not table.n:
+        raise DataError(f"{table.label} has no rows.")
+    target = _target(table, named.target, spec)
+    levelled, asked = _levelled(widest), set(named.columns)
+    free = [name for name in widest.columns if name not in asked]
+    reasons = {name: why for name in free if (why := unusable(name, table.evidence[name], table.n))}
+    columns = {n: _feature(table, n, n in levelled) for n in widest.columns if n not in reasons}
+    if candidates := [columns[name] for name in free if name in columns]:
+        found = uninformative(table, candidates, target)
+        # A lone x that counts 1, 2, 3, or that y follows exactly, is the feature.
+        alone = len(found) == len(columns)
+        reasons |= {name: why for name, why in found.items() if why == CONSTANT or not alone}
+    formula = formula_of(spec, find, [name for name in others if name not in reasons])
+    notes = [
+        Note("column-left-out", f"Left out {quote(name)}, which {reasons[name]}.")
+        for name in free
+        if name in reasons and not (name.startswith(UNNAMED) and not table.evidence[name]["filled"])
+    ]
+    if not formula.effects and (reasons or spec.formula is None):
+        said = " ".join(note.message for note in notes[:10])
+        raise DataError(f"No column is left to predict {quote(y)} from. {said} Use --features.")
+    effects = [tuple(_resolved(table, f, columns[f.column]) for f in e) for e in formula.effects]
+    plan = Plan.of(
+        (columns[name] for name in formula.columns),
+        effects,
+        target=target,
+        weights=weights and weight_column(table, weights),
+        cluster=cluster and _labels(table, cluster),
+        groups=groups and _labels(table, groups),
+    )
+    notes += [note for column in (target, *plan.columns) for note in _describe(table, column)]
+    return Design(plan, replace(formula, effects=effects), notes)
+
+
+def weight_column(table: Table, name: str) -> Column:
+    """A column of weights, none of which is negative."""
+    column = table.numeric(name, "number")
+    negative = partial(_outside, Factor(name, "sqrt"), column)
+    if table.chunks.reduce(partial(_any, negative)):
+        table.fail(name, negative, "is a negative weight. Weights are zero or more.")
+    return column
+
+
+def _levelled(formula: Formula) -> set[str]:
+    return {f.column for effect in formula.effects for f in effect if f.transform == "levels"}
+
+
+def _feature(table: Table, name: str, levelled: bool, most: int = MAX_LEVELS) -> Column:
+    found = table.evidence[name]
+    if found["other"]:
+        raise DataError(f"Column {quote(name)} holds lists or records, which a model cannot use.")
+    if found.is_levels(levelled):
+        column = found.as_levels(name)
+        if not column.levels and not found["many"]:
+            raise DataError(f"Column {quote(name)} is empty. Leave it out.")
+    else:
+        column = table.numeric(name, found.kind)
+        if levelled:
+            values = table.chunks.reduce(partial(_distinct, column, most), np.union1d)
+            column = replace(column, levels=tuple(map(level_of, values.tolist())))
+    if found["many"] or len(column.levels) > most:
+        remedy = (
+            "Merge its rare values, or leave it out."
+            if most == MAX_LEVELS
+            else "If it holds numbers, give --family linear."
+        )
+        raise DataError(
+            f"Column {quote(name)} has over {most:,} different values, the most for a {'category' if most == MAX_LEVELS else 'target of classes'}. {remedy}"
+        )
+    return column
+
+
+def _target(table: Table, factor: Factor, spec: Spec) -> Column:
+    """The target, whose levels are its classes if the family is logistic."""
+    name, family = factor.column, spec.family
+    if factor.transform != "identity":
+        if family == "logistic":
+            raise LinealError(f"A logistic model cannot predict {factor.name}.")
+        family = "linear"
+    elif family is None and spec.positive is not None:
+        family = "logistic"
+    found = table.evidence[name]
+    if family == "linear" and found.kind == "text" and found["filled"]:
+        table.numeric(name, "number")
+    column = _feature(table, name, family == "logistic", MAX_CLASSES)
+    if family is None and column.kind == "number":
+        values = table.chunks.reduce(partial(_binary, column), np.union1d)
+        column = replace(column, levels=("0", "1")) if values.tolist() == [0, 1] else column
+    if spec.positive is not None and not column.levels:
+        raise LinealError("--positive names a class, and a linear model has none.")
+    _resolved(table, factor, column)
+    return column
+
+
+def _resolved(table: Table, factor: Factor, column: Column) -> Factor:
+    """The factor, once its column's kind is known and its cells are known to suit it."""
+    if column.kind in ("text", "boolean"):
+        if factor.transform not in ("identity", "levels") or factor.power > 1:
+            raise DataError(f"{factor.name} needs numbers, but {quote(column.name)} holds text.")
+        return replace(factor, transform="levels")
+    if factor.transform in ("log", "sqrt"):
+        outside = partial(_outside, factor, column)
+        if table.chunks.reduce(partial(_any, outside)):
+            problem = f"has no {factor.transform}. Empty the cell, or use the column as it is."
+            table.fail(column.name, outside, problem)
+    return factor
+
+
+def _labels(table: Table, name: str) -> Labels:
+    found = table.evidence[name]
+    if not (labels := sorted(found.present_texts())):
+        raise DataError(f"Column {quote(name)} is empty.")
+    return Labels(name, pl.Series(labels))
+
+
+def _describe(table: Table, column: Column) -> list[Note]:
+    name, notes = quote(column.name), []
+    if column.kind == "date" and not column.levels:
+        notes.append(Note("date-trend", f"Dates in {name} count as days since 1970-01-01."))
+    if column.kind == "number" and "%" in table.evidence[column.name].units:
+        notes.append(Note("percent", f"{name} is in percentage points: 12% counts as 12."))
+    if column.spellings:
+        pairs = ", ".join(f"{quote(a)} as {quote(b)}" for a, b in column.spellings[:5])
+        notes.append(Note("spellings-merged", f"In {name}, read {pairs}."))
+    return notes
+
+
+def _distinct(column: Column, most: int, chunk: Chunk) -> np.ndarray:
+    values = chunk.cells[column.name].numbers(column).values
+    return np.unique(values[~np.isnan(values)])[: most + 1]
+
+
+def _binary(column: Column, chunk: Chunk) -> np.ndarray:
+    """The values of a column of zeros and ones; for any other, something else."""
+    numbers = chunk.cells[column.name].numbers(column)
+    within = numbers.low >= 0 and numbers.high <= 1
+    return _distinct(column, 2, chunk) if within else np.array([-1.0])
+
+
+def _outside(factor: Factor, column: Column, chunk: Chunk) -> np.ndarray:
+    return outside_domain(factor, chunk.cells[column.name].numbers(column).values)
+
+
+def _any(mask: Any, chunk: Chunk) -> int:
+    return int(np.count_nonzero(mask(chunk)))

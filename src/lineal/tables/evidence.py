@@ -1,0 +1,178 @@
+"""What all the cells of a column say about its kind and its format."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lineal.errors import DataError
+from lineal.tables.cells import Cells, Numbers
+from lineal.tables.limits import MAX_LEVELS
+from lineal.tables.names import fold
+from lineal.tables.notes import quote
+from lineal.tables.schema import Column
+from lineal.tables.spelling import CURRENCY, DAY_FIRST, MISSING, MONTH_FIRST, NO_NUMBER
+
+WAYS = {"number": (".", ","), "date": (DAY_FIRST, MONTH_FIRST)}
+# A spelling is a slip when the level's usual spelling is this many times as common.
+_SLIP = 5
+
+
+@dataclass(slots=True)
+class Evidence:
+    """Add the evidence of pieces to get a table's."""
+
+    # Cells by tag: "filled" (neither empty nor a missing marker), "typed" (not text), "infinite",
+    # "declared", "other", "unlisted" (absent from `texts`), "many" (too varied to list), "short"
+    # (whole numbers below 1000), "words" (distinct texts among numbers), and each way of reading.
+    counts: dict[str, int]
+    texts: Counter[str] = field(default_factory=Counter)
+    units: frozenset[str] = frozenset()
+    # For "number" and "date", a cell whose two readings differ.
+    doubts: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, cells: Cells, list_all: bool) -> "Evidence":
+        """The evidence of one piece. Texts are listed where they may turn out to be levels."""
+        if isinstance(cells, Numbers):
+            tags = ["filled", "typed", "unlisted", *WAYS.get(cells.kind, ["other"])]
+            counts = dict.fromkeys(tags, len(cells.values) - cells.missing)
+            counts["infinite"] = cells.low == -np.inf or cells.high == np.inf
+            return cls(counts)
+        sizes = np.bincount(cells.positions, minlength=len(cells.texts))
+        markers = cells.texts.str.to_lowercase().is_in(list(NO_NUMBER)).to_numpy()
+        read = {way: int(sizes[~np.isnan(values)].sum()) for way, values in cells.readings.items()}
+        found = cls(read | {"filled": int(sizes[~markers].sum())}, units=cells.units)
+        found.counts["declared"] = cells.declared
+        found.counts["infinite"] = any(np.isinf(v).any() for v in cells.readings.values())
+        if "." in read:
+            by_point = cells.readings["."]
+            found.counts["words"] = int(np.count_nonzero(np.isnan(by_point) & ~markers))
+            found.counts["short"] = int(
+                sizes[(by_point == cells.readings[","]) & (by_point < 1000)].sum()
+            )
+        for kind, (one, other) in WAYS.items():
+            if one in read:
+                a, b = cells.readings[one], cells.readings[other]
+                if len(differing := np.flatnonzero((a < b) | (a > b))):
+                    found.doubts[kind] = cells.texts.gather(differing).sort()[0]
+        if not list_all and found.kind != "text" and found["filled"]:
+            found.counts["unlisted"] = found["filled"]
+        elif not list_all and len(sizes) > 2 * MAX_LEVELS:
+            found.counts["many"] = 1
+        else:
+            for text, size in zip(cells.texts.to_list(), sizes.tolist(), strict=True):
+                found.texts[text] += size
+        return found
+
+    def __getitem__(self, tag: str) -> int:
+        return self.counts.get(tag, 0)
+
+    def absorb(self, other: "Evidence", list_all: bool) -> None:
+        """Add another piece's evidence to this."""
+        for tag, number in other.counts.items():
+            self.counts[tag] = self[tag] + number
+        self.units |= other.units
+        self.doubts = other.doubts | self.doubts
+        if list_all or not self["many"]:
+            self.texts.update(other.texts)
+            self.counts["many"] = self["many"] or len(self.texts) > 2 * MAX_LEVELS
+
+    def readable(self, kind: str) -> int:
+        """How many cells are numbers, or dates, by the way of reading that fits most."""
+        return max(self[way] for way in WAYS[kind])
+
+    @property
+    def kind(self) -> str:
+        """Either "number" or "date", if most filled cells are; or else "text"."""
+        filled, dates = self["filled"], self.readable("date")
+        if dates > 0.75 * filled:
+            return "date"
+        numeric = 2 * self.readable("number") > filled and not self["declared"]
+        return "number" if numeric else "text"
+
+    def is_levels(self, levelled: bool) -> bool:
+        """Whether the column is text; or, where the user asks for levels, holds any word."""
+        kind = self.kind
+        return kind == "text" or (levelled and self.readable(kind) < self["filled"])
+
+    def needs_text(self, levelled: bool) -> bool:
+        """Whether some pieces were read in a way that the others put in doubt."""
+        if self.is_levels(levelled):
+            return bool(self["unlisted"]) and not self["many"] and not self["other"]
+        return bool(self["typed"]) and ("number" in self.doubts or self[","] > self["."])
+
+    def present_texts(self) -> dict[str, int]:
+        """The texts that do not mean "missing", with the number of cells that hold each."""
+        sizes = {text: size for text, size in self.texts.items() if text.lower() not in MISSING}
+        if self.texts["NA"] and _are_codes(list(sizes)):
+            sizes["NA"] = self.texts["NA"]
+        return sizes
+
+    def as_levels(self, name: str) -> Column:
+        """The column as text or booleans, with every level that it holds."""
+        sizes = self.present_texts()
+        if sizes and all(text.lower() in ("true", "false") for text in sizes):
+            return Column(name, "boolean", tuple(sorted({text.title() for text in sizes})))
+        spellings = _slips(sizes)
+        levels = tuple(sorted(sizes.keys() - spellings.keys()))
+        return Column(name, "text", levels, tuple(sorted(spellings.items())))
+
+    def as_numbers(self, name: str, kind: Any, decimal: Any, date_format: str | None) -> Column:
+        """The column as numbers or dates. The last arguments settle what its own cells do not."""
+        one, other = WAYS[kind]
+        way: Any = None if self[one] == self[other] else max(one, other, key=self.__getitem__)
+        if kind == "date":
+            if way is None and kind in self.doubts:
+                way = _order_of(name, self.doubts[kind], date_format)
+            return Column(name, kind, date_format=way)
+        if way is None and kind in self.doubts:
+            way = "." if self.units & {"$", "£", "₩", "¥", "원"} and not decimal else decimal
+            if way is None:
+                raise DataError(
+                    f"Column {quote(name)} holds {quote(self.doubts[kind])}, where the mark may "
+                    "stand for decimals or for thousands. Give the decimal mark: --decimal . or "
+                    "--decimal ,"
+                )
+        self._check_units(name)
+        return Column(name, kind, decimal=way)
+
+    def _check_units(self, name: str) -> None:
+        units = sorted(self.units - {""})
+        bare = "" in self.units or self["typed"]
+        if len(units) > 1 or (units and bare and not re.fullmatch(CURRENCY, units[0])):
+            other = quote(units[1]) if len(units) > 1 else "no unit"
+            raise DataError(
+                f"Column {quote(name)} mixes numbers in {quote(units[0])} with numbers in {other}. "
+                "Write them all in one unit, or leave the column out with --features."
+            )
+
+
+def _order_of(name: str, example: str, date_format: str | None) -> str:
+    if date_format is None:
+        raise DataError(
+            f"Column {quote(name)} holds dates such as {quote(example)}, where the day or the "
+            f"month may come first. Give --date-format {DAY_FIRST} or --date-format {MONTH_FIRST}"
+        )
+    return MONTH_FIRST if re.search("%-?m.*%-?d", date_format) else DAY_FIRST
+
+
+def _are_codes(levels: list[str]) -> bool:
+    """Whether "NA" belongs among these: beside "EU" it is North America, beside "ZA" Namibia."""
+    short = all(re.fullmatch("[A-Z]{2,5}", level) for level in levels)
+    return short and any(len(level) == 2 for level in levels)
+
+
+def _slips(sizes: dict[str, int]) -> dict[str, str]:
+    """Rare spellings that differ from a level only in case, width or a final full stop."""
+    alike = defaultdict(list)
+    for text in sizes:
+        if len(key := fold(text).removesuffix(".")) > 1:
+            alike[key].append(text)
+    slips = {}
+    for texts in alike.values():
+        usual = max(texts, key=sizes.__getitem__)
+        slips |= {text: usual for text in texts if _SLIP * sizes[text] <= sizes[usual]}
+    return slips

@@ -1,0 +1,197 @@
+"""Open files of any format as parts. A format is told from the first bytes, not from the name."""
+
+import codecs
+import glob
+import gzip
+import io
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from lineal.errors import DataError
+from lineal.tables import text
+from lineal.tables.delimited import TextBlock
+from lineal.tables.frames import frame_reader
+from lineal.tables.layout import Layout, sniff
+from lineal.tables.names import header_names
+from lineal.tables.notes import Note, count
+from lineal.tables.pieces import Part, Piece
+from lineal.tables.spec import ReadOptions
+
+_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx", ".gz")
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_CELLS = 1 << 21
+# A piece of a wide table needs enough rows to repay the work done for each column.
+_BYTES_PER_COLUMN = 1 << 13
+
+
+def find_paths(data: Any) -> list[str] | None:
+    """The files that a path, a glob, a folder or a list of those stands for; None for a frame."""
+    items = list(data) if isinstance(data, list | tuple) else [data]
+    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
+        return None
+    return [path for item in items for path in _expand(os.path.expanduser(item))]
+
+
+def _expand(path: str) -> list[str]:
+    if os.path.isdir(path):
+        # Names that start with "_" or "." are the bookkeeping of the tools that write parts.
+        inside = glob.glob(os.path.join(glob.escape(path), "**", "[!_~]*"), recursive=True)
+        files = sorted(filter(os.path.isfile, inside), key=_in_order)
+        if files := [name for name in files if name.lower().endswith(_SUFFIXES)] or files:
+            return files
+        raise DataError(f"The folder {path} holds no files.")
+    if path == "-" or os.path.exists(path):
+        return [path]
+    if matches := sorted(glob.glob(path, recursive=True), key=_in_order):
+        return list(dict.fromkeys(name for match in matches for name in _expand(match)))
+    raise DataError(f"There is no file {path}. Check the path.")
+
+
+def _in_order(path: str) -> list[Any]:
+    """Part 2 comes before part 10."""
+    return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", path))]
+
+
+@contextmanager
+def blaming(label: str) -> Iterator[None]:
+    """Turn what the system or a library says of a file into an error that names it."""
+    try:
+        yield
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
+        raise DataError(f"Cannot read {label}: {reason}. Is it whole and readable?") from error
+
+
+@dataclass(frozen=True)
+class Opener:
+    """`hold` keeps what can be read only once. `ranges` allows text to be cut unread."""
+
+    wanted: Collection[str]
+    options: ReadOptions
+    hold: Callable[[Any], Callable[[], Any]]
+    ranges: bool
+
+    def open(self, path: str) -> Part:
+        """The part that a file, or "-" for standard input, holds."""
+        label = "Standard input" if path == "-" else path
+        with (
+            blaming(label),
+            nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file,
+        ):
+            regular = path != "-" and os.path.isfile(path)
+            return self._open(file, label, os.path.abspath(path) if regular else None)
+
+    def _open(self, file: Any, label: str, path: str | None) -> Part:
+        file = file if hasattr(file, "peek") else io.BufferedReader(file)
+        start = file.peek(64)
+        if start.startswith(b"\x1f\x8b"):
+            return self._open(gzip.GzipFile(fileobj=file), label, None)
+        if start.startswith(b"PAR1") or (path or "").lower().endswith(".parquet"):
+            return _open_parquet(path or file.read(), label)
+        if start.startswith(_WORKBOOK):
+            return self._open_workbook(file.read(), label)
+        start = start.removeprefix(codecs.BOM_UTF8).translate(None, b" \t\r\n\0\xff\xfe")
+        if start.startswith((b'{"', b"[{")):
+            return self._open_json(file, label, lines=start.startswith(b"{"))
+        if path and self.ranges and self.options.encoding is None:
+            if text.is_plain(file.read(text.HEAD_BYTES)):
+                return self._open_ranges(file, label, path)
+            file.seek(0)
+        return self._open_text(text.blocks(file.read, label, self.options.encoding), label)
+
+    def _open_ranges(self, file: Any, label: str, path: str) -> Part:
+        file.seek(0)
+        layout, start = self._sniff(file, label)
+        step = max(text.BLOCK_BYTES, _BYTES_PER_COLUMN * len(layout.names))
+        return _text_part(label, layout, text.byte_ranges(file, path, start, step))
+
+    def _open_text(self, blocks: Iterator[bytes], label: str) -> Part:
+        first = next(blocks, b"")
+        layout, start = self._sniff(io.BytesIO(first), label)
+        return _text_part(label, layout, [self.hold(first[start:]), *map(self.hold, blocks)])
+
+    def _sniff(self, file: Any, label: str) -> tuple[Layout, int]:
+        """The layout, and the byte at which the data starts."""
+        head = text.read_head(file, label, self.options.skip_rows or 0)
+        layout = sniff(head.decode("utf-8-sig", "replace"), label, self.wanted, self.options)
+        return layout, sum(len(line) + 1 for line in head.split(b"\n")[: layout.header_lines])
+
+    def _open_workbook(self, data: bytes, label: str) -> Part:
+        from lineal.tables.workbooks import sheet_as_csv
+
+        sheet, notes = sheet_as_csv(data, label, self.wanted, self.options.sheet)
+        opener = replace(self, options=replace(self.options, separator=","))
+        part = opener._open_text(iter([sheet]), label)
+        return replace(part, notes=[*notes, *part.notes])
+
+    def _open_json(self, file: Any, label: str, lines: bool) -> Part:
+        blocks: Iterable[bytes] = (
+            [file.read().removeprefix(codecs.BOM_UTF8)]
+            if not lines
+            else text.blocks(file.read, label, self.options.encoding)
+        )
+        names: dict[str, None] = {}
+        readers = []
+        for block in blocks:
+            frame = (pl.read_ndjson if lines else pl.read_json)(block, infer_schema_length=None)
+            names |= dict.fromkeys(header_names(frame.columns))
+            readers.append(partial(_read_held, self.hold(frame)))
+        return Part(label, list(names), readers)
+
+
+def _text_part(label: str, layout: Layout, loaders: Sequence[Callable[[], bytes]]) -> Part:
+    last = len(loaders) - 1
+    readers = [TextBlock(layout, load, at == 0, at == last) for at, load in enumerate(loaders)]
+    message = f"Skipped {count(layout.title_lines, 'line')} above the header."
+    notes = [Note("lines-skipped", message)] if layout.title_lines else []
+    line = layout.header_lines + 1
+    return Part(label, layout.names, readers, line, layout.decimals, layout.separator, notes)
+
+
+def _read_held(load: Callable[[], Any], needed: Sequence[str], as_text: frozenset[str]) -> Piece:
+    return frame_reader(load())(needed, as_text)
+
+
+def _open_parquet(source: str | bytes, label: str) -> Part:
+    seen = text.stamp(source) if isinstance(source, str) else None
+    scan = pl.scan_parquet(source, glob=False)
+    names, n = header_names(scan.collect_schema()), scan.select(pl.len()).collect().item()
+    step = max(_PARQUET_CELLS // max(len(names), 1), 1024)
+    starts = range(0, max(n, 1), step)
+    return Part(
+        label, names, [partial(_read_parquet, source, seen, names, at, step) for at in starts]
+    )
+
+
+def _read_parquet(
+    source: Any,
+    seen: tuple[int, int] | None,
+    names: list[str],
+    start: int,
+    size: int,
+    needed: Sequence[str],
+    as_text: frozenset[str],
+) -> Piece:
+    positions = {name: at for at, name in enumerate(names)}
+    try:
+        scan = pl.scan_parquet(source, glob=False).slice(start, size)
+        frame = scan.select(pl.nth([positions[name] for name in needed] or [0])).collect()
+    finally:
+        if seen is not None:
+            text.check_unchanged(source, seen)
+    return Piece(dict(zip(needed, frame, strict=False)), len(frame))

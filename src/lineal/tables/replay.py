@@ -1,0 +1,186 @@
+"""Replay a schema on new data: by name, whatever that file's own order and format."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lineal.data.arrays import Indices, Mask
+from lineal.data.dataset import Dataset
+from lineal.data.rows import Rows
+from lineal.data.sources import Source
+from lineal.errors import DataError
+from lineal.tables.design import weight_column
+from lineal.tables.encode import Plan, Values, outside_domain
+from lineal.tables.learn import dataset_of
+from lineal.tables.notes import Note, count, lacking, quote
+from lineal.tables.schema import Column, Factor, Schema
+from lineal.tables.spec import AS_FOUND, Progress, ReadOptions
+from lineal.tables.spelling import DAY_FIRST, MONTH_FIRST
+from lineal.tables.table import Chunk, Table
+
+# A value is far outside the training range when it is beyond it by this share of its width.
+_FAR = 0.5
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The rows that could not be scored, and the cells to be wary of, by column. Tallies add."""
+
+    dropped: int = 0
+    absent: Counter[str] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
+    undefined: Counter[str] = field(default_factory=Counter)
+    far: Counter[str] = field(default_factory=Counter)
+    # One unseen level of each column.
+    examples: dict[str, str] = field(default_factory=dict)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.dropped + other.dropped,
+            self.absent + other.absent,
+            self.unseen + other.unseen,
+            self.undefined + other.undefined,
+            self.far + other.far,
+            other.examples | self.examples,
+        )
+
+    def notes(self) -> list[Note]:
+        """What to tell the user."""
+        notes = []
+        if self.dropped:
+            examples = ", ".join(map(quote, list(self.examples.values())[:5]))
+            causes = [
+                lacking(self.absent),
+                examples and f"{lacking(self.unseen, 'an unseen level in')} (such as {examples})",
+                lacking(self.undefined, "no log or square root of"),
+            ]
+            message = f"Could not score {count(self.dropped, 'row')}: "
+            notes.append(Note("rows-dropped", message + "; ".join(filter(None, causes)) + "."))
+        if +self.far:
+            far = lacking(self.far, "a value far outside the training range of")
+            notes.append(Note("out-of-range", f"Some rows are extrapolated: {far}."))
+        return notes
+
+
+@dataclass(frozen=True)
+class Scorable:
+    """Of `n` input rows, those at the positions `at` can be scored. `kept` has all `n`."""
+
+    n: int
+    rows: Rows
+    at: Indices
+    kept: pl.DataFrame
+    tally: Tally
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The parts of the data in order, and the notes from reading it."""
+
+    schema: Schema
+    parts: Source[Scorable]
+    notes: list[Note]
+
+    def dataset(self) -> tuple[Dataset, Tally]:
+        """The labelled rows that can be scored, and the tally of the others."""
+        sizes, tallies = zip(*self.parts.results(_measure), strict=True)
+        tally = sum(tallies, Tally())
+        if not any(sizes):
+            raise DataError(
+                " ".join(["There are no rows to score.", *(n.message for n in tally.notes())])
+            )
+        return dataset_of(self.parts.map(attrgetter("rows")), self.schema, list(sizes)), tally
+
+
+def replay(
+    schema: Schema,
+    data: Any,
+    options: ReadOptions = AS_FOUND,
+    *,
+    keep: Sequence[str] = (),
+    labelled: bool = False,
+    client: Any = None,
+    progress: Progress | None = None,
+) -> Replay:
+    """Encode a path or a frame. `labelled` rows also need the target."""
+    target = replace(schema.target, levels=schema.classes)
+    saved = [*schema.columns, *[target] * labelled]
+    formats = {column.date_format for column in saved} - {None, DAY_FIRST, MONTH_FIRST}
+    if formats and options.date_format is None:
+        options = replace(options, date_format=formats.pop())
+    table = Table(data, [column.name for column in saved], options, client, progress)
+    weights = schema.weights if schema.weights and table.names.get(schema.weights) else None
+    needed = [column.name for column in saved] + [weights] * (weights is not None)
+    texts = {column.name for column in saved if column.kind == "text"}
+    table.load(list(dict.fromkeys(needed)), texts, [table.names.find(name) for name in keep])
+    columns = [_as_written(table, column) for column in saved]
+    plan = Plan.of(
+        columns[: len(schema.columns)],
+        schema.effects,
+        target=columns[-1] if labelled else None,
+        weights=weights and weight_column(table, weights),
+        filled=frozenset(column.name for column in schema.columns if column.fill is not None),
+    )
+    return Replay(schema, table.chunks.map(partial(_scorable, schema, plan)), table.notes)
+
+
+def _as_written(table: Table, saved: Column) -> Column:
+    if saved.kind in ("text", "boolean"):
+        return saved
+    read = table.numeric(saved.name, saved.kind, saved)
+    if (read.decimal, read.date_format) == (saved.decimal, saved.date_format):
+        return saved
+    return replace(saved, decimal=read.decimal, date_format=read.date_format)
+
+
+def _scorable(schema: Schema, plan: Plan, chunk: Chunk) -> Scorable:
+    values = Values(plan, chunk)
+    undefined = {
+        factor.name: outside_domain(factor, values.numbers[factor.column].values)
+        for effect in schema.effects
+        for factor in effect
+        if factor.transform in ("log", "sqrt")
+    }
+    if plan.target is not None and schema.target_transform != "identity":
+        factor = Factor(plan.target.name, schema.target_transform)
+        undefined[factor.name] = outside_domain(factor, values.y)
+    mask = values.complete & ~values.any_of([*values.unseen.values(), *undefined.values()])
+    at = np.flatnonzero(mask)
+    unseen = {name: rows & values.counts for name, rows in values.unseen.items()}
+    tally = Tally(
+        int(values.counts.sum()) - len(at),
+        *(_counted(masks, values.counts) for masks in (values.absent, unseen, undefined)),
+        _counted(_far(schema, values), mask),
+        {
+            name: chunk.cells[name].text(rows.argmax())
+            for name, rows in unseen.items()
+            if rows.any()
+        },
+    )
+    kept = pl.DataFrame() if chunk.kept is None else chunk.kept
+    return Scorable(chunk.n, values.rows(schema, mask), at, kept, tally)
+
+
+def _far(schema: Schema, values: Values) -> dict[str, Mask]:
+    far = {}
+    for name, numbers in values.numbers.items():
+        low, high = schema.by_name[name].low, schema.by_name[name].high
+        if low is not None and high is not None:
+            low, high = low - _FAR * (high - low), high + _FAR * (high - low)
+            if numbers.low < low or numbers.high > high:
+                far[name] = (numbers.values < low) | (numbers.values > high)
+    return far
+
+
+def _counted(masks: dict[str, Mask], among: Mask) -> Counter[str]:
+    return Counter({name: int(np.count_nonzero(mask & among)) for name, mask in masks.items()})
+
+
+def _measure(part: Scorable) -> tuple[int, Tally]:
+    return len(part.at), part.tally

@@ -1,0 +1,119 @@
+"""How numbers, dates and missing values are spelled, and what a column of such text is worth.
+
+Where a spelling can be read in two ways, both readings are given. The whole column decides.
+"""
+
+import polars as pl
+
+from lineal.errors import LinealError
+
+# In lower case. These mean "missing" in any column.
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "nat", "\\n", "#na", "#n/a", "#div/0!"}
+    | {"#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!", "#nv"}
+)
+# These mean it only among numbers or dates. Among text, "None" is a level.
+NO_NUMBER = MISSING | frozenset(
+    {"none", "nil", "missing", "(null)", "(blank)", "n.a", "n.d.", "-", "--", "---", "–", "—"}
+    | {".", "..", "...", "…", "*", "**", "***", "****", "*****", "??", "???"}
+)
+DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
+DAY = 86_400_000_000  # in microseconds
+
+CURRENCY = r"[A-Z]{0,2}[$€£¥₩₹₽₺₫฿¢]|USD|EUR|GBP|JPY|KRW|CNY|CHF|CAD|AUD|INR|kr|zł|Kč|[원円元]"
+_UNIT = (
+    r" ?(?:%|°[CF]?|[kcm]m|[km]g|ml|lbs?|oz|ft|mi|(?:m|km|ft)2|m3|sq ?ft|kWh?|hp|cc|mph|km/h|ms)"
+    r"| (?:[gmlsh]|min)"
+)
+_NUMBER = (
+    rf"^(?P<sign>[-+(]?) ?(?P<before>{CURRENCY})? ?(?P<inner>[-(]?) ?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
+    rf"(?P<after> ?(?:{CURRENCY})|{_UNIT})? ?(?P<end>[-)]?)$"
+)
+_CLOCK = (
+    r"[T ,]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
+    r"(?P<half>[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<part>\d\d)?)?$"
+)
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_DATE = rf"^(?:\d{{1,4}}[-/.년年] ?\d|(?:\d{{1,4}}\w{{0,2}}[-/. ]*)?{_MONTH}\w*[-/., ]+\d)"
+
+
+def written_with(mark: str) -> str:
+    """The pattern of digits with this decimal mark, and any marks between thousands."""
+    other = "," if mark == "." else r"\."
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:{other}\d\d)*(?:{other}\d{{3}})+|(?:[ ']\d{{3}})+)"
+    return rf"^(?:\d*|{grouped})(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$"
+
+
+def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
+    """Each text's value by a decimal "." and by a decimal ",", and its "unit"."""
+    # Normalising would turn a footnote's raised digit into part of the number.
+    plain = texts.str.replace(r"(\d)\p{No}", "$1?").str.normalize("NFKC")
+    plain = plain.str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+    infinite = plain.str.contains(r"^[-+]?(?i:inf|infinity|∞)$")
+    if not (plain.str.contains(_NUMBER) | infinite).any():
+        return None
+    signs = pl.concat_str("sign", "inner", "end")
+    sign = signs.replace_strict(["", "+", "-", "()"], [1.0, 1.0, -1.0, -1.0], default=None)
+    digits = pl.col("digits")
+
+    def value(mark: str) -> pl.Expr:
+        bare = digits.str.replace_many([" ", "'", "," if mark == "." else "."], [""])
+        number = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        valid = digits.str.contains(written_with(mark))
+        return pl.when(infinite).then(float("inf")).when(valid).then(sign * number).alias(mark)
+
+    unit = pl.coalesce("after", "before", pl.lit("")).str.strip_chars().alias("unit")
+    return plain.str.extract_groups(_NUMBER).struct.unnest().select(value("."), value(","), unit)
+
+
+def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
+    """Each text's days since 1970, read day first and month first. A `given` format leads."""
+    if given is None and not texts.str.contains(_DATE).any():
+        return None
+    day = texts.str.replace(_CLOCK, "")
+    slashed = day.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace(r"(?i)sept\b", "Sep")
+    slashed = slashed.str.replace_all(r"[-/., 년월일年月日]+", "/").str.strip_chars("/")
+    frame = texts.str.extract_groups(_CLOCK).struct.unnest().with_columns(day=slashed)
+
+    def days(*formats: str) -> pl.Expr:
+        dates = (pl.col("day").str.to_date(form, strict=False, cache=False) for form in formats)
+        # A year of two digits must not pass as %Y.
+        return pl.coalesce(pl.when(date.dt.year() >= 1000).then(date) for date in dates)
+
+    sure = days("%Y/%m/%d", "%d/%B/%Y", "%B/%d/%Y", "%d/%B/%y", "%Y/%B/%d")
+    months = pl.when(~day.str.contains(r"^\d+\.\d+$")).then(days("%Y/%m", "%m/%Y", "%B/%Y"))
+    day_first = days(DAY_FIRST, "%d/%m/%y")
+    # Nobody writes the month first with points.
+    dotted = day.str.contains(".", literal=True)
+    month_first = pl.when(dotted).then(day_first).otherwise(days(MONTH_FIRST, "%m/%d/%y"))
+    exact = pl.lit(None) if given is None else pl.lit(read_as(texts, given))
+    return frame.select(
+        pl.coalesce(exact, pl.coalesce(sure, order, months).cast(pl.Int32) + _time()).alias(name)
+        for name, order in ((DAY_FIRST, day_first), (MONTH_FIRST, month_first))
+    )
+
+
+def read_as(texts: pl.Series, form: str) -> pl.Series:
+    """Days since 1970, by a format of the user's."""
+    try:
+        return in_days(texts.str.to_datetime(form, time_unit="us", strict=False))
+    except pl.exceptions.PolarsError as error:
+        raise LinealError(f"--date-format {form!r} is not a format such as %d/%m/%Y.") from error
+
+
+def in_days(moments: pl.Series) -> pl.Series:
+    """Dates or times as days since 1970, in UTC where they have a zone."""
+    ticks = moments.dt.epoch("us")
+    return ticks // DAY + ticks % DAY / DAY
+
+
+def _time() -> pl.Expr:
+    """The part of a day that the groups of `_CLOCK` stand for."""
+    hour, minute, second, zone, part = (
+        pl.col(name).cast(pl.Float64).fill_null(0)
+        for name in ("hour", "minute", "second", "zone", "part")
+    )
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    return ((hour - zone) * 3600 + (minute - zone.sign() * part) * 60 + second) / 86_400

@@ -1,0 +1,278 @@
+"""A table from anywhere, parsed once into chunks, with the evidence about each column."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import count as counter
+from typing import Any, NoReturn
+
+import numpy as np
+import polars as pl
+
+from lineal.data.arrays import Indices, Mask
+from lineal.data.sources import LocalSource, Source
+from lineal.errors import DataError
+from lineal.tables.cells import Cells, Texts, cells_of
+from lineal.tables.evidence import Evidence
+from lineal.tables.files import Opener, blaming, find_paths
+from lineal.tables.frames import open_frame
+from lineal.tables.names import UNNAMED, Names
+from lineal.tables.notes import Note, quote
+from lineal.tables.pieces import NotSplittable, Part, Reader
+from lineal.tables.schema import Column
+from lineal.tables.spec import Progress, ReadOptions
+from lineal.tables.spelling import NO_NUMBER
+from lineal.tables.text import check_unchanged, stamp
+
+
+@dataclass(frozen=True)
+class Summary:
+    """All of a chunk that comes back from a cluster."""
+
+    n: int
+    evidence: dict[str, Evidence]
+    skipped: Indices | None
+    notes: Sequence[Note]
+    fault: tuple[int, str] | None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A parsed piece. `kept` has the columns that pass through untouched."""
+
+    n: int
+    cells: dict[str, Cells]
+    kept: pl.DataFrame | None
+    summary: Summary
+
+
+class Table:
+    """Opening reads only the names; `load` then parses the columns that are needed."""
+
+    def __init__(
+        self,
+        data: Any,
+        wanted: Collection[str],
+        options: ReadOptions,
+        client: Any = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.options, self._wanted, self._client, self._progress = options, wanted, client, progress
+        self._paths = find_paths(data) or []
+        self._stamps = {path: stamp(path) for path in self._paths if os.path.isfile(path)}
+        self._parts = self._open(ranges=True) if self._paths else [open_frame(data, client)]
+        first, *others = self._parts
+        self.columns = list(first.names)
+        self.names = Names(self.columns, first.label)
+        for part in others:
+            if new := [n for n in part.names if not self.names.get(n) and UNNAMED not in n]:
+                self.columns += new
+                self.names = Names(self.columns, first.label)
+
+    def _open(self, ranges: bool) -> list[Part]:
+        from lineal.data.spool import Spool
+
+        hold = Spool().hold if self._client is None else lambda block: partial(_itself, block)
+        opener = Opener(self._wanted, self.options, hold, ranges)
+        return [
+            opener.open(path) if ranges or path in self._stamps else self._parts[at]
+            for at, path in enumerate(self._paths)
+        ]
+
+    def load(
+        self,
+        needed: Sequence[str],
+        as_text: Collection[str] = (),
+        keep: Sequence[str] = (),
+        levelled: Collection[str] = (),
+    ) -> None:
+        """Parse the `needed` columns, of which those in `levelled` are asked for as levels."""
+        try:
+            self._parse(needed, frozenset(as_text), keep)
+        except NotSplittable:
+            self._parts = self._open(ranges=False)
+            self._parse(needed, frozenset(as_text), keep)
+        # Rare: what a later piece holds shows that an earlier one was not numbers after all.
+        if again := [n for n, found in self.evidence.items() if found.needs_text(n in levelled)]:
+            self._parse(needed, frozenset([*as_text, *again]), keep)
+        for path, before in self._stamps.items():
+            check_unchanged(path, before)
+
+    def _parse(self, needed: Sequence[str], as_text: frozenset[str], keep: Sequence[str]) -> None:
+        self._owners = [part for part in self._parts for _ in range(len(part.readers))]
+        parsers = []
+        for part in self._parts:
+            names = self.names if len(self._parts) == 1 else Names(part.names, part.label)
+            own = {
+                name: names.find(name)
+                for name in [*needed, *keep]
+                if part is self._parts[0] or UNNAMED not in name
+            }
+            parser = _Parser(part.label, own, needed, as_text, keep, self.options.date_format)
+            parsers += [parser] * len(part.readers)
+        self.chunks: Source[Chunk] = self._keep(self._readers().map(_run, parsers))
+        self.sizes, self._skipped = [], []
+        self.evidence: dict[str, Evidence] = {}
+        notes = [note for part in self._parts for note in part.notes]
+        for at, summary in enumerate(self.chunks.results(_summary)):
+            self.sizes.append(summary.n)
+            self._skipped.append(
+                np.empty(0, np.intp) if summary.skipped is None else summary.skipped
+            )
+            if summary.fault:
+                raise DataError(f"{self._place(at, summary.fault[0])} {summary.fault[1]}")
+            notes += summary.notes
+            for name, found in summary.evidence.items():
+                if self.evidence.setdefault(name, found) is not found:
+                    self.evidence[name].absorb(found, name in as_text)
+        self.notes = list(dict.fromkeys(notes))
+
+    def _readers(self) -> Source[Reader]:
+        if isinstance(self._parts[0].readers, Source):
+            return self._parts[0].readers
+        readers = [reader for part in self._parts for reader in part.readers]
+        if self._client is None:
+            return LocalSource.of(readers)
+        from lineal.data.cluster import ClusterSource
+
+        return ClusterSource.of(self._client, readers)
+
+    def _keep(self, chunks: Source[Chunk]) -> Source[Chunk]:
+        if not isinstance(chunks, LocalSource):
+            return chunks.keep()
+        if self._progress is not None:
+            chunks = chunks.map(partial(_tick, self._progress, counter(1), len(chunks)))
+        if len(chunks) == 1 or self._parts[0].in_memory:
+            return LocalSource.of(chunks.results(_itself))
+        return chunks.keep()
+
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return sum(self.sizes)
+
+    @property
+    def label(self) -> str:
+        """What messages call the table."""
+        return self._parts[0].label if len(self._parts) == 1 else "The data"
+
+    def numeric(self, name: str, kind: str, saved: Column | None = None) -> Column:
+        """A column as numbers or dates, which every cell must be unless it is missing.
+
+        An ambiguous column follows the options, then the rest of its file, then `saved`.
+        """
+        found = self.evidence[name]
+        decimal = self.options.decimal
+        if decimal is None and (doubt := found.doubts.get("number")):
+            decimal = self._decimal("." if "." in doubt else ",", found, saved)
+        date_format = self.options.date_format or (saved and saved.date_format)
+        column = found.as_numbers(name, kind, decimal, date_format)
+        if found.readable(kind) < found["filled"]:
+            remedy = (
+                f"Correct or empty the cell. If it is a category, write C({name}) in --formula."
+            )
+            remedy = "Correct the cell, or give --date-format." if kind == "date" else remedy
+            remedy = "Correct or empty the cell." if saved else remedy
+            self.fail(name, partial(_unread, column), f"is not a {kind}. {remedy}")
+        if found["infinite"]:
+            self.fail(name, partial(_infinite, column), "is infinite. Correct or empty the cell.")
+        return column
+
+    def _decimal(self, mark: str, found: Evidence, saved: Column | None) -> str | None:
+        for part in self._parts:
+            if mark in part.decimals:
+                return part.decimals[mark]
+        if saved is not None and saved.decimal:
+            return saved.decimal
+        # Among decimals few are whole, so "869" beside "1,395" says that the mark is for thousands.
+        grouping = bool(found["short"])
+        semicolons = any(part.separator == ";" for part in self._parts)
+        if mark == ".":
+            return None if grouping and semicolons else "."
+        return "." if grouping and not semicolons else None
+
+    def fail(self, name: str, mask: Callable[[Chunk], Mask], problem: str) -> NoReturn:
+        """Raise the error for the first cell of a column that `mask` picks."""
+        found = enumerate(self.chunks.results(partial(_first, name, mask)))
+        at, (row, text) = next((at, first) for at, first in found if first)
+        skipped = self._skipped[at]
+        record = row + int(np.searchsorted(skipped - np.arange(len(skipped)), row, "right"))
+        cell = "the cell" if text in ("", "nan") else quote(text)
+        raise DataError(f"{self._place(at, record)}, column {quote(name)}: {cell} {problem}")
+
+    def _place(self, at: int, record: int) -> str:
+        part = self._owners[at]
+        earlier = [piece for piece in range(at) if self._owners[piece] is part]
+        rows = sum(self.sizes[piece] for piece in earlier)
+        row = rows + record - int(np.searchsorted(self._skipped[at], record)) + 1
+        if part.line is None:
+            return f"{part.label}, row {row}"
+        line = part.line + rows + sum(len(self._skipped[piece]) for piece in earlier) + record
+        return f"{part.label}, row {row} (line {line})"
+
+
+@dataclass(frozen=True)
+class _Parser:
+    """`own` gives each column's name in this part."""
+
+    label: str
+    own: dict[str, str]
+    needed: Sequence[str]
+    as_text: frozenset[str]
+    keep: Sequence[str]
+    date_format: str | None
+
+    def parse(self, reader: Reader) -> Chunk:
+        untouched = frozenset(
+            self.own[name] for name in [*self.as_text, *self.keep] if name in self.own
+        )
+        with blaming(self.label):
+            piece = reader(list(dict.fromkeys(self.own.values())), untouched)
+        empty = pl.Series(dtype=pl.String).extend_constant(None, piece.n)
+        raw = {
+            name: piece.columns.get(self.own.get(name, ""), empty)
+            for name in [*self.needed, *self.keep]
+        }
+        cells = {
+            name: cells_of(raw[name], name in self.as_text, self.date_format)
+            for name in self.needed
+        }
+        evidence = {name: Evidence.of(cells[name], name in self.as_text) for name in cells}
+        kept = pl.DataFrame({name: raw[name] for name in self.keep}) if self.keep else None
+        summary = Summary(piece.n, evidence, piece.skipped, piece.notes, piece.fault)
+        return Chunk(piece.n, cells, kept, summary)
+
+
+def _run(reader: Reader, parser: _Parser) -> Chunk:
+    return parser.parse(reader)
+
+
+def _summary(chunk: Chunk) -> Summary:
+    return chunk.summary
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def _tick(progress: Progress, done: Any, total: int, chunk: Chunk) -> Chunk:
+    progress(next(done), total)
+    return chunk
+
+
+def _first(name: str, mask: Callable[[Chunk], Mask], chunk: Chunk) -> tuple[int, str] | None:
+    rows = np.flatnonzero(mask(chunk))
+    return (int(rows[0]), chunk.cells[name].text(rows[0])) if len(rows) else None
+
+
+def _unread(column: Column, chunk: Chunk) -> Mask:
+    cells = chunk.cells[column.name]
+    if not isinstance(cells, Texts):
+        return ~np.isnan(cells.values) & (cells.kind != column.kind)
+    markers = cells.texts.str.to_lowercase().is_in(list(NO_NUMBER)).to_numpy()
+    return (np.isnan(cells.reading(column)) & ~markers)[cells.positions]
+
+
+def _infinite(column: Column, chunk: Chunk) -> Mask:
+    return np.isinf(chunk.cells[column.name].numbers(column).values)

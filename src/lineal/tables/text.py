@@ -1,0 +1,153 @@
+"""Cut a text file into blocks of whole records, in UTF-8."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import IO
+
+from lineal.errors import DataError, LinealError
+from lineal.tables.limits import MAX_LINE_BYTES
+from lineal.tables.pieces import NotSplittable
+
+BLOCK_BYTES = 8 << 20
+HEAD_BYTES = 1 << 16
+_HEAD_LINES = 12
+_LONE_RETURN = re.compile(rb"\r(?!\n|\Z)")
+
+
+def stamp(path: str) -> tuple[int, int]:
+    """What changes when a file does."""
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns
+
+
+def check_unchanged(path: str, before: tuple[int, int]) -> None:
+    """Rows from two versions of a file must never meet in one fit."""
+    if not os.path.exists(path):
+        raise DataError(f"{path} was removed while it was being read, or this machine lacks it.")
+    if stamp(path) != before:
+        raise DataError(f"{path} changed while it was being read. Try again once it is written.")
+
+
+@dataclass(frozen=True)
+class ByteRange:
+    """Some lines of a UTF-8 file, for any thread or machine to load."""
+
+    path: str
+    stamp: tuple[int, int]
+    start: int
+    stop: int
+
+    def __call__(self) -> bytes:
+        check_unchanged(self.path, self.stamp)
+        with open(self.path, "rb") as file:
+            file.seek(self.start)
+            data = file.read(self.stop - self.start)
+        check_unchanged(self.path, self.stamp)
+        # An odd number of quotes means that the range ends inside a cell.
+        if (b'"' in data and data.count(b'"') % 2) or not is_utf8(data):
+            raise NotSplittable
+        return data
+
+
+def is_utf8(data: bytes) -> bool:
+    """Whether the bytes, which may end inside a character, can be parsed as they are."""
+    try:
+        return b"\0" not in data and (data.isascii() or bool(codecs.utf_8_decode(data)))
+    except UnicodeDecodeError:
+        return False
+
+
+def is_plain(head: bytes) -> bool:
+    """Whether a file that starts so can be cut into byte ranges."""
+    return is_utf8(head) and not _LONE_RETURN.search(head)
+
+
+def read_head(file: IO[bytes], label: str, skipped: int) -> bytes:
+    """The first whole lines: enough to show the layout of a narrow table or a wide one."""
+    lines = [file.read(HEAD_BYTES)]
+    for _ in range(max(1, skipped + _HEAD_LINES - lines[0].count(b"\n"))):
+        lines.append(_rest_of_line(file, label))
+        if not lines[-1]:
+            break
+    return b"".join(lines)
+
+
+def byte_ranges(file: IO[bytes], path: str, start: int, step: int) -> list[ByteRange]:
+    """The file from `start`, cut at the line ends after each `step` bytes."""
+    seen, cuts = stamp(path), [start]
+    while cuts[-1] + step * 5 // 4 < seen[0]:
+        at = file.seek(cuts[-1] + step)
+        cuts.append(at + len(_rest_of_line(file, path)))
+    return [ByteRange(path, seen, a, b) for a, b in pairwise([*cuts, seen[0]])]
+
+
+def _rest_of_line(file: IO[bytes], label: str) -> bytes:
+    line = file.readline(MAX_LINE_BYTES + 1)
+    _check_length(line, label)
+    return line
+
+
+def _check_length(line: bytes, label: str) -> None:
+    if len(line) > MAX_LINE_BYTES:
+        raise DataError(
+            f"{label} has a line of over {MAX_LINE_BYTES >> 20} MB, or a quote that is never "
+            "closed. Check that it is a table; if it is that wide, save it as Parquet."
+        )
+
+
+def blocks(read: Callable[[int], bytes], label: str, encoding: str | None) -> Iterator[bytes]:
+    """Any stream of text, in blocks that end where a record does."""
+    rest = b""
+    for data in _in_utf8(read, label, encoding):
+        rest = _LONE_RETURN.sub(b"\n", rest + data)
+        end = rest.rfind(b"\n") + 1
+        quotes = rest.count(b'"', 0, end)
+        cut = end
+        while quotes % 2 and cut:
+            previous = rest.rfind(b"\n", 0, cut - 1) + 1
+            quotes, cut = quotes - rest.count(b'"', previous, cut), previous
+        # So far back, it is no open cell but a lone quote, as in 5" for inches.
+        cut = end if end - cut > len(rest) // 2 else cut
+        if len(rest) >= BLOCK_BYTES // 2 and cut:
+            yield rest[:cut]
+            rest = rest[cut:]
+        _check_length(rest, label)
+    if rest:
+        yield rest
+
+
+def _in_utf8(read: Callable[[int], bytes], label: str, encoding: str | None) -> Iterator[bytes]:
+    chunks = iter(lambda: read(BLOCK_BYTES), b"")
+    decoder = None
+    for data in chain(chunks, [b""]):
+        # ASCII reads the same in every encoding that it can begin, so the choice can wait.
+        if encoding is None and not (data.isascii() and b"\0" not in data):
+            encoding = "utf-8" if is_utf8(data) else _detect(data, label)
+        if encoding is None:
+            yield data
+            continue
+        try:
+            decoder = decoder or codecs.getincrementaldecoder(encoding)()
+            yield decoder.decode(data, not data).replace("\ufeff", "").encode()
+        except (LookupError, TypeError) as error:
+            raise LinealError(f"--encoding {encoding!r} is not a known encoding.") from error
+        except UnicodeError as error:
+            raise DataError(
+                f"{label} is not {encoding} text throughout. Unless it is damaged, give its "
+                "--encoding, such as utf-8, utf-16, cp949 or cp1252."
+            ) from error
+
+
+def _detect(data: bytes, label: str) -> str:
+    import chardet
+
+    # Lines of digits say nothing of the encoding, and would crowd out those that do.
+    telling = data if b"\0" in data else b"\n".join(x for x in data.split(b"\n") if not x.isascii())
+    encoding = chardet.detect(telling, prefer_superset=True, compat_names=False)["encoding"]
+    if encoding is None:
+        raise DataError(f"{label} is damaged, or is not text, Parquet, Excel or gzip.")
+    return encoding
