@@ -95,17 +95,17 @@ def find_basis(data: Dataset, moments: Moments, intercept: bool, l2: Floats | No
     if l2 is not None:
         gram = gram + np.diag(l2)
     norms = np.sqrt(gram.diagonal())
+    if (apart := _factor_all(gram, norms)) is not None:
+        return Basis(centre, norms, apart[0], np.empty((p, 0)), apart[1])
     root, pending, own = _settle(gram, norms)
     if l2 is not None and l2.any() and norms[own].any():
         return _penalised(find_basis(data, moments, intercept), l2, norms)
-    null = np.empty((p, 0))
-    if len(own):
-        # The rounding in a column's values follows their size, offset included.
-        sizes = np.hypot(norms, centre * moments.weight**0.5)
-        origin = far_origin(centre, norms / moments.weight**0.5)
-        shift = (moments.origin[:p] - origin) + moments.offset[:p] if intercept else centre
-        constant = norms[own] == 0
-        null, pending, own = pending[:, constant], pending[:, ~constant], own[~constant]
+    # The rounding in a column's values follows their size, offset included.
+    sizes = np.hypot(norms, centre * moments.weight**0.5)
+    origin = far_origin(centre, norms / moments.weight**0.5)
+    shift = (moments.origin[:p] - origin) + moments.offset[:p] if intercept else centre
+    constant = norms[own] == 0
+    null, pending, own = pending[:, constant], pending[:, ~constant], own[~constant]
     while len(own):
         overlap, gram = data.reduce(partial(projected_products, origin, shift, pending), add_each)
         along = root.T @ overlap
@@ -143,6 +143,19 @@ def _lengths(matrix: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
 
 
+def _factor_all(gram: Floats, norms: Floats) -> tuple[Floats, Floats] | None:
+    """The root and the inflations if all columns are well apart, at half the cost of pivoting.
+
+    Cholesky's accuracy does not depend on the columns' units, so they need no scaling here.
+    """
+    factor, failed = dpotrf(gram.T, lower=1)
+    if failed or not len(norms):
+        return None
+    root = dtrtri(factor, lower=1, overwrite_c=1)[0].T
+    inflation = (_lengths(root) * norms) ** 2
+    return (root, inflation) if inflation.max() * _APART < 1 else None
+
+
 def _settle(gram: Floats, norms: Floats) -> tuple[Floats, Floats, Indices]:
     """The root of the columns that are well apart, the others' remainders, and which those are.
 
@@ -152,12 +165,6 @@ def _settle(gram: Floats, norms: Floats) -> tuple[Floats, Floats, Indices]:
     unit = 1.0 / np.where(norms > 0, norms, np.inf)
     scaled = gram * unit
     scaled *= unit[:, None]
-    factor, failed = dpotrf(scaled.T, lower=1)
-    if p and not failed:  # the usual case, at half the cost of pivoting
-        root = dtrtri(factor, lower=1, overwrite_c=1)[0].T
-        if _lengths(root).max() ** 2 * _APART < 1:
-            root *= unit[:, None]
-            return root, root[:, :0], np.empty(0, np.intp)
     order, rank = np.arange(p), 0
     if norms.any():
         factor, order, rank, _ = dpstrf(scaled.T, tol=_APART, lower=1, overwrite_a=1)

@@ -112,22 +112,25 @@ def _needs_refining(
     """Estimate what rounding in the cross-products has done to the answer."""
     if not basis.rank:
         return False
-    # Each scaled cross-product is off by about EPS, so the scaled gradient by EPS times this.
-    size = np.sqrt(totals + basis.norms**2 @ coef**2)
-    inflation = basis.inflation.max()
-    if EPS * inflation > _TOLERANCE or (EPS * size**2 > _RSS_TOLERANCE * rss).any():
+    inflation = float(basis.inflation.max())
+    if EPS * inflation > _TOLERANCE:
         return True
-    if data.cells > _SMALL_CELLS:
-        return False
-    # Digits are counted against the coefficient, or against its standard error if that is larger.
-    spread = np.sqrt(basis.inflation) / np.where(basis.norms > 0, basis.norms, 1.0)
-    noise, sigma = 2 * EPS * inflation**0.5 / _SMALL_TOLERANCE * size, np.sqrt(rss / moments.n)
-    blurred = noise > sigma
-    reach = np.abs(basis.centre) @ spread
-    return bool(
-        (blurred & (noise * spread[:, None] > np.abs(coef))).any()
-        or (blurred & (noise * reach > np.abs(constant))).any()
-    )
+    # Each scaled cross-product is off by about EPS, so the scaled gradient by EPS times `size`.
+    squared_sizes = (totals + basis.norms**2 @ coef**2).tolist()
+    for target, (squared_size, residual) in enumerate(
+        zip(squared_sizes, rss.tolist(), strict=True)
+    ):
+        if EPS * squared_size > _RSS_TOLERANCE * residual:
+            return True
+        # Digits count against the standard error, or against the coefficient if that is larger.
+        blur = 2 * EPS * (inflation * squared_size) ** 0.5 / _SMALL_TOLERANCE
+        if data.cells <= _SMALL_CELLS and blur**2 * moments.n > residual:
+            errors = blur * np.linalg.norm(basis.root, axis=1)
+            if (errors > abs(coef[:, target])).any() or abs(basis.centre) @ errors > abs(
+                constant[target]
+            ):
+                return True
+    return False
 
 
 def _refine(

@@ -65,3 +65,5 @@ class Fit:
     basis: "Basis | None" = None
     # Each target's weighted sum of squared residuals.
     rss: Floats | None = None
+    # Each target's duality gap, in the objective's units.
+    gap: Floats | None = None

@@ -1,0 +1,58 @@
+"""`partial_fit` for the linear estimators: exactly the fit on all the rows so far."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+from lineal.data.condensed import Condensed
+from lineal.data.moments import Moments
+from lineal.errors import DataError, LinealError
+from lineal.estimators.base import Regressor
+from lineal.estimators.training import Training, read_training
+from lineal.fitting.fit import fit
+from lineal.fitting.request import Request
+from lineal.fitting.scaling import Ranges, ranges_of, widest
+from lineal.solvers.result import Fit
+
+
+class Incremental(Regressor):
+    """Keeps about p² numbers between calls, however many rows have gone by."""
+
+    _seen: Condensed | Moments | None
+    _ranges: Ranges | None
+
+    def _request(self) -> Request:
+        raise NotImplementedError
+
+    def _adopt(self, fit: Fit, training: Training) -> None:
+        super()._adopt(fit, training)
+        self._seen, self._ranges = fit.moments, None
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those of earlier calls, or of `fit`, and solve again."""
+        request, started = self._request(), self.__sklearn_is_fitted__()
+        with read_training(self._line_up(X) if started else X, y, sample_weight) as training:
+            data = training.data
+            if started:
+                self._check_width(data.p)
+                training.labels = self._labels
+            seen = data.reduce(Condensed.of)
+        ranges = data.reduce(ranges_of, widest) if request.scale == "minmax" else None
+        if started:
+            seen = self._earlier(request, data.targets) + seen
+            ranges = ranges and self._ranges and widest(ranges, self._ranges)
+        training.data = seen.dataset(ranges)
+        self._adopt(fit(training.data, request), training)
+        self._seen, self._ranges = seen, ranges
+        return self
+
+    def _earlier(self, request: Request, targets: int) -> Condensed:
+        seen = self._seen
+        seen = Condensed.of_moments(seen, singular=True) if isinstance(seen, Moments) else seen
+        if seen is None or (request.scale == "minmax" and self._ranges is None):
+            raise LinealError(
+                "The earlier fit kept too little of its rows to add more exactly. "
+                "Give every batch, the first too, to partial_fit of a new estimator."
+            )
+        if len(seen.origin) - seen.p != targets:
+            raise DataError(f"y has {targets} column(s), and had {len(seen.origin) - seen.p}.")
+        return seen
