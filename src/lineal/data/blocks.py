@@ -92,7 +92,9 @@ class DenseBlock(Block):
         self.shape = values.shape
 
     def take(self, rows: slice | Array) -> "DenseBlock":
-        return DenseBlock(self.values[rows], self.compiled)
+        # NumPy's take is faster than indexing, but would first copy any other layout whole.
+        direct = self.values.flags.c_contiguous and not isinstance(rows, slice)
+        return DenseBlock(self.values.take(rows, 0) if direct else self.values[rows], self.compiled)
 
     def columns(self, columns: Indices) -> "DenseBlock":
         return DenseBlock(self.values[:, columns], self.compiled)
