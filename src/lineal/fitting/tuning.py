@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress, starmap
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from lineal.fitting.request import Request
 from lineal.fitting.sample import Sample
 from lineal.solvers.result import Curve, Fit, Path
 
+R = TypeVar("R")
 # The loss of held-out rows under each fit of a path.
 Loss = Callable[[Sample, Path], Floats]
 Splits = Sequence[tuple[Sample, Sample]]
@@ -37,28 +40,29 @@ def curves(
     sample: Sample, request: Request, splits: Splits, loss: Loss | None = None
 ) -> tuple[Curve, ...]:
     """The held-out loss along the grid of each l1_ratio."""
-    measure = partial(_measure, request, splits, loss or type(sample).loss)
-    return tuple(curve(sample, request, ratio, measure) for ratio in request.l1_ratios)
+    return search(sample, request, partial(_measure, request, splits, loss or type(sample).loss))
 
 
-def curve(
-    sample: Sample, request: Request, l1_ratio: float, measure: Callable[[float, Floats], Curve]
-) -> Curve:
-    """`measure` over the grid. An automatic grid is extended while its best alpha is at an edge."""
-    found = measure(l1_ratio, grid(sample, request, l1_ratio))
-    if not isinstance(request.alphas, int) or found.alphas[0] == found.alphas[-1]:
-        return found
-    steps = (found.alphas[1] / found.alphas[0]) ** np.arange(1, request.alphas // 3 + 2)
+def search(
+    sample: Sample, request: Request, measure: Callable[[float, Floats], Curve]
+) -> tuple[Curve, ...]:
+    """`measure` over each grid. An automatic grid grows past a best alpha at its edge."""
+    found = [measure(ratio, grid(sample, request, ratio)) for ratio in request.l1_ratios]
+    if not isinstance(request.alphas, int) or found[0].alphas[0] == found[0].alphas[-1]:
+        return tuple(found)
+    steps, improving = np.arange(1, request.alphas // 3 + 2), [True] * len(found)
     for _ in range(_MOST_EXTENSIONS):
-        best = found.mean.min()
-        if found.mean[-1] == best < found.mean[0]:
-            found = _joined(found, measure(l1_ratio, found.alphas[-1] * steps))
-        # Above a grid with an L1 part lies only the model that it starts with.
-        elif found.mean[0] == best < found.mean[-1] and not l1_ratio:
-            found = _joined(measure(l1_ratio, found.alphas[0] / steps[::-1]), found)
-        if best - found.mean.min() <= _FLAT * abs(best):
+        if not any(map(_edge, compress(found, improving))):
             break
-    return found
+        # All grow together, so that their losses still make one array.
+        for at, old in enumerate(found):
+            ratios, best = (old.alphas[1] / old.alphas[0]) ** steps, old.mean.min()
+            if _edge(old) == "top":
+                found[at] = _joined(measure(old.l1_ratio, old.alphas[0] / ratios[::-1]), old)
+            else:
+                found[at] = _joined(old, measure(old.l1_ratio, old.alphas[-1] * ratios))
+            improving[at] = best - found[at].mean.min() > _FLAT * abs(best)
+    return tuple(found)
 
 
 def choose(sample: Sample, request: Request, found: tuple[Curve, ...]) -> Fit:
@@ -107,6 +111,13 @@ def grid(sample: Sample, request: Request, l1_ratio: float) -> Floats:
     return (top or 1.0) * sample.unit(request) * depth ** np.linspace(0, 1, request.alphas)
 
 
+def map_splits(function: Callable[[Sample, Sample], R], splits: Splits) -> list[R]:
+    """`function(train, test)` of each split, on threads where that pays."""
+    if splits[0][0].data.cells < _THREADED_CELLS:
+        return list(starmap(function, splits))
+    return list(parallel_map(lambda split: function(*split), splits))
+
+
 def standard_error(losses: Floats) -> Floats:
     """Of the mean over the last axis; zero for a single split."""
     count = losses.shape[-1]
@@ -120,14 +131,21 @@ def _path(sample: Sample, request: Request, l1_ratio: float, alphas: Floats) -> 
 def _measure(
     request: Request, splits: Splits, loss: Loss, l1_ratio: float, alphas: Floats
 ) -> Curve:
-    def score(split: tuple[Sample, Sample]) -> Floats:
-        return loss(split[1], _path(split[0], request, l1_ratio, alphas))
+    def score(train: Sample, test: Sample) -> Floats:
+        return loss(test, _path(train, request, l1_ratio, alphas))
 
-    threaded = splits[0][0].data.cells > _THREADED_CELLS
-    losses = np.column_stack(list((parallel_map if threaded else map)(score, splits)))
+    losses = np.column_stack(map_splits(score, splits))
     if not np.isfinite(losses).all():
         raise DataError("A fold's held-out rows have no finite score. Use fewer, larger folds.")
     return Curve(float(l1_ratio), alphas, losses, losses.mean(axis=1), standard_error(losses))
+
+
+def _edge(curve: Curve) -> str | None:
+    """The end at which the curve is best. Above a grid with an L1 part, no model is new."""
+    first, best, last = curve.mean[0], curve.mean.min(), curve.mean[-1]
+    if last == best < first:
+        return "bottom"
+    return "top" if first == best < last and not curve.l1_ratio else None
 
 
 def _joined(above: Curve, below: Curve) -> Curve:

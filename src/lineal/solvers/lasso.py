@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 
 from lineal.data.arrays import Floats, Indices
-from lineal.data.moments import Moments, check_magnitudes
+from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.errors import ConvergenceError
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.quadratic import Quadratic
+from lineal.solvers.residuals import centred, pull_from_rows
 from lineal.solvers.result import Path
 from lineal.solvers.working_set import follow_path
 
@@ -54,8 +55,8 @@ def path_from_rows(
     """The same without p² numbers, for rows in memory. `start` is columns × targets."""
     from lineal.solvers.chosen import BATCH, Chosen
 
-    weights, levels, y = _centred_targets(rows, intercept)
-    pulls, paths = null_pull(rows, intercept), []
+    weights, levels, y = centred(rows.y, rows.weights, intercept)
+    pulls, paths = pull_from_rows(rows, intercept, start)[0], []
     for target, level in enumerate(levels):
         chosen = Chosen.of(rows, weights, intercept)
         solve = partial(_restricted, chosen, Quadratic(), y[:, target], level, penalty, tolerance)
@@ -74,27 +75,6 @@ def minimise_weighted(
     """`path_from_rows` at an alpha of 1."""
     start = None if start is None else start.reshape(len(start), -1)
     return path_from_rows(rows, penalty, intercept, np.ones(1), tolerance, start)
-
-
-def null_pull(rows: Rows, intercept: bool) -> Floats:
-    """Minus the gradient at zero, columns × targets. A cell that is not finite shows in it."""
-    with np.errstate(all="ignore"):
-        weights, _, y = _centred_targets(rows, intercept)
-        spread = np.sqrt(weights @ y**2)
-        pull = rows.X.tdot(weights[:, None] * y)
-        check_magnitudes(np.abs(pull / np.where(spread, spread, 1.0)).max(keepdims=True), spread)
-    return pull
-
-
-def _centred_targets(rows: Rows, intercept: bool) -> tuple[Floats, Floats, Floats]:
-    """Weights that sum to 1, each target's centre, and y about it."""
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    weights = weights / weights.sum()
-    if not intercept:
-        return weights, np.zeros(rows.y.shape[1]), rows.y
-    origin = rows.y[weights.argmax()]
-    offset = weights @ (rows.y - origin)
-    return weights, origin + offset, rows.y - origin - offset
 
 
 def _restricted(

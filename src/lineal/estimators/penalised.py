@@ -1,0 +1,130 @@
+"""Ridge, the lasso and the elastic net at a given alpha.
+
+`scale` puts the penalty on scaled columns, and leaves `coef_` in the units of X. `penalty_factor`
+multiplies each column's penalty. A fit always converges, so `max_iter`, `tol` and `random_state`
+change nothing: they are accepted so that code written for scikit-learn runs.
+"""
+
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from lineal.errors import LinealError
+from lineal.estimators.base import Regressor
+from lineal.estimators.incremental import Incremental
+from lineal.estimators.splits import read_factors, read_list
+from lineal.estimators.training import Training, read_training
+from lineal.fitting.linear import fit_linear
+from lineal.fitting.request import Request
+from lineal.solvers.result import Fit
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Penalised(Regressor):
+    """What every penalised regressor has. `optimality_` is the certificate reached; 0 is exact."""
+
+    fit_intercept: bool = True
+    positive: bool = False
+    scale: Any = None
+    penalty_factor: Any = None
+
+    def _request_with(self, **settings: Any) -> Request:
+        return Request(
+            intercept=bool(self.fit_intercept),
+            positive=bool(self.positive),
+            scale=self.scale,
+            penalty_factor=read_factors(self.penalty_factor),
+            **settings,
+        )
+
+    def _adopt(self, fit: Fit, training: Training) -> None:
+        super()._adopt(fit, training)
+        if len(fit.intercept) == 1:  # flat even for a y of one column, as in scikit-learn
+            self.coef_ = fit.coef[:, 0]
+        self.n_iter_, self.optimality_ = max(fit.iterations, 1), fit.optimality
+        gap = np.zeros(len(fit.intercept)) if fit.gap is None else fit.gap
+        self.dual_gap_ = float(gap[0]) if len(gap) == 1 else gap
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _AtOneAlpha(Penalised, Incremental):
+    alpha: Any = field(default=1.0, kw_only=False)
+    max_iter: int | None = 1000
+    tol: float = 1e-4
+    random_state: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit one target or several. Weights are precision weights."""
+        with read_training(X, y, sample_weight) as training:
+            self._adopt(self._solve(training), training)
+        return self
+
+    def _solve(self, training: Training) -> Fit:
+        if not np.ndim(self.alpha):
+            return fit_linear(training.data, self._request())
+        alphas, targets = read_list(self.alpha, "alpha"), training.data.targets
+        if len(alphas) not in (1, targets):
+            raise LinealError(f"alpha has {len(alphas)} values, and y has {targets} target(s).")
+        return fit_each_target(training, self._request(), np.broadcast_to(alphas, targets))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Ridge(_AtOneAlpha):
+    """Minimises ‖y − Xw − b‖² + alpha·‖w‖². `alpha` may hold a value for each target."""
+
+    max_iter: int | None = None
+
+    def _request(self) -> Request:
+        return self._request_with(alpha=_given(self.alpha), summed=True)
+
+    def _adopt(self, fit: Fit, training: Training) -> None:
+        super()._adopt(fit, training)
+        self.solver_ = fit.method
+
+
+@dataclass(eq=False, repr=False)
+class ElasticNet(_AtOneAlpha):
+    """Minimises ‖y − Xw − b‖² / 2n + alpha·(l1_ratio·‖w‖₁ + ½(1 − l1_ratio)·‖w‖²)."""
+
+    _: KW_ONLY
+    l1_ratio: float = 0.5
+
+    @property
+    def sparse_coef_(self) -> Any:
+        """`coef_` as a sparse matrix, targets × features."""
+        from scipy.sparse import csr_array
+
+        return csr_array(np.atleast_2d(self.coef_))
+
+    def _request(self) -> Request:
+        return self._request_with(alpha=_given(self.alpha), l1_ratios=(self.l1_ratio,))
+
+
+@dataclass(eq=False, repr=False)
+class Lasso(ElasticNet):
+    """Minimises ‖y − Xw − b‖² / 2n + alpha·‖w‖₁."""
+
+    l1_ratio: float = field(default=1.0, init=False)
+
+
+def fit_each_target(training: Training, request: Request, alphas: Any) -> Fit:
+    """Each target at an alpha of its own."""
+    fits = {
+        alpha: fit_linear(training.data, replace(request, alpha=alpha)) for alpha in set(alphas)
+    }
+
+    def gathered(name: str) -> Any:
+        values = [getattr(fits[alpha], name) for alpha in alphas]
+        if any(value is None for value in values):
+            return None
+        return np.stack([value[..., at] for at, value in enumerate(values)], axis=-1)
+
+    fields = {name: gathered(name) for name in ("coef", "intercept", "rss", "gap")}
+    return replace(fits[max(alphas)], **fields)
+
+
+def _given(alpha: Any) -> Any:
+    if alpha is None:
+        raise LinealError("alpha must be a number. The estimators that end in CV choose it.")
+    return alpha

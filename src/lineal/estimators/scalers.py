@@ -1,0 +1,239 @@
+"""The scaling that `scale=` applies, as transformers. NaN is left out of a fit, and kept."""
+
+from dataclasses import KW_ONLY, astuple, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from lineal.data.arrays import Floats
+from lineal.data.blocks import Block
+from lineal.data.columns import Columns
+from lineal.data.dataset import Dataset
+from lineal.data.moments import is_constant
+from lineal.data.rows import Rows
+from lineal.errors import DataError, LinealError, NotFiniteError
+from lineal.estimators import inputs
+from lineal.estimators.base import Estimator, to_numpy
+
+
+class _Scaler(Estimator):
+    """Maps each column by x ↦ (x − shift) / scale + offset."""
+
+    _role = "transformer"
+    copy: bool
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the scaling of these rows."""
+        return self._forget().partial_fit(X)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add rows to those seen so far."""
+        raise NotImplementedError
+
+    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Any:
+        """`fit`, then `transform`."""
+        return self.fit(X, y, **options).transform(X)
+
+    def transform(self, X: Any) -> Any:
+        """Scaled values, in a new array: whatever `copy` says, X is never written to."""
+        values, (shift, scale, offset) = self._values(X), self._map()
+        return self._framed(self._clipped(_affine(values, shift, scale, offset)), X)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Values in the original units."""
+        values, (shift, scale, offset) = self._values(X), self._map()
+        return _affine(values, offset, 1 / scale, shift)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns, which scaling leaves as they are."""
+        self._require_fitted()
+        known = getattr(self, "feature_names_in_", None)
+        if input_features is None:
+            numbered = [f"x{at}" for at in range(self.n_features_in_)]
+            return np.array(numbered if known is None else known, dtype=object)
+        if known is not None and not np.array_equal(input_features, known):
+            raise LinealError("input_features is not equal to feature_names_in_.")
+        if len(input_features) != self.n_features_in_:
+            raise LinealError(f"input_features should have length equal to {self.n_features_in_}.")
+        return np.array(input_features, dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Have `transform` give a "pandas" or "polars" frame, or the "default" array."""
+        if transform not in (None, "default", "pandas", "polars"):
+            raise LinealError(f"transform must be default, pandas or polars, not {transform!r}.")
+        if transform is not None:  # scikit-learn's clone copies an attribute of this name
+            self._sklearn_output_config = {"transform": transform}
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan, tags.input_tags.sparse = True, self._keeps_zeros()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _map(self) -> tuple[Any, Floats, Any]:
+        raise NotImplementedError
+
+    def _keeps_zeros(self) -> bool:
+        return False
+
+    def _clipped(self, values: Any) -> Any:
+        return values
+
+    def _forget(self) -> Self:
+        vars(self).pop("n_features_in_", None)
+        return self
+
+    def _checked(self, X: Any, fitted: bool) -> Block:
+        if inputs.is_sparse(X) and not self._keeps_zeros():
+            raise DataError(
+                "Shifting the columns would make sparse X dense. Use "
+                "StandardScaler(with_mean=False), or give the estimator itself a scale=."
+            )
+        X = to_numpy(X) if inputs.is_on_device(X) else X
+        block = self._block(X) if fitted else inputs.as_block(X)
+        values: Any = block.values  # type: ignore[attr-defined]
+        if np.isinf(values.data if inputs.is_sparse(values) else values).any():
+            raise DataError("X holds infinity. Drop those rows, or make the cells NaN.")
+        return block
+
+    def _values(self, X: Any) -> Any:
+        values = self._checked(X, fitted=True).values  # type: ignore[attr-defined]
+        return (
+            type(X)(values, dtype=np.result_type(X.dtype, "f")) if inputs.is_sparse(X) else values
+        )
+
+    def _framed(self, values: Any, X: Any) -> Any:
+        kind = getattr(self, "_sklearn_output_config", {}).get("transform", "default")
+        if kind == "default":
+            return values
+        if inputs.is_sparse(values):
+            raise LinealError(f"A {kind} frame cannot hold sparse output. Use the default output.")
+        names = self.get_feature_names_out().tolist()
+        if kind == "polars":
+            import polars
+
+            return polars.DataFrame(values, names, orient="row")
+        import pandas
+
+        return pandas.DataFrame(values, X.index if hasattr(X, "iloc") else None, names)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class StandardScaler(_Scaler):
+    """To a mean of 0 and a variance of 1. A constant column keeps its scale."""
+
+    copy: bool = True
+    with_mean: bool = True
+    with_std: bool = True
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn each column's weighted mean and variance."""
+        return self._forget().partial_fit(X, y, sample_weight)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those seen so far."""
+        started = self.__sklearn_is_fitted__()
+        block = self._checked(X, started)
+        weights = inputs.as_weights(sample_weight, block)
+        if weights is not None and not weights.any():
+            raise DataError("Every weight is zero, so there are no rows to fit.")
+        seen = _present_columns(Rows(block, np.zeros((block.shape[0], 1)), weights))
+        if not started:
+            self._learn_columns(block.shape[1], inputs.column_labels(X))
+        self._seen: Columns = self._seen + seen if started else seen
+        counts = np.where(self._seen.weight > _NO_WEIGHT, self._seen.weight, 0)
+        counts = counts if weights is not None or (counts % 1).any() else counts.astype(int)
+        mean, variance = (
+            np.where(counts, v, np.nan) for v in (self._seen.mean, self._seen.variance)
+        )
+        self.n_samples_seen_ = counts if np.ptp(counts) else counts[0]
+        self.mean_ = mean if self.with_mean or self.with_std else None
+        self.var_ = variance if self.with_std else None
+        self.scale_ = np.where(variance == 0, 1.0, np.sqrt(variance)) if self.with_std else None
+        return self
+
+    def _map(self) -> tuple[Any, Floats, Any]:
+        scale = np.ones(self.n_features_in_) if self.scale_ is None else self.scale_
+        return self.mean_ if self.with_mean else 0.0, scale, 0.0
+
+    def _keeps_zeros(self) -> bool:
+        return not self.with_mean
+
+
+@dataclass(eq=False, repr=False)
+class MinMaxScaler(_Scaler):
+    """To values that span `feature_range`. A constant column goes to its lower end."""
+
+    feature_range: tuple[float, float] = (0, 1)
+    _: KW_ONLY
+    copy: bool = True
+    clip: bool = False
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add rows to those seen so far."""
+        if np.shape(self.feature_range) != (2,) or not np.diff(self.feature_range) > 0:
+            raise LinealError(f"feature_range must be (low, high), not {self.feature_range}.")
+        started = self.__sklearn_is_fitted__()
+        values = self._checked(X, started).values  # type: ignore[attr-defined]
+        low, high = (end.reduce(values).astype(float) for end in (np.fmin, np.fmax))
+        if started:
+            low, high = np.fmin(low, self.data_min_), np.fmax(high, self.data_max_)
+        else:
+            self._learn_columns(len(low), inputs.column_labels(X))
+            self.n_samples_seen_ = 0
+        self.n_samples_seen_ += len(values)
+        self.data_min_: Floats = low
+        self.data_max_: Floats = high
+        self.data_range_ = high - low
+        spans = np.where(is_constant(low, self.data_range_**2), 1.0, self.data_range_)
+        self.scale_ = np.diff(self.feature_range) / spans
+        self.min_ = self.feature_range[0] - low * self.scale_
+        return self
+
+    def _map(self) -> tuple[Any, Floats, Any]:
+        return self.data_min_, 1 / self.scale_, self.feature_range[0]
+
+    def _clipped(self, values: Any) -> Any:
+        return values.clip(*self.feature_range, out=values) if self.clip else values
+
+
+# The weight of a column with no cells, which lets it merge without dividing zero by zero.
+_NO_WEIGHT = 1e-300
+
+
+def _present_columns(rows: Rows) -> Columns:
+    """The statistics of the cells that are not NaN, with a weight for each column."""
+    p = rows.X.shape[1]
+    try:
+        found = Dataset.of(rows).reduce(Columns.of)
+        return Columns(np.full(p, found.weight), found.mean[:p], found.squares[:p])  # type: ignore[arg-type]
+    except NotFiniteError as error:
+        if p > 1:
+            halves = np.array_split(np.arange(p), 2)
+            found = [
+                _present_columns(Rows(rows.X.columns(at), rows.y, rows.weights)) for at in halves
+            ]
+            return Columns(*map(np.concatenate, zip(*map(astuple, found), strict=True)))
+        missing = np.isnan(rows.X.dot(np.ones(1)))
+        if not missing.any():
+            raise DataError(str(error)) from None
+    present = rows.where(~missing if rows.weights is None else ~missing & (rows.weights > 0))
+    return (
+        _present_columns(present)
+        if len(present)
+        else Columns(np.full(1, _NO_WEIGHT), np.zeros(1), np.zeros(1))
+    )
+
+
+def _affine(values: Any, shift: Any, scale: Floats, offset: Any) -> Any:
+    dtype = np.float32 if values.dtype == np.float32 else np.float64
+    if inputs.is_sparse(values):
+        scaled = values.tocoo(copy=True)
+        scaled.data = (scaled.data / scale[scaled.col]).astype(dtype)
+        return scaled.asformat(values.format)
+    scaled = np.subtract(values, shift, dtype=np.float64)
+    scaled /= scale
+    if np.any(offset):
+        scaled += offset
+    return scaled.astype(dtype, copy=False)

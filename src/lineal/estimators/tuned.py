@@ -1,0 +1,173 @@
+"""Ridge, the lasso and the elastic net, with alpha chosen by cross-validation.
+
+`cv` is a number of shuffled folds, a splitter, or pairs of positions; `random_state` seeds the
+folds. With `groups` in `fit`, a number of folds keeps each group together. `one_se` takes the
+strongest penalty within one standard error of the best. `curves_` has the losses and their errors.
+"""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from lineal.data.arrays import Floats
+from lineal.errors import LinealError
+from lineal.estimators.penalised import Penalised, fit_each_target
+from lineal.estimators.splits import read_folds, read_grid, read_list
+from lineal.estimators.training import Training, read_training
+from lineal.fitting.leave_one_out import left_out_residuals, tune_ridge
+from lineal.fitting.linear import LinearSample, fit_linear
+from lineal.fitting.request import Folding, Request
+from lineal.fitting.tuning import choose, chosen, cross_validate, search
+from lineal.fitting.validation import validate
+from lineal.solvers.result import Curve, Fit, Path
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Tuned(Penalised):
+    alphas: Any = 100
+    cv: Any = None
+    one_se: bool = False
+    random_state: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose alpha, and fit all the rows with it. Several targets share one alpha."""
+        with read_training(X, y, sample_weight) as training:
+            data, folding = read_folds(
+                self.cv, X, y, groups, sample_weight, training, self.random_state
+            )
+            request = self._request_with(
+                alpha=None, alphas=read_grid(self.alphas), folding=folding, one_se=bool(self.one_se)
+            )
+            self._tune(replace(training, data=data), request)
+        return self
+
+    def _tune(self, training: Training, request: Request) -> None:
+        raise NotImplementedError
+
+    def _adopt(self, fit: Fit, training: Training) -> None:
+        super()._adopt(fit, training)
+        best, at = chosen(fit)
+        self.alpha_: Any = float(best.alphas[at])
+        self.alphas_, self.curves_ = best.alphas, fit.curves
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ElasticNetCV(_Tuned):
+    """`ElasticNet` with the `alphas`, and the values of `l1_ratio`, to choose among."""
+
+    l1_ratio: Any = 0.5
+    eps: float = 1e-3
+    max_iter: int = 1000
+    tol: float = 1e-4
+
+    def _tune(self, training: Training, request: Request) -> None:
+        request = replace(request, l1_ratios=read_list(self.l1_ratio, "l1_ratio"), eps=self.eps)
+        fit = fit_linear(training.data, request)
+        self._adopt(fit, training)
+        self.l1_ratio_, self.mse_path_ = fit.l1_ratio, np.array([c.losses for c in fit.curves])
+        if len(fit.curves) == 1:
+            self.mse_path_ = self.mse_path_[0]
+        elif isinstance(request.alphas, int):
+            self.alphas_ = np.array([c.alphas for c in fit.curves])
+
+
+@dataclass(eq=False, repr=False)
+class LassoCV(ElasticNetCV):
+    """`Lasso` with the `alphas` to choose among."""
+
+    l1_ratio: Any = field(default=1.0, init=False)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RidgeCV(_Tuned):
+    """`Ridge` with the `alphas` to choose among. `cv=None` is exact leave-one-out.
+
+    Leave-one-out is scored by the mean squared error and folds by R², unless `scoring` gives a
+    scikit-learn scorer. The curve holds the negated score.
+    """
+
+    alphas: Any = field(default=100, kw_only=False)
+    scoring: Any = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
+
+    def _tune(self, training: Training, request: Request) -> None:
+        leaves_one_out = self.cv is None and request.folding.kind == "random"
+        folding = Folding("loo") if leaves_one_out else request.folding
+        request = replace(request, summed=True, folding=folding)
+        validate(request, training.data.p)
+        sample = LinearSample(training.data, request)
+        if not leaves_one_out:
+            if self.store_cv_results or self.alpha_per_target:
+                raise LinealError("store_cv_results and alpha_per_target need cv=None.")
+            loss: Any = _minus_r2 if self.scoring is None else partial(self._scored, training)
+            fit = cross_validate(sample, request, loss)
+        elif self.scoring is None:
+            fit = tune_ridge(sample, request)
+        else:
+            found = search(sample, request, partial(self._scored_left_out, sample))
+            fit = choose(sample, request, found)
+        self._adopt(fit, training)
+        self.best_score_: Any = -float(fit.curves[0].mean[chosen(fit)[1]])
+        if leaves_one_out and self.scoring is None:
+            self.best_score_ *= sample.weight / sample.data.n  # scikit-learn's mean is over rows
+        if self.store_cv_results or self.alpha_per_target:
+            self._use_residuals(sample, training, fit)
+
+    def _use_residuals(self, sample: LinearSample, training: Training, fit: Fit) -> None:
+        """The options that need each row's left-out residual."""
+        alphas = self.alphas_ if isinstance(sample.request.alphas, int) else np.ravel(self.alphas)
+        rows = sample.data.collect()
+        residuals = left_out_residuals(sample, sample.request, alphas.astype(float))
+        squares = rows.weighted((residuals**2).reshape(len(rows), -1)).reshape(residuals.shape)
+        predictions = rows.y[:, None] - residuals
+        if self.store_cv_results:
+            results = (squares if self.scoring is None else predictions).transpose(0, 2, 1)
+            self.cv_results_ = results[:, 0] if training.one_target else results
+        if self.alpha_per_target and sample.data.targets > 1:
+            scores = -squares.mean(axis=0)
+            for at, target in np.ndindex(scores.shape) if self.scoring is not None else ():
+                scores[at, target] = self._score(
+                    predictions[:, at, target], rows.y[:, target], rows
+                )
+            best = alphas[scores.argmax(axis=0)]
+            Penalised._adopt(self, fit_each_target(training, sample.request, best), training)
+            self.alpha_, self.best_score_ = best, scores.max(axis=0)
+
+    def _scored(self, training: Training, held_out: LinearSample, path: Path) -> Floats:
+        rows, scores = held_out.data.collect(), []
+        for coef, intercept in zip(path.coef, path.intercept, strict=True):
+            scores.append(self._score(rows.X.dot(coef) + intercept, rows.y, rows))
+        return -np.array(scores)
+
+    def _scored_left_out(self, sample: LinearSample, l1_ratio: float, alphas: Floats) -> Curve:
+        rows = sample.data.collect()
+        residuals = left_out_residuals(sample, sample.request, alphas).transpose(1, 0, 2)
+        losses = -np.array([self._score(rows.y - each, rows.y, rows) for each in residuals])
+        return Curve(l1_ratio, alphas, losses[:, None], losses, np.zeros_like(losses))
+
+    def _score(self, predictions: Floats, y: Floats, rows: Any) -> float:
+        """Scorers ask an estimator to predict, so they get one that returns these predictions."""
+        from sklearn.metrics import get_scorer
+
+        if y.shape[1:] == (1,):
+            predictions, y = predictions[:, 0], y[:, 0]
+        stand_in: Any = copy(self)
+
+        def predict(X: Any) -> Floats:
+            return predictions
+
+        stand_in.predict = predict
+        scorer: Callable[..., float] = get_scorer(self.scoring)
+        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+        return scorer(stand_in, rows.X.matrix(), y, **weights)
+
+
+def _minus_r2(held_out: LinearSample, path: Path) -> Floats:
+    """A fold whose target is constant has no R², and no say."""
+    variance = held_out.columns.variance[held_out.data.p :]
+    return (held_out.squares(path) / np.where(variance > 0, variance, np.inf)).mean(axis=1) - 1

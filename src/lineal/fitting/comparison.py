@@ -1,0 +1,131 @@
+"""Rank penalties and scalings on the same folds, with no row scoring a choice that it shaped."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from lineal.data.arrays import Floats
+from lineal.data.dataset import Dataset
+from lineal.errors import ConvergenceError, DataError, SeparationError
+from lineal.fitting.classes import class_totals
+from lineal.fitting.folds import count_groups
+from lineal.fitting.linear import LinearSample
+from lineal.fitting.request import Folding, Request
+from lineal.fitting.sample import Sample
+from lineal.fitting.tuning import at_point, best_point, curves, map_splits, standard_error
+from lineal.fitting.validation import validate, validate_folding
+from lineal.solvers.result import Fit, Path
+
+_SCALES = ("standard", "minmax", None)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One model's held-out loss in each fold. `request` fits it to all the rows.
+
+    A model that some fold could not fit has NaN losses, and says why in `failure`.
+    """
+
+    penalty: str
+    scale: str | None
+    losses: Floats
+    request: Request | None
+    failure: str | None = None
+
+    @property
+    def mean(self) -> float:
+        """The mean loss."""
+        return float(self.losses.mean())
+
+    @property
+    def error(self) -> float:
+        """The standard error of `mean`."""
+        return float(standard_error(self.losses))
+
+
+def sample_of(data: Dataset, request: Request) -> Sample:
+    """These rows, for the request's family."""
+    if not request.classes:
+        return LinearSample(data, request)
+    from lineal.fitting.logistic import LogisticSample
+
+    return LogisticSample(data, request)
+
+
+def compare(data: Dataset, request: Request) -> list[Entry]:
+    """The baseline, no penalty, and each penalty under each scaling, the best first.
+
+    The elastic net takes the request's `l1_ratios` that lie between 0 and 1, or else 0.5.
+    """
+    validate(replace(request, alpha=None), data.p)
+    mixes = tuple(ratio for ratio in request.l1_ratios if 0 < ratio < 1) or (0.5,)
+    models = [("none", replace(request, alpha=0.0, l1_ratios=(0.0,), scale=None))] + [
+        (name, replace(request, alpha=None, l1_ratios=ratios, scale=scale))  # type: ignore[arg-type]
+        for name, ratios in (("ridge", (0.0,)), ("lasso", (1.0,)), ("elastic-net", mixes))
+        for scale in _SCALES
+    ]
+    # Asking for min-max makes the one pass over each fold's rows find their ranges as well.
+    splits = sample_of(data, replace(request, scale="minmax")).split(request.folding)
+    outcomes = map_splits(partial(_score_all, [model for _, model in models]), splits)
+    entries = [Entry("baseline", None, np.array([_baseline(*split) for split in splits]), None)]
+    for (name, model), *folds in zip(models, *outcomes, strict=True):
+        failure = next((fold for fold in folds if isinstance(fold, str)), None)
+        losses = np.full(len(folds), np.nan) if failure else np.array(folds)
+        entries.append(Entry(name, model.scale, losses, model, failure))
+    return sorted(entries, key=lambda entry: np.inf if entry.failure else entry.mean)
+
+
+def held_out_fits(data: Dataset, request: Request) -> list[tuple[Dataset, Fit]]:
+    """At one alpha: each split's held-out rows, and the fit that did not see them."""
+    validate_folding(request.folding)
+    splits = sample_of(data, request).split(request.folding)
+    return map_splits(lambda train, test: (test.data, train.fit(request)), splits)
+
+
+def _score_all(requests: Sequence[Request], train: Sample, test: Sample) -> list[float | str]:
+    """Each request's loss, or why it has none. Alpha is chosen on folds of the training rows."""
+    inner = train.split(_inner_folding(train))
+
+    def outcomes() -> Iterator[float | str]:
+        for request in requests:
+            try:
+                if request.alpha is None:
+                    best = best_point(curves(train, request, inner), request.one_se)
+                    request = at_point(request, *best)
+                fit = train.fit(request)
+                yield float(test.loss(Path(np.zeros(1), fit.coef[None], fit.intercept[None]))[0])
+            except (ConvergenceError, SeparationError) as error:
+                yield str(error)
+
+    return list(outcomes())
+
+
+def _inner_folding(train: Sample) -> Folding:
+    """The same kind of folds, and as many as the training rows can give."""
+    folding = train.request.folding
+    grouped = folding.kind == "groups"
+    most = int(np.count_nonzero(count_groups(train.data))) if grouped else train.data.n
+    most -= folding.kind == "forward"
+    if most < 2:
+        raise DataError(
+            f"A fold has too few training {'groups' if grouped else 'rows'} to choose alpha among "
+            "them. A comparison needs more."
+        )
+    kind = "random" if folding.kind == "given" else folding.kind
+    return replace(folding, kind=kind, count=min(folding.count, most))
+
+
+def _baseline(train: Sample, test: Sample) -> float:
+    """The loss of predicting the training rows' mean, or their share of each class."""
+    classes = train.request.classes
+    if classes:
+        shares = class_totals(train.data, classes)[1] / train.weight
+        # A class that the training rows lack counts as half a row.
+        level = np.log(np.where(shares > 0, shares, 0.5 / train.data.n))
+        level = level[1:] - level[0] if classes == 2 else level
+    else:
+        level = train.columns.mean[train.data.p :]
+    flat = Path(np.zeros(1), np.zeros((1, train.data.p, len(level))), level[None])
+    return float(test.loss(flat)[0])

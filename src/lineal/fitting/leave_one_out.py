@@ -1,0 +1,74 @@
+"""Choose ridge's alpha by leave-one-out, for the price of one more pass."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lineal.data.arrays import Array, Floats, namespace, to_host
+from lineal.data.dataset import Dataset
+from lineal.data.rows import Rows
+from lineal.errors import DataError, LinealError
+from lineal.fitting.request import Request
+from lineal.fitting.tuning import choose, search
+from lineal.solvers.result import Curve, Fit
+from lineal.solvers.ridge import Digest
+
+if TYPE_CHECKING:
+    from lineal.fitting.linear import LinearSample
+
+# The side of the largest matrix that is decomposed: minutes, and gigabytes.
+_LARGEST_ORDER = 15_000
+# No formula leaves a row out of the scales too. Up to these limits, each row gets its own fit.
+_REFIT_ROWS, _REFIT_OPERATIONS = 1000, 2e10
+
+
+def tune_ridge(sample: "LinearSample", request: Request) -> Fit:
+    """The ridge fit whose alpha has the least mean squared leave-one-out residual."""
+    return choose(sample, request, search(sample, request, partial(_measure, sample, request)))
+
+
+def left_out_residuals(sample: "LinearSample", request: Request, alphas: Floats) -> Floats:
+    """Rows × alphas × targets: each residual under the fit that did not see its row."""
+    return np.concatenate(_left_out(sample, request, alphas, _listed))
+
+
+def _measure(sample: "LinearSample", request: Request, l1_ratio: float, alphas: Floats) -> Curve:
+    n = sample.data.n
+    total, squares = _left_out(sample, request, alphas, _loss_sums)
+    error = np.sqrt(np.maximum(squares - total**2 / n, 0.0) * n / (n - 1)) / sample.weight
+    return Curve(l1_ratio, alphas, total[:, None] / sample.weight, total / sample.weight, error)
+
+
+def _left_out(sample: "LinearSample", request: Request, alphas: Floats, digest: Digest) -> Any:
+    n, p = sample.data.n, sample.data.p
+    if request.positive or any(request.l1_ratios) or not alphas.all():
+        raise LinealError("Leave-one-out needs a plain ridge penalty and alphas above 0. Set cv=5.")
+    if n < 2:
+        raise DataError("Leave-one-out needs at least 2 rows, but there is only 1 sample.")
+    if min(n, p) > _LARGEST_ORDER:
+        raise DataError(
+            f"Leave-one-out takes at most {_LARGEST_ORDER:,} rows or columns, whichever are fewer, "
+            f"and this is {n:,} × {p:,}. Set cv=5."
+        )
+    alphas = alphas * (sample.weight / sample.unit(request))
+    if not request.scale or n > _REFIT_ROWS or n * n * p * min(n, p) > _REFIT_OPERATIONS:
+        return sample.ridge(sample.penalty(request), alphas).leave_one_out(digest)
+    rows, residuals = sample.data.collect(), []
+    for row in range(n):
+        others = type(sample)(Dataset.of(rows.take(np.delete(np.arange(n), row))), request)
+        path = others.ridge(others.penalty(request), alphas).path()
+        fitted = np.stack([rows.X.take(slice(row, row + 1)).dot(coef) for coef in path.coef.T], -1)
+        residuals.append(rows.y[row] - fitted - path.intercept)
+    return digest(rows, np.concatenate(residuals))
+
+
+def _loss_sums(rows: Rows, residuals: Array) -> Floats:
+    """The sum of each alpha's weighted losses, and of their squares."""
+    xp = namespace(residuals)
+    losses = rows.weighted(xp.mean(residuals * residuals, axis=2))
+    return to_host(xp.stack([xp.sum(losses, axis=0), xp.sum(losses * losses, axis=0)]))
+
+
+def _listed(rows: Rows, residuals: Array) -> list[Floats]:
+    return [to_host(residuals)]

@@ -1,0 +1,202 @@
+"""Linear fits with a penalty, or with positive coefficients.
+
+| Penalty | Tall data | Wide or large sparse data |
+|---|---|---|
+| Ridge, one alpha | `least_squares` | `least_squares` |
+| Ridge, a path | `TallRidge` | `WideRidge`, or as the lasso when both sides are long |
+| With an L1 part, or positive | `lasso` on the moments | `lasso` on a working set |
+
+The lasso's solvers load on demand, because they need Numba.
+"""
+
+from dataclasses import replace
+from functools import cached_property, partial, reduce
+from operator import add
+from typing import Self
+
+import numpy as np
+
+from lineal.data.arrays import Floats, Indices
+from lineal.data.columns import Columns
+from lineal.data.dataset import Dataset
+from lineal.data.moments import Moments
+from lineal.data.rows import Rows
+from lineal.data.threads import one_blas_thread
+from lineal.fitting.folds import Folds
+from lineal.fitting.leave_one_out import tune_ridge
+from lineal.fitting.request import Folding, Request
+from lineal.fitting.sample import Sample
+from lineal.fitting.scaling import Ranges, columns_in, ranges_of, widest
+from lineal.fitting.tuning import cross_validate
+from lineal.fitting.validation import validate
+from lineal.solvers import residuals
+from lineal.solvers.least_squares import least_squares
+from lineal.solvers.penalty import Penalty
+from lineal.solvers.result import Fit, Path
+from lineal.solvers.ridge import TallRidge, WideRidge
+
+# The optimality asked of one fit, and of each fit of a path.
+_TOLERANCE, _PATH_TOLERANCE = 1e-12, 1e-9
+# Cross-products of this many columns cost next to nothing, whatever the rows.
+_FEW_COLUMNS = 100
+# Splits of more cells than this take longer to merge than to summarise one by one.
+_MOST_CELLS = 32
+# The order up to which an eigendecomposition beats iteration on sparse data.
+_SPARSE_ORDER = 2500
+# An L1 strength that no pull overcomes.
+_NEVER = 1e200
+
+Summary = tuple[Moments, Ranges | None]
+
+
+def fit_linear(data: Dataset, request: Request) -> Fit:
+    """The model that the request defines."""
+    validate(request, data.p)
+    sample = LinearSample(data, request)
+    if request.alpha is not None:
+        return sample.fit(request)
+    return (tune_ridge if request.folding.kind == "loo" else cross_validate)(sample, request)
+
+
+class LinearSample(Sample):
+    """Where the data is `tall`, its moments stand in for its rows, also in every fold."""
+
+    def __init__(self, data: Dataset, request: Request) -> None:
+        super().__init__(data, request)
+        self.tall = data.p <= _FEW_COLUMNS or 4 * data.p**2 <= data.cells
+
+    @cached_property
+    def moments(self) -> Moments:
+        """The moments of all the rows."""
+        return self.data.reduce(Moments.of)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return columns_in(self.moments) if self.tall else self.data.reduce(Columns.of)
+
+    def pull(self, penalty: Penalty) -> Floats:
+        coef = np.zeros((self.data.p, self.data.targets))
+        if penalty.free.any():
+            others_out = Penalty(~penalty.free * _NEVER, penalty.l2, penalty.positive)
+            coef = self._lasso(others_out, np.ones(1), _TOLERANCE).coef[0]
+        return self._pull_at(coef)[0]
+
+    def path(self, penalty: Penalty, alphas: Floats) -> Path:
+        n, p, cells = self.data.n, self.data.p, self.data.cells
+        if not penalty.smooth or (
+            min(n, p) > _SPARSE_ORDER and 2 * cells < n * p and not self.tall
+        ):
+            return self._lasso(penalty, alphas, _PATH_TOLERANCE)
+        return replace(self.ridge(penalty, alphas * self.weight).path(), alphas=alphas)
+
+    def ridge(self, penalty: Penalty, alphas: Floats) -> TallRidge | WideRidge:
+        """The ridge fits at these alphas, which weigh against the summed loss."""
+        problem = penalty.l2, self.request.intercept, alphas
+        if not self.tall and self.data.p > self.data.n:
+            return WideRidge(self.data.collect(), self.columns, *problem)
+        moments = self.moments
+        with one_blas_thread():
+            return TallRidge(self.data, moments, *problem)
+
+    def loss(self, path: Path) -> Floats:
+        return self.squares(path).mean(axis=1)
+
+    def squares(self, path: Path) -> Floats:
+        """The mean squared error of each fit of a path, for each target."""
+        if self.tall:
+            squares = residuals.squares_from_moments(self.moments, path.coef, path.intercept)
+        else:
+            squares = self.data.reduce(
+                partial(residuals.squares_from_rows, path.coef, path.intercept)
+            )
+        return squares / self.weight
+
+    def fit(self, request: Request) -> Fit:
+        alpha, penalty = self.mean_alpha(request), self.penalty(request)
+        now = penalty * alpha
+        if now.smooth:
+            fit = self._least_squares(self.data, now.l2, vars(self).get("moments"))
+        else:
+            fit = self._lasso_fit(penalty, alpha)
+        if now.positive and not now.l1.any():
+            fit = self._polished(fit, now.l2)
+        return replace(fit, alpha=alpha, l1_ratio=float(request.l1_ratios[0]))
+
+    def split(self, folding: Folding) -> list[tuple[Self, Self]]:
+        folds = Folds(self.data, folding)
+        if not self.tall or folds.has_gaps or folds.test.shape[1] > _MOST_CELLS:
+            return self._samples(folds)
+        cells = folds.summarise(partial(_summary, self.request.scale == "minmax"), _merged)
+        splits = self._samples(folds)
+        for (train, test), *uses in zip(splits, folds.train, folds.test, strict=True):
+            train._know(cells, uses[0])
+            test._know(cells, uses[1])
+        self._know(cells, np.ones(len(cells), np.intp))
+        return splits
+
+    def _know(self, cells: list[Summary], uses: Indices) -> None:
+        """Take the summary of these rows from those of the cells that they consist of."""
+        used = (cells[at] for at in np.repeat(np.arange(len(cells)), uses))
+        self.moments, ranges = reduce(_merged, used)
+        self.tall, self.weight = True, self.moments.weight
+        if ranges is not None:
+            self.ranges = ranges
+
+    def _least_squares(self, data: Dataset, l2: Floats, moments: Moments | None) -> Fit:
+        summed = l2 * self.weight if l2.any() else None
+        return least_squares(data, self.request.intercept, summed, moments)
+
+    def _lasso(self, penalty: Penalty, alphas: Floats, tolerance: float) -> Path:
+        from lineal.solvers.lasso import path_from_moments, path_from_rows
+
+        problem = penalty, self.request.intercept, alphas, tolerance
+        if self.tall:
+            return path_from_moments(self.moments, *problem)
+        return path_from_rows(self.data.collect(), *problem)
+
+    def _lasso_fit(self, penalty: Penalty, alpha: float) -> Fit:
+        path = self._lasso(penalty, np.array([alpha]), _TOLERANCE)
+        pull, squares = self._pull_at(path.coef[0])
+        return Fit(
+            path.coef[0],
+            path.intercept[0],
+            "coordinate descent",
+            path.iterations,
+            path.optimality,
+            has_intercept=self.request.intercept,
+            moments=self.moments if self.tall else None,
+            rss=squares * self.weight,
+            gap=(penalty * alpha).gap(path.coef[0], pull, squares),
+        )
+
+    def _pull_at(self, coef: Floats) -> tuple[Floats, Floats]:
+        if self.tall:
+            return residuals.pull_from_moments(self.moments, self.request.intercept, coef)
+        return residuals.pull_from_rows(self.data.collect(), self.request.intercept, coef)
+
+    def _polished(self, fit: Fit, l2: Floats) -> Fit:
+        """On its positive columns the fit is plain least squares, which loses no digits."""
+        coef, intercept = fit.coef.copy(), fit.intercept.copy()
+        rss = None if fit.rss is None else fit.rss.copy()
+        for target in np.flatnonzero(coef.any(axis=0)):
+            (used,) = np.nonzero(coef[:, target])
+            data = self.data.map(partial(_narrowed, used, int(target)))
+            data = replace(data, p=len(used), targets=1, cells=data.cells * len(used) // data.p)
+            exact = self._least_squares(data, l2[used], None)
+            if exact.coef.min() > 0:
+                coef[used, target], intercept[target] = exact.coef[:, 0], exact.intercept[0]
+                if rss is not None and exact.rss is not None:
+                    rss[target] = exact.rss[0]
+        return replace(fit, coef=coef, intercept=intercept, rss=rss)
+
+
+def _summary(ranged: bool, rows: Rows) -> Summary:
+    return Moments.of(rows), ranges_of(rows) if ranged else None
+
+
+def _merged(left: Summary, right: Summary) -> Summary:
+    return add(left[0], right[0]), left[1] and right[1] and widest(left[1], right[1])
+
+
+def _narrowed(columns: Indices, target: int, rows: Rows) -> Rows:
+    return Rows(rows.X.columns(columns), rows.y[:, target : target + 1], rows.weights)

@@ -1,0 +1,158 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import linear_model, model_selection
+from sklearn.utils.estimator_checks import check_estimator
+
+import lineal
+
+NAMES = ["Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV"]
+FOLDS = model_selection.KFold(4, shuffle=True, random_state=0)
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(50, 5)) * [1, 3, 0.3, 1, 10] + 2
+Y = X @ RNG.normal(size=(5, 2)) + RNG.normal(size=(50, 2)) * [1, 20]
+y, WEIGHTS = Y[:, 0], RNG.uniform(0.5, 2, 50)
+GRID = [0.1, 30.0, 3.0, 300.0]
+
+
+def assert_same(name, options, *arguments):
+    """Every fitted attribute of scikit-learn's that does not describe its algorithm."""
+    tight = {} if "Ridge" in name else {"tol": 1e-13, "max_iter": 10**5}
+    theirs = getattr(linear_model, name)(**options, **tight).fit(*arguments)
+    ours = getattr(lineal, name)(**options).fit(*arguments)
+    for attribute in (key for key in vars(theirs) if key.endswith("_") and key[0] != "_"):
+        got, want = getattr(ours, attribute), getattr(theirs, attribute)
+        if attribute not in ("n_iter_", "solver_"):
+            assert np.shape(got) == np.shape(want), attribute
+            np.testing.assert_allclose(got, want, rtol=1e-6, atol=1e-8, err_msg=attribute)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", NAMES)
+def test_scikit_learns_checks(name):
+    check_estimator(getattr(lineal, name)())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_shared_parameters_have_scikit_learns_defaults(name):
+    ours, theirs = getattr(lineal, name)().get_params(), getattr(linear_model, name)().get_params()
+    shared = (ours.keys() & theirs.keys()) - {"alphas"}
+    assert {key: ours[key] for key in shared} == {key: theirs[key] for key in shared}
+    assert theirs.keys() - ours.keys() <= {
+        *(
+            "solver",
+            "precompute",
+            "copy_X",
+            "selection",
+            "warm_start",
+            "gcv_mode",
+            "n_jobs",
+            "verbose",
+        )
+    }
+
+
+@pytest.mark.parametrize("name", ["Ridge", "Lasso", "ElasticNet"])
+@pytest.mark.parametrize("target", [y, Y, Y[:, :1]])
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+def test_one_alpha_gives_scikit_learns_model(name, target, weights):
+    assert_same(name, {"alpha": 0.3}, X, target, weights)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+@pytest.mark.parametrize(
+    ("name", "options", "target"),
+    [
+        ("Ridge", {"alpha": np.array([1.0, 50.0])}, Y),
+        ("RidgeCV", {"alphas": GRID, "store_cv_results": True}, y),
+        ("RidgeCV", {"alphas": GRID, "store_cv_results": True, "alpha_per_target": True}, Y),
+        ("RidgeCV", {"alphas": GRID, "scoring": "neg_mean_absolute_error"}, y),
+        ("RidgeCV", {"alphas": GRID, "cv": FOLDS}, Y),
+        ("RidgeCV", {"alphas": GRID, "cv": FOLDS, "scoring": "neg_mean_absolute_error"}, y),
+        ("LassoCV", {"cv": FOLDS, "alphas": 20, "positive": True}, Y[:, 1]),
+        ("ElasticNetCV", {"cv": FOLDS, "alphas": GRID, "l1_ratio": [0.2, 0.9]}, y),
+    ],
+)
+def test_options_give_scikit_learns_model(name, options, target, weights):
+    assert_same(name, options, X, target, weights)
+
+
+def test_several_ratios_with_extended_grids_still_make_arrays():
+    model = lineal.ElasticNetCV(l1_ratio=[0, 0.5, 1], alphas=12).fit(X, X[:, 0] + 1e-4 * y)
+    assert model.alphas_.shape[1] > 12 and model.mse_path_.shape == (*model.alphas_.shape, 5)
+    means = model.mse_path_.mean(axis=2)
+    assert model.alpha_ == model.alphas_.flat[means.argmin()]
+
+
+@pytest.mark.parametrize("cv", [3, model_selection.GroupKFold(3)])
+def test_groups_stay_together_and_zero_weights_are_no_rows(cv):
+    groups, kept = np.array(list("abc" * 17))[:50], np.arange(50) % 7 > 0
+    model = lineal.LassoCV(alphas=GRID, cv=cv).fit(X, y, kept, groups=groups)
+    each_group = model_selection.LeaveOneGroupOut()
+    expected = lineal.LassoCV(alphas=GRID, cv=each_group).fit(X[kept], y[kept], groups=groups[kept])
+    np.testing.assert_allclose(np.sort(model.mse_path_), np.sort(expected.mse_path_))
+
+
+def test_the_seed_decides_the_folds():
+    first, again, other = (lineal.LassoCV(random_state=s).fit(X, y) for s in (None, 0, 1))
+    assert (first.mse_path_ == again.mse_path_).all()
+    assert (first.mse_path_[0] != other.mse_path_[0]).all()
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("p", [5, 150])
+def test_a_constant_target_or_constant_columns_give_the_mean(name, p):
+    noise = np.random.default_rng(1).normal(size=(50, p))
+    for features, target in ((noise, np.full(50, 0.1)), (np.full((50, p), 0.1), y)):
+        model = getattr(lineal, name)(scale="standard").fit(features, target)
+        assert not model.coef_.any() and model.intercept_ == pytest.approx(target.mean())
+
+
+def test_a_factor_of_zero_leaves_a_column_unpenalised():
+    model = lineal.Lasso(1e6, penalty_factor=[0, 1, 0, 1, 1]).fit(X, y)
+    np.testing.assert_allclose(
+        model.coef_[[0, 2]], lineal.LinearRegression().fit(X[:, [0, 2]], y).coef_
+    )
+    assert model.sparse_coef_.nnz == 2
+
+
+@pytest.mark.parametrize("name", ["Lasso", "LassoCV", "RidgeCV"])
+@pytest.mark.parametrize(
+    ("p", "contain"), [(5, pd.DataFrame), (150, np.asarray), (150, sparse.csr_array)]
+)
+@pytest.mark.parametrize(("bad", "words"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_a_bad_cell_is_named(name, p, contain, bad, words):
+    features = np.random.default_rng(1).normal(size=(50, p))
+    features[7, 3] = bad
+    with pytest.raises(lineal.DataError, match=f"{words} in column 3, row 7"):
+        getattr(lineal, name)().fit(contain(features), y)
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (lineal.Lasso(-1), "alpha must be finite and not negative, but is -1"),
+        (lineal.Ridge(np.nan), "alpha must be finite"),
+        (lineal.Ridge(None), "alpha must be a number"),
+        (lineal.Ridge([1, 2]), "alpha has 2 values"),
+        (lineal.ElasticNet(l1_ratio=1.5), "l1_ratio must be between 0"),
+        (lineal.ElasticNetCV(l1_ratio=[0.5, -1]), "l1_ratio must be between 0"),
+        (lineal.LassoCV(alphas=[1, -1]), "not negative"),
+        (lineal.LassoCV(alphas=[]), "at least one alpha"),
+        (lineal.LassoCV(eps=0), "eps must be above 0"),
+        (lineal.LassoCV(cv=1), "2 or more folds"),
+        (lineal.LassoCV(cv=51), "51 folds need at least 51 rows"),
+        (lineal.LassoCV(cv="five"), "cv must be a number of folds"),
+        (lineal.LassoCV(cv=[([0, 1], [99])]), "cannot split these 50 rows"),
+        (lineal.LassoCV(cv=model_selection.GroupKFold()), "groups"),
+        (lineal.RidgeCV([0.0, 1.0]), "alphas above 0"),
+        (lineal.RidgeCV(cv=3, store_cv_results=True), "need cv=None"),
+        (lineal.Lasso(scale="robust"), "scale must be"),
+        (lineal.Lasso(penalty_factor=[1, 1]), "each of 5 columns"),
+        (lineal.Lasso(penalty_factor=[1, 1, 1, 1, -1]), "not negative"),
+    ],
+)
+def test_bad_settings_are_named(model, words):
+    with pytest.raises(lineal.LinealError, match=words):
+        model.fit(X, y)
