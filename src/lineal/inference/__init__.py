@@ -1,1 +1,4 @@
-"""Covariance, tests, diagnostics, scores and the summary record."""
+"""Judging a fit: scores, standard errors, tests, intervals, diagnostics and the summary.
+
+Modules that define what a model file holds import SciPy only when they compute.
+"""

@@ -1,0 +1,106 @@
+"""Judge a fit in full: its summary with the findings, and what its intervals need."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from lineal.data.arrays import Indices
+from lineal.data.dataset import Dataset
+from lineal.data.threads import one_blas_thread
+from lineal.inference.covariance import Covariance
+from lineal.inference.evidence import Evidence, measure_covariances
+from lineal.inference.findings import residual_notes, residual_sizes
+from lineal.inference.sample import SAMPLE_ROWS, Sample, draw_sample
+from lineal.inference.scores import ErrorTally
+from lineal.inference.spread import PLAIN_RATIO, Spread, spread_ratio
+from lineal.inference.summarise import summarise
+from lineal.inference.summary import Labels, Summary, check_se
+from lineal.inference.survey import survey
+from lineal.inference.uncertainty import Uncertainty
+from lineal.solvers.result import Fit
+
+# The most columns that are checked one by one for curvature and unequal variance.
+_MOST_CHECKED = 40
+# The most coefficients whose robust covariance a model keeps.
+_MOST_KEPT = 300
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Neither part holds a training row."""
+
+    summary: Summary
+    uncertainty: Uncertainty
+
+
+def assess(
+    data: Dataset,
+    fit: Fit,
+    labels: Labels,
+    se: str | None = "classical",
+    held_out: Sequence[tuple[Dataset, Fit]] | None = None,
+) -> Assessment:
+    """Assess a fit of one target on its own rows. An `se` of None asks for no standard errors.
+
+    `held_out` pairs rows with a fit that never saw them, and gives a penalised model its intervals.
+    """
+    se = None if se is None else check_se(se)
+    with one_blas_thread():
+        covariances = measure_covariances(data, fit, se)
+        covariance, se = (covariances[0], se) if covariances else (None, None)
+        uncertainty = _uncertainty(fit, covariance, se, data.n)
+        columns = _columns_to_check(fit, covariance, labels)
+        found = survey(data, fit, uncertainty, columns)
+        tally = found.tally
+        if isinstance(tally, ErrorTally) and covariance and fit.rss is not None:
+            tally = replace(tally, squared=np.maximum(fit.rss, 0.0))  # the solver's has more digits
+        summary = summarise(Evidence(fit, tally, se, covariances, found.log_weights), labels)
+        spread, exact = None, isinstance(tally, ErrorTally) and tally.r2()[0] > 1 - 1e-24
+        if not exact and (covariance is None or covariance.scale > 0):
+            notes = residual_notes(found, columns, se, fit.classes, labels)
+            summary = replace(summary, notes=(*summary.notes, *notes))
+            if covariance and not fit.classes:
+                spread = _spread(found.sample, only_if_plain=True)
+        if held_out and not fit.classes and uncertainty.whitening is None:
+            spread = _spread(_held_out_sample(held_out), only_if_plain=False)
+    weight = math.exp(found.log_weights / data.n)
+    return Assessment(summary, replace(uncertainty, spread=spread, weight=weight))
+
+
+def _uncertainty(fit: Fit, covariance: Covariance | None, se: str | None, n: int) -> Uncertainty:
+    if covariance is None or fit.classes > 2 or np.isnan(covariance.scale):
+        return Uncertainty(fit.classes)
+    keep = covariance.parameters <= _MOST_KEPT and not covariance.unmeasured.any()
+    return Uncertainty(
+        fit.classes,
+        covariance.whitening,
+        float(covariance.scale),
+        None if fit.classes else n - covariance.parameters,
+        robust=covariance.inner is not None,
+        inner=covariance.inner if keep else None,
+        robust_df=covariance.df,
+    )
+
+
+def _columns_to_check(fit: Fit, covariance: Covariance | None, labels: Labels) -> Indices:
+    """The first plain numbers among the terms in use."""
+    plain = fit.coef.any(axis=1) & (fit.classes <= 2)
+    for positions in labels.groups.values():
+        plain[list(positions)] = False
+    return np.flatnonzero(plain)[:_MOST_CHECKED]
+
+
+def _held_out_sample(held_out: Sequence[tuple[Dataset, Fit]]) -> Sample:
+    size = -(-SAMPLE_ROWS // len(held_out))
+    return reduce(operator.add, (draw_sample(rows, fit, size=size) for rows, fit in held_out))
+
+
+def _spread(sample: Sample, only_if_plain: bool) -> Spread | None:
+    usable, sizes = residual_sizes(sample)
+    fitted = sample.fitted[usable]
+    plain = spread_ratio(fitted, sizes) >= PLAIN_RATIO
+    return Spread.of(fitted, sizes, plain) if plain or not only_if_plain else None

@@ -1,0 +1,183 @@
+"""The covariance of the coefficients of an unpenalised fit, and Wald's statistic."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from lineal.data.arrays import Floats, Indices, Mask, namespace
+from lineal.data.dataset import Dataset
+from lineal.data.moments import Moments
+from lineal.data.rows import Rows
+from lineal.inference.scores import bare, linear_predictor
+from lineal.inference.whitening import Whitening
+from lineal.solvers.basis import Basis, find_basis
+from lineal.solvers.losses import log_loss_for
+from lineal.solvers.result import Fit
+
+# A share of a variance below which it is only rounding.
+NEGLIGIBLE = 1e-12
+# Keeps a row that is predicted with certainty from having no weight at all.
+_LEAST_CURVATURE = 1e-100
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """scale² · F · inner · Fᵀ, where F is the whitening and an `inner` of None is the identity.
+
+    A multinomial model has a block of `inner` for each pair of its classes after the first. Arrays
+    with a value for each term have the intercept last. `unidentified` marks the terms that the
+    columns cannot tell apart, and `unmeasured` those that a sandwich cannot give an error for.
+    """
+
+    whitening: Whitening
+    inflation: Floats
+    unidentified: Mask
+    unmeasured: Mask
+    scale: float = 1.0
+    inner: Floats | None = None
+    outputs: int = 1
+    # Of the t and F distributions; None for their limits.
+    df: int | None = None
+    clusters: int | None = None
+
+    @classmethod
+    def of(cls, moments: Moments, basis: Basis, intercept: bool) -> "Covariance":
+        """The inverse of the weighted cross-products."""
+        # A dependency that sums to a constant involves the intercept. A constant column is simply
+        # given no coefficient, which leaves the intercept its meaning.
+        null = basis.null[basis.norms > 0]
+        level = basis.centre[basis.norms > 0]
+        tied = np.abs(level @ null) > 1e-9 * (np.abs(level) @ np.abs(null))
+        unidentified = np.append(basis.null.any(axis=1), tied.any())
+        whitening = Whitening.of(moments, basis, intercept)
+        return cls(whitening, basis.inflation, unidentified, np.zeros_like(unidentified))
+
+    @property
+    def parameters(self) -> int:
+        """The number of coefficients that the data determines."""
+        return self.whitening.rank * self.outputs
+
+    def block(self, matrix: Floats, left: int, right: int) -> Floats:
+        """The part of a matrix like `inner` that belongs to two outputs."""
+        rank = self.whitening.rank
+        return matrix[left * rank : (left + 1) * rank, right * rank : (right + 1) * rank]
+
+    @cached_property
+    def errors(self) -> Floats:
+        """Standard errors, terms × outputs. NaN where there is none."""
+        user, inner = self.whitening.about_zero(), self.inner
+        variances = classical = user.diagonal()[:, None]
+        if inner is not None:
+            blocks = (self.block(inner, at, at) for at in range(self.outputs))
+            variances = np.column_stack([user.diagonal(block) for block in blocks])
+        known = (variances > NEGLIGIBLE * classical) & ~(self.unidentified | self.unmeasured)[
+            :, None
+        ]
+        return self.scale * np.sqrt(np.where(known, variances, np.nan))
+
+    def wald(self, positions: Indices, coef: Floats) -> float:
+        """bᵀV⁻¹b for the columns at these positions. NaN where V has no inverse."""
+        if not (self.errors[positions] > 0).all():
+            return np.nan
+        b, white = coef[positions] / self.scale, self.whitening
+        if self.inner is None:
+            return _least_squared_norm(white.lone[positions], white.root[positions], b[:, 0])
+        if self.clusters and b.size >= self.clusters:
+            return np.nan
+        if white.delicate:
+            span, triangle = np.linalg.qr(white.lift(np.eye(white.rank))[positions].T)
+            b, restrict = solve_triangular(triangle, b, trans="T"), span.T.dot
+        else:
+            restrict = lambda matrix: white.lift(matrix)[positions]  # noqa: E731
+        outputs = range(self.outputs)
+        variance = np.block(
+            [
+                [restrict(restrict(self.block(self.inner, i, j)).T).T for j in outputs]
+                for i in outputs
+            ]
+        )
+        unit = variance.diagonal() ** -0.5
+        factor = cholesky(variance * unit * unit[:, None])
+        if factor is None:
+            return np.nan
+        return float(np.sum(solve_triangular(factor, b.T.ravel() * unit, lower=True) ** 2))
+
+
+def linear_covariance(fit: Fit, n: int, rss: float) -> Covariance:
+    """The classical covariance, which needs no pass. Its scale is NaN without spare rows."""
+    assert fit.moments is not None and fit.basis is not None
+    inverse = Covariance.of(fit.moments, fit.basis, fit.has_intercept)
+    df = max(n - inverse.parameters, 0)
+    return replace(inverse, scale=(rss / df) ** 0.5 if df else np.nan, df=df)
+
+
+def logistic_covariance(data: Dataset, fit: Fit) -> Covariance | None:
+    """The inverse of Fisher's information: one pass for two classes, and two for more."""
+    working = data.map(partial(_with_curvature, bare(fit)))
+    moments = working.reduce(Moments.of)
+    basis = find_basis(working, moments, fit.has_intercept)
+    covariance = Covariance.of(moments, basis, fit.has_intercept)
+    if fit.classes == 2:
+        return covariance
+    factor = cholesky(data.reduce(partial(_information, bare(fit), covariance.whitening)))
+    if factor is None:
+        return None
+    half = solve_triangular(factor, np.eye(len(factor)), lower=True)
+    return replace(covariance, inner=half.T @ half, outputs=fit.classes - 1)
+
+
+def symmetric(blocks: dict[tuple[int, int], Floats]) -> Floats:
+    """The whole matrix, from its blocks on and above the diagonal."""
+    outputs = range(max(blocks)[0] + 1)
+    return np.block(
+        [[blocks[i, j] if i <= j else blocks[j, i].T for j in outputs] for i in outputs]
+    )
+
+
+def pairs(outputs: int) -> list[tuple[int, int]]:
+    """The blocks on and above the diagonal."""
+    return list(combinations_with_replacement(range(outputs), 2))
+
+
+def cholesky(matrix: Floats) -> Floats | None:
+    """The lower factor, or None for a matrix that is singular but for rounding."""
+    try:
+        factor = np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return None
+    return factor if (factor.diagonal() ** 2 > 100 * NEGLIGIBLE * matrix.diagonal()).all() else None
+
+
+def _with_curvature(fit: Fit, rows: Rows) -> Rows:
+    curvature = log_loss_for(fit.classes).curvature(linear_predictor(rows.X, fit))
+    weights = namespace(curvature).mean(curvature, axis=1) + _LEAST_CURVATURE
+    return Rows(rows.X, rows.y, rows.weighted(weights))
+
+
+def _information(fit: Fit, whitening: Whitening, rows: Rows) -> Floats:
+    loss, z = log_loss_for(fit.classes), linear_predictor(rows.X, fit)
+    chance, own = loss.probabilities(z)[:, 1:], loss.curvature(z)[:, 1:]
+    return symmetric(
+        {
+            (i, j): whitening.products(
+                rows.X, rows.weighted(own[:, i] if i == j else -chance[:, i] * chance[:, j])
+            )
+            for i, j in pairs(fit.classes - 1)
+        }
+    )
+
+
+def _least_squared_norm(lone: Floats, root: Floats, b: Floats) -> float:
+    """The least |s|² + |t|² with lone·s + root·t = b. Only t's few columns are factorised."""
+    is_lone, k, total = lone > 0, root.shape[1], 0.0
+    if is_lone.any():
+        scaled = np.column_stack([root, b])[is_lone] / lone[is_lone, None]
+        triangle = np.linalg.qr(np.vstack([scaled, np.eye(k, k + 1)]), mode="r")
+        root = solve_triangular(triangle[:k, :k], root[~is_lone].T, trans="T").T
+        b, total = b[~is_lone] - root @ triangle[:k, k], triangle[k, k] ** 2
+    if len(b):
+        total += np.sum(solve_triangular(np.linalg.qr(root.T, mode="r"), b, trans="T") ** 2)
+    return float(total)

@@ -1,0 +1,143 @@
+"""All that a summary needs from the rows, gathered in as few passes as the fit allows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from lineal.data.arrays import EPS, Floats, namespace, to_host
+from lineal.data.dataset import Dataset
+from lineal.data.rows import Rows
+from lineal.data.sources import add_each
+from lineal.errors import LinealError
+from lineal.inference.covariance import Covariance, linear_covariance, logistic_covariance
+from lineal.inference.sandwich import sandwich
+from lineal.inference.scores import (
+    ClassTally,
+    ErrorTally,
+    bare,
+    host_weights,
+    linear_predictor,
+    tally_rows,
+)
+from lineal.solvers.losses import log_loss_for
+from lineal.solvers.result import Fit
+
+# The most coefficients for which a logistic model's Hessian is formed and inverted.
+MOST_PARAMETERS = 6000
+# Residuals within this many roundings of the values that they came from are no residuals.
+_ROUNDINGS = 4.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Holds no rows. `se` is None where there are no standard errors.
+
+    `measured` has each target's covariance, unless the fit itself implies it.
+    """
+
+    fit: Fit
+    tally: ErrorTally | ClassTally
+    se: str | None = None
+    measured: tuple[Covariance, ...] = ()
+    log_weights: float = 0.0
+
+    @cached_property
+    def covariances(self) -> tuple[Covariance, ...]:
+        """One for each target, or none."""
+        if self.measured or self.se is None:
+            return self.measured
+        return classical_covariances(self.fit, self.tally.n)
+
+
+def gather(data: Dataset, fit: Fit, se: str | None, brief: bool = False) -> Evidence:
+    """`brief` keeps to the scores that need no pass over X, where the fit knows its deviance."""
+    covariances = measure_covariances(data, fit, se) if fit.classes or se != "classical" else ()
+    errors = bool(covariances) or (se == "classical" and _solved_directly(fit))
+    if fit.classes and brief:
+        tally: ErrorTally | ClassTally = _deviance_only(data, fit)
+    elif not fit.classes and fit.moments is not None and fit.rss is not None:
+        p, moments = data.p, fit.moments
+        total = moments.centred.diagonal()[p:]
+        tally = ErrorTally(moments.n, moments.weight, moments.mean[p:], total, fit.rss)
+    else:
+        tally = data.reduce(partial(tally_rows, bare(fit)))
+    weighted = errors and not fit.classes and (data.whole is None or data.whole.weights is not None)
+    logs = data.reduce(log_weights) if weighted else 0.0
+    return Evidence(fit, tally, se if errors else None, covariances, logs)
+
+
+def measure_covariances(data: Dataset, fit: Fit, se: str | None) -> tuple[Covariance, ...]:
+    """One for each target, or none where the fit has no standard errors."""
+    if fit.alpha and se not in (None, "classical"):
+        raise LinealError(
+            "A penalised fit has no standard errors: drop the penalty, or se/cluster."
+        )
+    if se is None or fit.alpha:
+        return ()
+    if not fit.classes:
+        classical = classical_covariances(fit, data.n) if _solved_directly(fit) else ()
+    elif (data.p + 1) * (fit.classes - 1) <= MOST_PARAMETERS:
+        classical = tuple(filter(None, [logistic_covariance(data, fit)]))
+    else:
+        return ()
+    if se == "classical":
+        return classical
+    if len(classical) < 2:
+        return tuple(sandwich(data, bare(fit), covariance, se) for covariance in classical)
+    return tuple(
+        sandwich(
+            data.map(partial(_one_target, at)),
+            Fit(fit.coef[:, [at]], fit.intercept[[at]], fit.method),
+            covariance,
+            se,
+        )
+        for at, covariance in enumerate(classical)
+    )
+
+
+def classical_covariances(fit: Fit, n: int) -> tuple[Covariance, ...]:
+    """Of a direct least-squares solve, for each target. An exact fit has a scale of zero."""
+    first = linear_covariance(fit, n, 1.0)
+    return tuple(replace(first, scale=first.scale * rss**0.5) for rss in _beyond_rounding(fit))
+
+
+def log_weights(rows: Rows) -> float:
+    """The sum of the logarithms of the weights, which the likelihood of a linear model holds."""
+    if rows.weights is None:
+        return 0.0
+    xp = namespace(rows.weights)
+    return float(xp.sum(xp.log(rows.weights)))
+
+
+def _solved_directly(fit: Fit) -> bool:
+    return not fit.alpha and not fit.classes and fit.basis is not None
+
+
+def _beyond_rounding(fit: Fit) -> Floats:
+    """Each target's squared residuals, or zero where they are only rounding."""
+    assert fit.moments is not None and fit.rss is not None
+    p, moments = fit.moments.p, fit.moments
+    spread = np.sqrt(np.abs(moments.centred.diagonal()))
+    size = (
+        spread[:p] @ np.abs(fit.coef) + spread[p:] + np.abs(moments.mean[p:]) * moments.weight**0.5
+    )
+    return np.where(np.sqrt(np.abs(fit.rss)) > _ROUNDINGS * EPS * size, np.abs(fit.rss), 0.0)
+
+
+def _one_target(target: int, rows: Rows) -> Rows:
+    return replace(rows, y=rows.y[:, target : target + 1])
+
+
+def _deviance_only(data: Dataset, fit: Fit) -> ClassTally:
+    known = fit.rss is not None
+    totals, loss = data.reduce(partial(_totals_and_loss, bare(fit), known), add_each)
+    return ClassTally(data.n, totals, loss if fit.rss is None else float(fit.rss[0]) / 2)
+
+
+def _totals_and_loss(fit: Fit, skip_loss: bool, rows: Rows) -> tuple[Floats, float]:
+    totals = np.bincount(to_host(rows.y)[:, 0].astype(np.intp), host_weights(rows), fit.classes)
+    if skip_loss:
+        return totals, 0.0
+    losses = log_loss_for(fit.classes).value(linear_predictor(rows.X, fit), rows.y)
+    return totals, float(namespace(losses).sum(rows.weighted(losses)))

@@ -1,0 +1,181 @@
+"""Scores, from tallies that merge: one pass gives them for any number of rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lineal.data.arrays import EPS, Array, Floats, Indices, beside, to_host
+from lineal.data.blocks import Block
+from lineal.data.dataset import Dataset
+from lineal.data.rows import Rows
+from lineal.inference.ranking import Curves, Ranking
+from lineal.inference.summary import Label, Scores
+from lineal.solvers.losses import log_loss_for
+from lineal.solvers.result import Fit
+
+
+@dataclass(frozen=True)
+class ErrorTally:
+    """Weighted sums for each target: `total` squares about its mean, and the residuals'."""
+
+    n: int
+    weight: float
+    mean: Floats
+    total: Floats
+    squared: Floats
+    absolute: Floats | None = None
+
+    @classmethod
+    def of(cls, y: Floats, fitted: Floats, weights: Floats | None) -> "ErrorTally":
+        """From rows × targets."""
+        add = partial(np.add.reduce, axis=0) if weights is None else weights.dot
+        weight = len(y) if weights is None else float(weights.sum())
+        shifted = y - y[0 if weights is None else weights.argmax()]  # a constant becomes zero
+        offset = add(shifted) / weight
+        mean, errors = y[0] - shifted[0] + offset, np.abs(y - fitted)
+        return cls(len(y), weight, mean, add((shifted - offset) ** 2), add(errors**2), add(errors))
+
+    def __add__(self, other: "ErrorTally") -> "ErrorTally":
+        assert self.absolute is not None and other.absolute is not None
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight
+        return ErrorTally(
+            self.n + other.n,
+            weight,
+            self.mean + share * gap,
+            self.total + other.total + self.weight * share * gap**2,
+            self.squared + other.squared,
+            self.absolute + other.absolute,
+        )
+
+    def variation(self, centred: bool = True) -> Floats:
+        """The squares that there are to explain: none, where only rounding varies."""
+        level = self.weight * self.mean**2
+        return self.total * (self.total > EPS**2 * level) if centred else self.total + level
+
+    def r2(self, centred: bool = True) -> Floats:
+        """Zero for a constant target, which leaves nothing to explain."""
+        total = self.variation(centred)
+        return 1 - np.divide(self.squared, total, out=np.ones_like(total), where=total > 0)
+
+    def scores(self, target: int = 0) -> Scores:
+        """One target's scores."""
+        mse = self.squared[target] / self.weight
+        mae = None if self.absolute is None else self.absolute[target] / self.weight
+        return Scores(self.n, *map(finite, (self.r2()[target], mse, mse**0.5, mae)))
+
+
+@dataclass(frozen=True)
+class ClassTally:
+    """Weighted sums: each class's rows, the log loss, and the squared errors of the probabilities.
+
+    `rankings` sets each class against the rest; two classes need only one.
+    """
+
+    n: int
+    totals: Floats
+    loss: float
+    squared: float | None = None
+    confusion: Floats | None = None
+    rankings: tuple[Ranking, ...] = ()
+
+    @classmethod
+    def of(cls, codes: Indices, logs: Floats, weights: Floats | None) -> "ClassTally":
+        """From each row's class and log-probabilities. The rankings are left to the caller."""
+        n, classes = logs.shape
+        add = np.add.reduce if weights is None else weights.dot
+        observed = np.arange(n), codes
+        errors = np.exp(logs)
+        errors[observed] -= 1.0
+        squared = add(np.einsum("ij,ij->i", errors, errors)) / (2 if classes == 2 else 1)
+        confusion = confusion_of(codes, logs.argmax(axis=1), classes, weights)
+        return cls(n, confusion.sum(axis=1), -add(logs[observed]), squared, confusion)
+
+    def __add__(self, other: "ClassTally") -> "ClassTally":
+        sums = (
+            None if mine is None else mine + getattr(other, name)
+            for name, mine in vars(self).items()
+            if name != "rankings"
+        )
+        rankings = tuple(a + b for a, b in zip(self.rankings, other.rankings, strict=True))
+        return ClassTally(*sums, rankings)  # type: ignore[arg-type, call-arg]
+
+    @property
+    def null_loss(self) -> float:
+        """The loss of always predicting each class's share of the rows."""
+        present = self.totals[self.totals > 0]
+        return float(present @ np.log(present.sum() / present))
+
+    def scores(self, labels: Sequence[Label] = ()) -> Scores:
+        """The AUC of several classes is the mean of each one's against the rest."""
+        weight, confusion = self.totals.sum(), self.confusion
+        aucs = [auc for ranking in self.rankings if (auc := ranking.auc) is not None]
+        return Scores(
+            self.n,
+            log_loss=finite(self.loss / weight),
+            accuracy=None if confusion is None else finite(confusion.trace() / weight),
+            auc=sum(aucs) / len(aucs) if aucs else None,
+            brier=None if self.squared is None else finite(self.squared / weight),
+            mcfadden_r2=finite(1 - self.loss / self.null_loss) if self.null_loss else None,
+            classes=tuple(labels or range(len(self.totals))),
+            confusion=None if confusion is None else tuple(map(tuple, confusion.tolist())),
+        )
+
+
+def confusion_of(observed: Indices, predicted: Indices, classes: int, weights: Array) -> Floats:
+    """The weight of each pair of classes; whole counts without weights."""
+    pairs = np.bincount(observed * classes + predicted, weights, classes**2)
+    return pairs.reshape(classes, classes)  # type: ignore[return-value]
+
+
+def linear_predictor(X: Block, fit: Fit) -> Array:
+    """Rows × outputs, where X lives."""
+    z = X.dot(fit.coef)
+    z += beside(fit.intercept, z)
+    return z
+
+
+def bare(fit: Fit) -> Fit:
+    """Only what predicts, which is small enough to send with a pass."""
+    return Fit(fit.coef, fit.intercept, fit.method, classes=fit.classes)
+
+
+def host_weights(rows: Rows) -> Floats | None:
+    """The rows' weights in NumPy."""
+    return None if rows.weights is None else to_host(rows.weights)
+
+
+def tally_rows(fit: Fit, rows: Rows, z: Floats | None = None) -> ErrorTally | ClassTally:
+    """The tally of one part, whose linear predictor is `z` if that is known."""
+    z = to_host(linear_predictor(rows.X, fit)) if z is None else z
+    y, weights = to_host(rows.y), host_weights(rows)
+    if not fit.classes:
+        return ErrorTally.of(y, z, weights)
+    codes, logs = y[:, 0].astype(np.intp), log_loss_for(fit.classes).log_probabilities(z)
+    if fit.classes == 2:
+        odds = {1: z[:, 0]}
+    else:
+        odds = dict(enumerate((logs - np.log(np.maximum(-np.expm1(logs), 1e-300))).T))
+    rankings = (Ranking.of(odds[code], codes == code, weights).bounded() for code in odds)
+    return ClassTally(**vars(ClassTally.of(codes, logs, weights)) | {"rankings": tuple(rankings)})
+
+
+def score(data: Dataset, fit: Fit, classes: Sequence[Label] = ()) -> Scores:
+    """How well the fit predicts these rows, in one pass."""
+    tally = data.reduce(partial(tally_rows, bare(fit)))
+    return tally.scores(classes) if isinstance(tally, ClassTally) else tally.scores()
+
+
+def class_curves(data: Dataset, fit: Fit) -> list[Curves]:
+    """ROC and calibration in one pass: of the second of two classes, or else of each class."""
+    tally = data.reduce(partial(tally_rows, bare(fit)))
+    assert isinstance(tally, ClassTally)
+    return [ranking.curves() for ranking in tally.rankings]
+
+
+def finite(value: float | None) -> float | None:
+    """A plain float, or None for what JSON cannot hold."""
+    return float(value) if value is not None and math.isfinite(value) else None

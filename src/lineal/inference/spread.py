@@ -1,0 +1,97 @@
+"""How large residuals are along the predictions, for intervals that assume no distribution."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lineal.data.arrays import Floats
+from lineal.inference.distributions import critical_value, two_sided_p
+
+# The spread plainly changes when the thirds of the rows differ by this factor, beyond chance.
+# Below it, an equal-variance 95% interval still holds about 92% of every third.
+PLAIN_RATIO, _CHANCE = 1.25, 1e-3
+_FEWEST_ROWS, _MOST_KNOTS, _MOST_QUANTILES = 30, 12, 200
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The mean size of a residual at some predictions (`knots`), with straight lines between.
+
+    `quantiles` are those of size ÷ mean size, at `levels` of rank ÷ (n + 1), as conformal
+    prediction takes them.
+    """
+
+    knots: Floats
+    sizes: Floats
+    levels: Floats
+    quantiles: Floats
+
+    @classmethod
+    def of(cls, fitted: Floats, sizes: Floats, follow: bool) -> "Spread":
+        """From the absolute residuals of some rows. Unless told to `follow`, it is constant."""
+        n = len(sizes)
+        bins = int(np.clip(n**0.5 / 4, 3, _MOST_KNOTS)) if follow else 1
+        knots, means = _bin_means(_ranks(fitted), bins, fitted, sizes)
+        means = np.maximum(means, 1e-3 * sizes.mean() or 1.0)
+        ratios = np.sort(sizes / _along(knots, means, fitted))
+        # Every rank near the top, where a level asks for it, and fewer lower down.
+        ranks = n + 1 - np.unique(np.geomspace(1, n, _MOST_QUANTILES).round().astype(int))[::-1]
+        return cls(knots, means, ranks / (n + 1), ratios[ranks - 1])
+
+    def reach(self, fitted: Floats, level: float) -> Floats:
+        """How far from each prediction a row of weight one falls, with this probability."""
+        n = round(self.levels[-1] / (1 - self.levels[-1]))
+        quantile = np.interp(np.ceil(level * (n + 1) - 1e-9) / (n + 1), self.levels, self.quantiles)
+        if level > self.levels[-1]:  # too few rows to know: go on as Student's t does
+            quantile *= critical_value(level, n) / critical_value(self.levels[-1], n)
+        return quantile * _along(self.knots, self.sizes, fitted)
+
+
+def spread_ratio(along: Floats, sizes: Floats, tries: int = 1) -> float:
+    """The greatest mean size among the thirds of `along` over the least; 1 if it may be chance.
+
+    `tries` is how many orderings this one was picked from.
+    """
+    n = len(sizes)
+    if n < _FEWEST_ROWS or not np.ptp(sizes):
+        return 1.0
+    ranks = _ranks(along)
+    shapes = np.column_stack([np.sqrt(sizes), ranks, (ranks - 0.5) ** 2])  # a trend, and a bend
+    shapes -= shapes.mean(axis=0)
+    products = shapes.T @ shapes
+    explained = (products[0, 1:] ** 2 / np.maximum(products.diagonal()[1:], 1e-12)).max()
+    t = np.sqrt((n - 2) * explained / max(products[0, 0] - explained, 1e-12 * products[0, 0]))
+    if tries * two_sided_p(t, n - 2) > _CHANCE:
+        return 1.0
+    (thirds,) = _bin_means(ranks, 3, sizes)
+    return float(thirds.max() / max(thirds.min(), 1e-3 * thirds.max()))
+
+
+def _ranks(values: Floats) -> Floats:
+    """From 0 to 1. Values that differ only by rounding share a rank."""
+    order = values.argsort()
+    ordered = values[order]
+    tolerance = 1e-9 * (ordered[-1] - ordered[0]) + 1e-14 * np.abs(ordered[[0, -1]]).max()
+    tie = np.append(0, np.cumsum(np.diff(ordered) > tolerance))
+    counts, ranks = np.bincount(tie), np.empty(len(values))
+    ranks[order] = ((counts.cumsum() - counts / 2) / len(values))[tie]
+    return ranks
+
+
+def _bin_means(ranks: Floats, bins: int, *columns: Floats) -> list[Floats]:
+    at = (ranks * bins).astype(np.intp)
+    counts = np.bincount(at)
+    return [np.bincount(at, column)[counts > 0] / counts[counts > 0] for column in columns]
+
+
+def _along(knots: Floats, sizes: Floats, fitted: Floats) -> Floats:
+    """Beyond either end, the line from the middle knot goes on, but down to half at most."""
+    inside = np.interp(fitted, knots, sizes)
+    if len(knots) < 2:
+        return inside
+    low, high = len(knots) // 2, (len(knots) - 1) // 2
+    below = np.minimum(fitted - knots[0], 0) * ((sizes[low] - sizes[0]) / (knots[low] - knots[0]))
+    above = np.maximum(fitted - knots[-1], 0) * (
+        (sizes[-1] - sizes[high]) / (knots[-1] - knots[high])
+    )
+    return np.maximum(inside + below + above, inside / 2)

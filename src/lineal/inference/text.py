@@ -1,0 +1,108 @@
+"""Plain text and HTML for people: numbers, tables and paragraphs, with users' text kept inert."""
+
+import html
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+WIDTH = 80
+_GAP = "  "
+# Controls, line separators, surrogates, and the marks that reverse the direction of text.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: object) -> str:
+    """The text, with an escape in place of each character that a terminal would act on."""
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def escape(text: object) -> str:
+    """The text, safe inside HTML, and hidden from a notebook's search for mathematics."""
+    return html.escape(inert(text)).replace("$", "<span>$</span>")
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """That many significant digits, or the whole number where it is short. None is a dash."""
+    if value is None or not math.isfinite(value):
+        return "-"
+    if isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e7:
+        return f"{value:.0f}"
+    if value and not 1e-3 <= abs(value) < 1e7:
+        return f"{value:.{digits - 2}e}"
+    return f"{value + 0.0:#.{digits}g}".rstrip(".") if value else "0"
+
+
+def cells(text: str) -> int:
+    """The columns that the text takes in a terminal: two for each Korean syllable."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def wrap(text: str, first: str = "", rest: str = "") -> str:
+    """A paragraph within 80 columns, with these prefixes to its first and later lines."""
+    lines, line = [], None
+    for word in inert(text).split(" "):
+        for piece in _pieces(word, WIDTH - max(len(first), len(rest))):
+            if line is None:
+                line = first + piece
+            elif cells(line) + 1 + cells(piece) <= WIDTH:
+                line += " " + piece
+            else:
+                lines.append(line)
+                line = rest + piece
+    return "\n".join([*lines, line or ""])
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
+    """Aligned columns, the first `left` of them to the left. Nothing is ever cut short.
+
+    A first cell that would push its row past 80 columns gets a line of its own.
+    """
+    body = [[inert(cell) for cell in row] for row in (header, *rows)]
+    sizes = [[cells(cell) for cell in row] for row in body]
+    widths = [max(column) for column in zip(*sizes, strict=True)]
+    room = max(WIDTH - sum(widths[1:]) - len(_GAP) * (len(widths) - 1), sizes[0][0])
+    widths[0] = max(row[0] for row in sizes if row[0] <= room)
+    lines = []
+    for row, size in zip(body, sizes, strict=True):
+        if size[0] > room:
+            lines.append(wrap(row[0], rest=_GAP))
+            row[0], size[0] = "", 0
+        padded = (
+            cell + " " * (width - used) if at < left else " " * (width - used) + cell
+            for at, (cell, used, width) in enumerate(zip(row, size, widths, strict=True))
+        )
+        lines.append(_GAP.join(padded).rstrip())
+    lines.insert(1, "-" * (sum(widths) + len(_GAP) * (len(widths) - 1)))
+    return "\n".join(lines)
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
+    """The same table for a notebook."""
+
+    def line(tag: str, row: Sequence[str]) -> str:
+        inner = "".join(
+            f'<{tag} style="text-align:{"left" if at < left else "right"}">{escape(cell)}</{tag}>'
+            for at, cell in enumerate(row)
+        )
+        return f"<tr>{inner}</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    """As in "a, b and c", or "a, b and 12 more"."""
+    shown = [*names] if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)
+
+
+def _pieces(word: str, width: int) -> list[str]:
+    if cells(word) <= width:
+        return [word]
+    from rich.cells import chop_cells
+
+    return chop_cells(word, width)
