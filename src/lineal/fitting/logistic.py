@@ -1,0 +1,208 @@
+"""Logistic models of a request: plain, penalised, tuned, or by Firth's method."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from lineal.data.arrays import Floats, beside, namespace
+from lineal.data.dataset import Dataset
+from lineal.data.rows import Rows
+from lineal.data.threads import one_blas_thread
+from lineal.errors import LinealError, SeparationError
+from lineal.fitting.classes import class_totals
+from lineal.fitting.request import Request
+from lineal.fitting.sample import Sample
+from lineal.fitting.tuning import cross_validate
+from lineal.fitting.validation import validate
+from lineal.solvers.logistic.firth import fit_firth
+from lineal.solvers.logistic.likelihood import Likelihood
+from lineal.solvers.logistic.path import as_path, fit_path, on_columns
+from lineal.solvers.logistic.search import Solution
+from lineal.solvers.logistic.unpenalised import fit_unpenalised
+from lineal.solvers.losses import BinaryLoss, MultinomialLoss, log_loss_for
+from lineal.solvers.penalty import Penalty
+from lineal.solvers.result import Fit, Path
+
+# How far a fit may end from the minimum, as `Solution.optimality`: where passes cost next to
+# nothing, on larger data, and at each alpha of a path there.
+_SMALL_CELLS, _SMALL_TOLERANCE, _TOLERANCE, _PATH_TOLERANCE = 1 << 20, 1e-10, 1e-7, 1e-5
+# A fold's rows are copied for a path up to this size; larger ones are picked anew in each pass.
+_KEPT_CELLS = 1 << 23
+_MOST_NAMED = 8
+
+
+def fit_logistic(data: Dataset, request: Request) -> Fit:
+    """The model that the request defines."""
+    validate(request, data.p)
+    if request.firth is True and (request.alpha != 0 or request.classes > 2):
+        raise LinealError(
+            "Firth's method is for two classes and no other penalty. Leave it out, and use a "
+            "ridge penalty (a finite C) to keep the coefficients finite."
+        )
+    sample = LogisticSample(data, request)
+    return cross_validate(sample, request) if request.alpha is None else sample.fit(request)
+
+
+class LogisticSample(Sample):
+    """A class that these rows lack, as a fold may, gets the probability of half a row."""
+
+    def __init__(self, data: Dataset, request: Request) -> None:
+        if request.positive:
+            raise LinealError("positive=True is for linear models only.")
+        super().__init__(data, request)
+
+    def pull(self, penalty: Penalty) -> Floats:
+        pull = np.zeros((self.data.p, self._outputs))
+        if len(self._present) > 1:
+            likelihood = self._likelihood(self.data)
+            gradient = likelihood.start(self._start(likelihood, penalty)).gradient
+            pull[:, self._fitted_outputs] = -gradient[:-1]
+        return pull
+
+    def path(self, penalty: Penalty, alphas: Floats) -> Path:
+        data = self.data.keep() if self.data.cells <= _KEPT_CELLS else self.data
+        return self._solve(data, penalty, alphas, self._tolerance(_PATH_TOLERANCE))[0]
+
+    def loss(self, path: Path) -> Floats:
+        loss, intercept = log_loss_for(self.request.classes), self.request.intercept
+        likelihood = Likelihood.of(self.data, loss, intercept, self._totals)
+        levels = path.intercept + likelihood.origin @ path.coef
+        coefs = np.concatenate([path.coef, levels[:, None]], axis=1)
+        return np.array([point.value for point in likelihood.evaluate(list(coefs))])
+
+    def fit(self, request: Request) -> Fit:
+        alpha = self.mean_alpha(request)
+        penalty = self.penalty(request) if alpha else Penalty(*np.zeros((2, self.data.p)))
+        separating: tuple[int, ...] = ()
+        firth = request.firth is True
+        if firth and not self._firth_serves:
+            raise LinealError(
+                f"Firth's method needs more rows than coefficients, and there are {self.data.n:,} "
+                f"rows and {self.data.p:,} columns. Use a lasso or ridge penalty instead."
+            )
+        solve = partial(self._solve, self.data, penalty, np.array([alpha]), self._tolerance())
+        try:
+            path, loss = solve(firth)
+        except SeparationError as error:
+            if not (request.firth and self._firth_serves and not alpha):
+                raise
+            (path, loss), firth, separating = solve(True), True, error.columns
+        return Fit(
+            path.coef[0],
+            path.intercept[0],
+            "Firth" if firth else "Newton",
+            path.iterations,
+            path.optimality,
+            classes=request.classes,
+            has_intercept=request.intercept,
+            alpha=alpha,
+            l1_ratio=request.l1_ratios[0],
+            firth=firth,
+            separating=separating,
+            rss=None if loss is None else np.array([2 * self.weight * loss]),
+        )
+
+    @cached_property
+    def weight(self) -> float:
+        return float(self._totals[1].sum())
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return class_totals(self.data, self.request.classes)
+
+    @cached_property
+    def _present(self) -> np.ndarray:
+        return np.flatnonzero(self._totals[0])
+
+    @property
+    def _outputs(self) -> int:
+        return 1 if self.request.classes == 2 else self.request.classes
+
+    @property
+    def _fitted_outputs(self) -> np.ndarray | slice:
+        return slice(None) if self._outputs == 1 else self._present
+
+    @property
+    def _firth_serves(self) -> bool:
+        return self.request.classes == 2 and self.data.p < self.data.n
+
+    def _tolerance(self, large: float = _TOLERANCE) -> float:
+        return _SMALL_TOLERANCE if self.data.cells <= _SMALL_CELLS else large
+
+    def _likelihood(self, data: Dataset) -> Likelihood:
+        """Of the classes that are present."""
+        present = self._present
+        if len(present) < self.request.classes:
+            data = data.map(partial(_recoded, np.cumsum(self._totals[0] > 0) - 1.0))
+        loss = BinaryLoss() if self._outputs == 1 else MultinomialLoss(len(present))
+        return Likelihood.of(data, loss, self.request.intercept, self._totals[:, present])
+
+    def _solve(
+        self, data: Dataset, penalty: Penalty, alphas: Floats, tolerance: float, firth: bool = False
+    ) -> tuple[Path, float | None]:
+        """The path, and the mean loss at its end."""
+        coef = np.zeros((len(alphas), data.p, self._outputs))
+        intercept = np.full((len(alphas), self._outputs), -np.log(2 * data.n))
+        if len(self._present) == 1:
+            if self._outputs > 1 or self._present[0]:
+                intercept[:, self._fitted_outputs] *= -(self._outputs == 1)
+            return Path(alphas, coef, intercept), None
+        likelihood = self._likelihood(data)
+        penalised = alphas[:0] if penalty.free.all() else alphas[alphas > 0]
+        solutions: list[Solution] = []
+        # Idle BLAS threads spin, and would slow the next pass.
+        with one_blas_thread() if len(data.sizes) > 1 or 30 < data.p < 600 else nullcontext():
+            if len(penalised):
+                start = self._start(likelihood, penalty)
+                solutions = fit_path(likelihood, penalty, penalised, start, tolerance)
+            if rest := len(alphas) - len(penalised):
+                last = fit_firth(likelihood, tolerance) if firth else self._plain(likelihood)
+                solutions += [last] * rest
+        path = as_path(likelihood, alphas, solutions)
+        coef[..., self._fitted_outputs] = path.coef
+        intercept[..., self._fitted_outputs] = path.intercept
+        return replace(path, coef=coef, intercept=intercept), solutions[-1].value
+
+    def _start(self, likelihood: Likelihood, penalty: Penalty) -> Floats:
+        """The fit of the intercept and the columns that have no penalty."""
+        coef, free = likelihood.null(), np.flatnonzero(penalty.free)
+        if len(free):
+            coef[np.append(free, -1)] = self._plain(on_columns(likelihood, free), free).coef
+        return coef
+
+    def _plain(self, likelihood: Likelihood, columns: np.ndarray | None = None) -> Solution:
+        try:
+            return fit_unpenalised(likelihood, self._tolerance())
+        except SeparationError as error:
+            found = error.columns if columns is None else columns[list(error.columns)].tolist()
+            message = self._separation(found, penalised=columns is not None)
+            raise SeparationError(message, tuple(found)) from None
+
+    def _separation(self, columns: tuple[int, ...], penalised: bool) -> str:
+        names, n, p = self.request.names, self.data.n, self.data.p
+        shown = [repr(names[at]) if names else str(at) for at in columns[:_MOST_NAMED]]
+        more = f" and {len(columns) - len(shown):,} more" * (len(columns) > len(shown))
+        cause = f"column{'s' * (len(columns) > 1)} {', '.join(shown)}{more}"
+        remedy = "Add a ridge penalty (a finite C, or --penalty ridge)"
+        if penalised:
+            remedy = "Give a penalty_factor above 0"
+        elif p >= n:
+            remedy = (
+                f"With {p:,} columns and {n:,} rows that is to be expected: add a lasso or ridge "
+                "penalty (a finite C, or --penalty lasso)"
+            )
+        elif self._firth_serves:
+            remedy += ", or use Firth's method (firth=True, or --firth)"
+        return (
+            f"The classes are separated by {cause}. Under complete or quasi-complete separation "
+            f"the fit improves for ever as coefficients grow, so no estimate exists. {remedy}."
+        )
+
+
+def _recoded(codes: Floats, rows: Rows) -> Rows:
+    xp = namespace(rows.y)
+    return replace(
+        rows, y=xp.take(beside(codes, rows.y), xp.astype(rows.y[:, 0], xp.int64))[:, None]
+    )

@@ -1,0 +1,196 @@
+"""The mean log loss of a dataset as a function of the coefficients, and the passes that it takes.
+
+Coefficients here are (features + 1) × outputs. The last row is the intercept, for X taken about
+`origin`; it stays zero in a model without one.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from lineal.data.arrays import Array, Floats, beside, namespace, to_host
+from lineal.data.blocks import Block, sample_rows
+from lineal.data.dataset import Dataset
+from lineal.data.device import DeviceBlock
+from lineal.data.rows import Rows
+from lineal.data.sources import add_each
+from lineal.errors import NotFiniteError
+from lineal.solvers.basis import far_origin
+from lineal.solvers.losses import LogLoss
+
+# Enough for a sample's Hessian to be right within about a tenth.
+_SAMPLE_ROWS_EACH = 150
+# Larger samples cost little beside a pass, up to this share of the rows and this many cells.
+_SAMPLE_SHARE, _SAMPLE_CELLS = 1 / 32, 1 << 22
+_LEAST_SAMPLED_CELLS = 1 << 20
+_GOLDEN = (5**0.5 - 1) / 2
+# An iterative fit can spare two more digits to an offset than a direct one.
+_SPARE = 100.0
+# A row whose class is given no chance has next to no curvature, and would get an endless step.
+_LEAST_OBSERVED, _LEAST_CHANCE = 1e-8, 1e-100
+
+
+@dataclass(slots=True)
+class Point:
+    """Coefficients, with the mean loss and its gradient there."""
+
+    coef: Floats
+    value: float
+    gradient: Floats
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """What a part needs to turn its rows into linear predictors, and back into a gradient."""
+
+    loss: LogLoss
+    origin: Floats
+    coef: Floats
+
+    def linear(self, X: Block) -> Array:
+        """The linear predictors of rows that are about the origin already."""
+        z = X.dot(self.coef[:-1])
+        z += beside(self.coef[-1], z)
+        return z
+
+    def chances(self, rows: Rows) -> Array:
+        """The probabilities that curvature is made of, rows × classes. None of them is zero."""
+        xp = namespace(rows.y)
+        tiles = [self.linear(tile.X.minus(self.origin)) for tile in rows.tiles()]
+        chances = self.loss.probabilities(xp.concat(tiles))
+        observed = rows.y == beside(np.arange(float(chances.shape[1])), chances)
+        return xp.maximum(
+            chances, xp.astype(observed, xp.float64) * _LEAST_OBSERVED + _LEAST_CHANCE
+        )
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """`totals` has each class's number of rows, then their weight. No class is absent."""
+
+    data: Dataset
+    loss: LogLoss
+    intercept: bool
+    totals: Floats
+    origin: Floats
+
+    @classmethod
+    def of(cls, data: Dataset, loss: LogLoss, intercept: bool, totals: Floats) -> "Likelihood":
+        """The likelihood about an origin that protects columns with a large offset."""
+        origin = data.source.pick([0]).reduce(_offsets) if intercept else np.zeros(data.p)
+        return cls(data, loss, intercept, totals, origin)
+
+    @cached_property
+    def weight(self) -> float:
+        """The sum of the weights."""
+        return float(self.totals[1].sum())
+
+    def null(self) -> Floats:
+        """The best coefficients that use no feature."""
+        coef = np.zeros((self.data.p + 1, self.loss.outputs))
+        if self.intercept:
+            logs = np.log(self.totals[1])
+            coef[-1] = logs[1] - logs[0] if self.loss.outputs == 1 else logs - logs.mean()
+        return coef
+
+    def at(self, coef: Floats) -> Predictor:
+        """The model of these coefficients, for a pass."""
+        return Predictor(self.loss, self.origin, coef)
+
+    def evaluate(self, coefs: list[Floats]) -> list[Point]:
+        """One pass, however many sets of coefficients there are."""
+        values, gradients = self.data.reduce(
+            partial(summed_loss, self.at(np.hstack(coefs))), add_each
+        )
+        values, gradients = values / self.weight, gradients / self.weight
+        gradients[-1] *= self.intercept
+        k = self.loss.outputs
+        return [
+            Point(coef, float(values[at]), gradients[:, at * k : (at + 1) * k])
+            for at, coef in enumerate(coefs)
+        ]
+
+    def start(self, coef: Floats) -> Point:
+        """The first point of a fit, where a cell that is not finite shows."""
+        (point,) = self.evaluate([coef])
+        if not np.isfinite(point.gradient).all():
+            raise NotFiniteError("The data holds NaN, infinity or values too large to add up.")
+        return point
+
+    def reach(self, step: Floats) -> float:
+        """The most that a step changes any row's log-odds between two classes."""
+        return self.data.reduce(partial(_reach, self.at(step)), max)
+
+    def unshifted(self, coef: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and the intercept for X itself. `coef` may be several, stacked."""
+        slopes = coef[..., :-1, :]
+        intercept = coef[..., -1, :] - self.origin @ slopes
+        if self.loss.outputs > 1:
+            intercept -= intercept.mean(axis=-1, keepdims=True)
+        return slopes, intercept
+
+    @cached_property
+    def sample(self) -> "Likelihood | None":
+        """A likelihood like this one on few of the rows, if there are many.
+
+        Each class gives as many rows, or all that it has, weighted to stand for the rest. The rows
+        are spread evenly by position, so neither their order nor the size of the parts matters.
+        """
+        data, counts = self.data, self.totals[0]
+        needed = _SAMPLE_ROWS_EACH * (data.p + 1) * self.loss.outputs**0.4
+        size = max(needed, data.n * min(_SAMPLE_SHARE, _SAMPLE_CELLS / data.cells))
+        if data.cells < _LEAST_SAMPLED_CELLS or data.n < 3 * size:
+            return None
+        rates = np.minimum(size / len(counts) / counts, 1.0)
+        drawn = data.source.map(partial(_draw, rates), data.starts)
+        sample = Dataset.over(drawn.keep())
+        if data.whole is not None and not isinstance(data.whole.X, DeviceBlock):
+            sample = Dataset.of(sample.collect())  # fewer, larger parts
+        likelihood = replace(self, data=sample)
+        vars(likelihood)["sample"] = None
+        return likelihood
+
+
+def transposed(rows: Rows, values: Array) -> Floats:
+    """[X 1]ᵀ · W · values."""
+    values = rows.weighted(values)
+    return np.vstack([rows.X.tdot(values), to_host(namespace(values).sum(values, axis=0))])
+
+
+def _offsets(rows: Rows) -> Floats:
+    low, high = rows.X.take(sample_rows(len(rows))).ranges()
+    # An indicator that happens to be set in all these rows is best left sparse.
+    with np.errstate(invalid="ignore"):
+        return far_origin(low, _SPARE * (high - low)) * (low != 1)
+
+
+def summed_loss(model: Predictor, rows: Rows) -> tuple[Floats, Floats]:
+    """The summed loss and gradient of each of the models that stand side by side in `model`."""
+    xp, k, width = namespace(rows.y), model.loss.outputs, model.coef.shape[1]
+    values, gradient = np.zeros(width // k), np.zeros_like(model.coef)
+    with np.errstate(all="ignore"):
+        for tile in rows.tiles(4 * rows.X.tile_rows):
+            X = tile.X.minus(model.origin)
+            z = xp.reshape(model.linear(X), (len(tile), width // k, k))
+            losses, slopes = model.loss.evaluate(z, tile.y[:, None, :])
+            values += to_host(xp.sum(tile.weighted(losses), axis=0))
+            gradient += transposed(Rows(X, tile.y, tile.weights), xp.reshape(slopes, (-1, width)))
+    return values, gradient
+
+
+def _reach(step: Predictor, rows: Rows) -> float:
+    xp = namespace(rows.y)
+    changes = (step.linear(tile.X.minus(step.origin)) for tile in rows.tiles())
+    if step.loss.outputs > 1:
+        changes = (xp.max(z, axis=1) - xp.min(z, axis=1) for z in changes)
+    return max(float(xp.max(xp.abs(change))) for change in changes)
+
+
+def _draw(rates: Floats, rows: Rows, start: int) -> Rows:
+    xp = namespace(rows.y)
+    turns = _GOLDEN * xp.arange(start, start + len(rows), dtype=xp.float64, device=rows.y.device)
+    rate = xp.take(beside(rates, turns), xp.astype(rows.y[:, 0], xp.int64))
+    (at,) = xp.nonzero(turns - xp.floor(turns) < rate)
+    drawn = Rows(rows.X, rows.y, rows.weights).take(at)
+    return Rows(drawn.X, drawn.y, drawn.weighted(1.0 / xp.take(rate, at)))

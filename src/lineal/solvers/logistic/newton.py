@@ -1,0 +1,121 @@
+"""Newton's method with a line search: the one driver of every logistic fit.
+
+A step minimises a quadratic model of the loss plus the penalty itself. Curvature that costs many
+passes is kept while it serves, and corrected by BFGS where the penalty is smooth. It may be rough,
+because the gradient alone decides where the fit ends. Several penalties can share each pass.
+
+| Problem | Curvature |
+|---|---|
+| Many rows for each coefficient | A sample's `Hessian`, and all the rows' if that is slow |
+| Up to a thousand coefficients or so | `Hessian` |
+| More, smooth | `Products`, and `Hessian` if those are slow |
+| More, with an L1 part | `Coordinates` |
+"""
+
+from collections.abc import Sequence
+
+from lineal.data.arrays import Floats
+from lineal.errors import ConvergenceError
+from lineal.solvers.logistic.hessian import Hessian
+from lineal.solvers.logistic.hessian_free import Coordinates, Products, TooSlowError
+from lineal.solvers.logistic.likelihood import Likelihood, Point
+from lineal.solvers.logistic.search import NO_PROGRESS, Curvature, Search, Solution
+from lineal.solvers.penalty import Penalty
+
+# Curvature that costs no more than so many passes is renewed at every step, or never formed.
+_CHEAP, _DEAR = 2.5, 80.0
+_FEW_COEFFICIENTS, _MOST_COEFFICIENTS = 200, 8000
+_MOST_PASSES, _MOST_PRODUCTS = 1000, 20_000
+# A sample is fitted this closely, which is well within its own distance from all the rows.
+PILOT_TOLERANCE = 3e-3
+
+
+class Newton:
+    """Minimises one likelihood under any penalties, and keeps its curvature from call to call."""
+
+    def __init__(self, likelihood: Likelihood, smooth: bool, unpenalised: bool = False) -> None:
+        self.likelihood, self._smooth = likelihood, smooth
+        self.curvature: Curvature | None = None
+        self.cost = hessian_cost(likelihood)
+        size = (likelihood.data.p + 1) * likelihood.loss.outputs
+        self._may_form = size <= _MOST_COEFFICIENTS
+        # Without a penalty the matrix is worth its cost, for it tells dependent columns apart.
+        wanted = self.cost <= _DEAR or (unpenalised and likelihood.data.p < likelihood.data.n)
+        self.forms_matrix = size <= _FEW_COEFFICIENTS or (self._may_form and wanted)
+
+    @property
+    def shares_curvature(self) -> bool:
+        """Whether one curvature serves several steps, and several penalties."""
+        sampled = self.cost > 0 and self.likelihood.sample is not None
+        return self.forms_matrix and (self.cost > _CHEAP or sampled)
+
+    def minimise(
+        self, start: Point, penalties: Sequence[Penalty], tolerance: float, floor: float = 0.0
+    ) -> list[Solution]:
+        """A solution for each penalty. Distances count against the objective plus `floor`."""
+        live = searches = [Search(start, penalty, tolerance, floor) for penalty in penalties]
+        sampled = self.cost > 0 and self.forms_matrix and self.likelihood.sample is not None
+        for _ in range(_MOST_PASSES):
+            planning = [search for search in live if search.trial is None]
+            if planning and self._plan(planning, sampled):
+                sampled = False
+            if not (live := [search for search in live if search.solution is None]):
+                return [search.solution for search in searches if search.solution]
+            trials = [search.trial for search in live if search.trial is not None]
+            for search, point in zip(live, self.evaluate(trials), strict=True):
+                search.advance(point)
+        raise ConvergenceError(NO_PROGRESS)
+
+    def evaluate(self, coefs: list[Floats]) -> list[Point]:
+        """The loss and its gradient at each set of coefficients."""
+        return self.likelihood.evaluate(coefs)
+
+    def renew(self, point: Point, sampled: bool = False) -> bool:
+        """Take the curvature at a point. Says whether it is exact there."""
+        likelihood = self.likelihood
+        if self.forms_matrix:
+            self.curvature = Hessian.at((sampled and likelihood.sample) or likelihood, point.coef)
+        elif self._smooth:
+            most = 2 * self.cost if self._may_form else _MOST_PRODUCTS
+            self.curvature = Products(likelihood, point.coef, most)
+        else:
+            self.curvature = Coordinates(likelihood, point.coef)
+        return not sampled
+
+    def _plan(self, searches: list[Search], sampled: bool) -> bool:
+        """Give each search a trial or its solution. Says whether the curvature was renewed."""
+        slowest = searches[len(searches) // 2]
+        if self.curvature is not None and self.shares_curvature:
+            self._aim(searches)
+            slowest = max(searches, key=Search.saving)
+            if slowest.saving() <= (1.0 if sampled else self.cost):
+                return False
+        searches = [search for search in searches if search.solution is None]
+        if self.renew(slowest.point, sampled):
+            for search in searches:
+                search.forget()
+        self._aim(searches)
+        return True
+
+    def _aim(self, searches: list[Search]) -> None:
+        assert self.curvature is not None
+        try:
+            for search in searches:
+                search.aim(self.curvature)
+        except TooSlowError:
+            if not self._may_form:
+                raise ConvergenceError(NO_PROGRESS) from None
+            self.forms_matrix = True
+            self.renew(searches[0].point)
+            self._aim(searches)
+
+
+def hessian_cost(likelihood: Likelihood) -> float:
+    """About how many passes it costs to form and factor the Hessian. The numbers are in ns."""
+    data, k = likelihood.data, likelihood.loss.outputs
+    filled, pairs = data.cells / data.n, k * (k - 1) // 2 + 1
+    dense = 2 * filled > data.p
+    each_row = filled * (1 + filled / 40) if dense else 10 * filled * (1 + filled)
+    hessian = pairs * (data.n * (each_row + 20) + 30_000) + (k * data.p) ** 3 / 30
+    each_row = (0.6 + 0.2 * k if dense else 2.0 * k) * filled + 20 * k
+    return hessian / (data.n * each_row + 100_000)

@@ -1,0 +1,137 @@
+"""Penalised fits at descending alphas. Neighbouring alphas share their passes and their Hessian."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from lineal.data.arrays import Floats, Indices
+from lineal.data.blocks import DenseBlock
+from lineal.data.columns import Columns
+from lineal.data.dataset import Dataset
+from lineal.data.rows import Rows
+from lineal.solvers.logistic.likelihood import Likelihood, Point
+from lineal.solvers.logistic.newton import PILOT_TOLERANCE, Newton, hessian_cost
+from lineal.solvers.logistic.search import Solution
+from lineal.solvers.penalty import Penalty
+from lineal.solvers.result import Path
+from lineal.solvers.working_set import follow_path
+
+# A batch holds up to so many alphas, down to this share of its first.
+_BATCH, _SPAN = 12, 0.45
+# A working set repays its upkeep when the whole Hessian costs more than so many passes.
+_SCREENING_COST = 8.0
+# The chosen columns of tall data are copied up to this many cells, and beyond that picked anew.
+_COPIED_CELLS = 1 << 23
+
+
+def fit_path(
+    likelihood: Likelihood, penalty: Penalty, alphas: Floats, start: Floats, tolerance: float
+) -> list[Solution]:
+    """The minimisers at positive alphas. `start` is the fit of the free columns alone."""
+    data = likelihood.data
+    if penalty.smooth and data.n < data.p and 4 * data.cells > data.n * data.p:
+        return _in_row_space(likelihood, penalty, alphas, start, tolerance)
+    newton, solutions = Newton(likelihood, penalty.smooth), []
+    if len(alphas) == 1 and newton.forms_matrix and likelihood.sample is not None:
+        start = fit_path(likelihood.sample, penalty, alphas, start, PILOT_TOLERANCE)[0].coef
+    point = likelihood.start(start)
+    while len(solutions) < len(alphas):
+        ahead = alphas[len(solutions) :][:_BATCH]
+        ahead = ahead[ahead >= _SPAN * ahead[0]]
+        if _screens(newton, penalty, point):
+            solutions += _on_working_sets(likelihood, penalty, ahead, point, tolerance)
+        else:
+            ahead = ahead if newton.shares_curvature else ahead[:1]
+            solutions += newton.minimise(point, [penalty * alpha for alpha in ahead], tolerance)
+        point = solutions[-1].point
+    return solutions
+
+
+def as_path(likelihood: Likelihood, alphas: Floats, solutions: list[Solution]) -> Path:
+    """The solutions for X itself."""
+    coef, intercept = likelihood.unshifted(np.array([solution.coef for solution in solutions]))
+    iterations = sum(solution.iterations for solution in solutions)
+    return Path(alphas, coef, intercept, iterations, max(each.optimality for each in solutions))
+
+
+def on_columns(likelihood: Likelihood, columns: Indices) -> Likelihood:
+    """The likelihood of a model with only these columns, which ascend."""
+    data = likelihood.data
+    cells, pick = data.cells * len(columns) // data.p + 1, partial(_pick, columns)
+    chosen = replace(data.map(pick), p=len(columns), cells=cells)
+    if cells <= _COPIED_CELLS or data.cells < data.n * data.p:
+        chosen = chosen.keep()
+    return replace(likelihood, data=chosen, origin=likelihood.origin[columns])
+
+
+def _pick(columns: Indices, rows: Rows) -> Rows:
+    return Rows(rows.X.columns(columns), rows.y, rows.weights)
+
+
+def _screens(newton: Newton, penalty: Penalty, point: Point) -> bool:
+    """Whether to leave out the columns that are unlikely to be used."""
+    if penalty.smooth or hessian_cost(newton.likelihood) < _SCREENING_COST:
+        return False
+    used = np.count_nonzero(point.coef[:-1].any(axis=1))
+    return not newton.forms_matrix or (newton.curvature is None and 5 * used < len(penalty.l1))
+
+
+def _on_working_sets(
+    likelihood: Likelihood, penalty: Penalty, alphas: Floats, start: Point, tolerance: float
+) -> list[Solution]:
+    found: dict[float, Solution] = {}
+    level = start.coef[-1]
+
+    def solve(columns: Indices, alphas: Floats, first: Floats) -> tuple[Path, Floats]:
+        nonlocal level
+        coef = np.zeros_like(start.coef)
+        coef[columns], coef[-1] = first, level
+        # A model needs a column, and one that is not due stays at zero.
+        chosen = np.sort(columns) if len(columns) else np.zeros(1, np.intp)
+        rows, narrow = np.append(chosen, -1), on_columns(likelihood, chosen)
+        newton, few = Newton(narrow, smooth=False), penalty.take(chosen)
+        point, solutions = narrow.start(coef[rows]), []
+        for batch in [alphas] if newton.shares_curvature else alphas[:, None]:
+            solutions += newton.minimise(point, [few * alpha for alpha in batch], tolerance)
+            point = solutions[-1].point
+        coefs = np.zeros((len(alphas), *coef.shape))
+        coefs[:, rows] = [solution.coef for solution in solutions]
+        points, level = likelihood.evaluate(list(coefs)), coefs[0, -1]
+        for alpha, solution, point in zip(alphas, solutions, points, strict=True):
+            found[alpha] = replace(solution, coef=point.coef, step=0 * coef, point=point)
+        pulls = -np.array([point.gradient[:-1] for point in points])
+        return Path(alphas, coefs[:, columns], coefs[:, -1]), pulls
+
+    follow_path(solve, -start.gradient[:-1], penalty, alphas, _BATCH, start.coef[:-1])
+    return [found[alpha] for alpha in alphas]
+
+
+def _in_row_space(
+    likelihood: Likelihood, penalty: Penalty, alphas: Floats, start: Floats, tolerance: float
+) -> list[Solution]:
+    """Ridge coefficients lie in the span of the rows, so wide data needs only n columns."""
+    data, free = likelihood.data, np.flatnonzero(penalty.free)
+    rows, centre = data.collect(), likelihood.intercept * data.reduce(Columns.of).mean[:-1]
+    X = rows.X.matrix()
+    X = (X if isinstance(X, np.ndarray) else X.toarray()) - centre
+    loose, unit = X[:, free], 1 / np.sqrt(np.where(penalty.free, np.inf, penalty.l2))
+    X *= unit
+    span, narrow = linalg.qr(X.T, mode="economic", overwrite_a=True, check_finite=False)
+    l2 = np.append(np.ones(data.n), np.zeros(len(free)))
+    reduced = Dataset.of(Rows(DenseBlock(np.hstack([narrow.T, loose])), rows.y, rows.weights))
+    inner = replace(likelihood, data=reduced, origin=np.zeros(reduced.p))
+    shift = centre - likelihood.origin
+    first = np.vstack(
+        [np.zeros((data.n, start.shape[1])), start[free], start[-1] + shift @ start[:-1]]
+    )
+    newton, point, solutions = Newton(inner, smooth=True), inner.start(first), []
+    for alpha in alphas:
+        (solution,) = newton.minimise(point, [Penalty(0 * l2, alpha * l2)], tolerance)
+        coef, point = unit[:, None] * (span @ solution.coef[: data.n]), solution.point
+        coef[free] = solution.coef[data.n : -1]
+        solutions.append(
+            replace(solution, coef=np.vstack([coef, solution.coef[-1] - shift @ coef]))
+        )
+    return solutions
