@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 from lineal.errors import LinealError
 
@@ -16,11 +17,14 @@ Destination: TypeAlias = str | os.PathLike[str]
 def replacing(destination: Destination) -> Iterator[BinaryIO]:
     """A file that takes the place of `destination` only if the block ends without an error.
 
-    A link is followed. A device or a pipe cannot be replaced, so it is written directly.
+    A link is followed. A device or a pipe cannot be replaced, so it is written directly, as
+    standard output is for `-`.
     """
     path = Path(destination).expanduser()
     try:
-        if _is_stream(path):
+        if destination == "-":
+            yield sys.stdout.buffer
+        elif _is_stream(path):
             with path.open("ab") as file:
                 yield file
         else:
@@ -29,6 +33,16 @@ def replacing(destination: Destination) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise LinealError(f"Cannot write {destination}: {error.strerror or error}.") from error
+
+
+def check_apart(*files: Any) -> None:
+    """Refuse a run that would write over its own input, or write two outputs to one file."""
+    paths = [Path(file).expanduser() for file in files if isinstance(file, str | os.PathLike)]
+    seen = set()
+    for path in paths:
+        if (real := os.path.realpath(path)) in seen and path != Path("-") and not _is_stream(path):
+            raise LinealError(f"{path} would be written over. Give each output a name of its own.")
+        seen.add(real)
 
 
 def _is_stream(path: Path) -> bool:

@@ -1,0 +1,93 @@
+"""Reach the user's data as the options say: how to read it, and where the passes run."""
+
+import logging
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from lineal.data.dataset import Dataset
+from lineal.models.options import READING, Options
+from lineal.tables.learn import Learned, learn
+from lineal.tables.notes import Note
+from lineal.tables.replay import Replay, replay
+from lineal.tables.schema import Schema
+from lineal.tables.spec import Progress, ReadOptions, Spec
+
+_SPECIFYING = (
+    *("target", "features", "formula", "family", "positive", "weights", "cluster", "groups"),
+    *("missing", "test_size", "ordered", "seed"),
+)
+
+
+@dataclass(frozen=True)
+class Access:
+    """What it reads may be used only until `accessing` ends, which closes the cluster's client."""
+
+    options: Options
+    progress: Progress | None = None
+    client: Any = None
+
+    def learn(self, data: Any, penalised: bool) -> Learned:
+        """The schema and the rows to fit. A penalised fit gives every level a term."""
+        options = self.options
+        spec = Spec(
+            **options.given(_SPECIFYING),
+            intercept=not options.no_intercept,
+            drop_first=not penalised,
+        )
+        return learn(data, spec, self._reading, client=self.client, progress=self.progress)
+
+    def replay(
+        self, schema: Schema, data: Any, keep: Sequence[str] = (), labelled: bool = False
+    ) -> Replay:
+        """New data, encoded as the training rows were."""
+        where = {"client": self.client, "progress": self.progress}
+        return replay(schema, data, self._reading, keep=keep, labelled=labelled, **where)
+
+    def labelled(self, schema: Schema, data: Any) -> tuple[Dataset, list[Note]]:
+        """The rows that can be scored, and what to say of the others."""
+        replayed = self.replay(schema, data, labelled=True)
+        dataset, tally = replayed.dataset()
+        return dataset, [*replayed.notes, *tally.notes()]
+
+    @property
+    def _reading(self) -> ReadOptions:
+        return ReadOptions(**self.options.given(READING))
+
+
+@contextmanager
+def accessing(options: Options, progress: Progress | None = None) -> Iterator[Access]:
+    """Access on this machine, or on the cluster that the options name."""
+    with ExitStack() as stack:
+        client = None
+        if options.scheduler is not None:
+            from lineal.data.cluster import connect
+
+            client = connect(options.scheduler)
+            stack.callback(client.close)
+        yield Access(options, progress, client)
+
+
+@contextmanager
+def rereadable(data: Any) -> Iterator[Any]:
+    """The same data, with a pipe saved in a private folder."""
+    piped = isinstance(data, str) and (data == "-" or Path(data).is_fifo())
+    if not piped:
+        yield data
+        return
+    with TemporaryDirectory(prefix="lineal-") as folder:
+        path = Path(folder, "input")
+        with path.open("wb") as file, sys.stdin.buffer if data == "-" else open(data, "rb") as pipe:
+            shutil.copyfileobj(pipe, file)
+        yield path
+
+
+def tell(notes: Iterable[Note]) -> None:
+    """Notes that have no place in a result go to the log, which is standard error by default."""
+    for note in notes:
+        logging.getLogger("lineal").warning("%s", note.message)

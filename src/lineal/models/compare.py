@@ -1,0 +1,141 @@
+"""`lineal.compare`: rank penalties and scalings of one table by nested cross-validation."""
+
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from lineal.fitting import comparison
+from lineal.inference import text
+from lineal.models.access import accessing, rereadable
+from lineal.models.fit import fit_as_asked, request_of
+from lineal.models.options import COMPARING, Options, takes
+from lineal.models.output import check_apart
+from lineal.tables.notes import Note, count
+from lineal.tables.spec import Progress
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A model's mean loss on held-out rows, and its standard error. Both are None if it failed."""
+
+    penalty: str
+    scale: str | None
+    loss: float | None
+    se: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """`best` holds the keywords of `lineal.fit` that pick the winner, and `command` fits it."""
+
+    family: str
+    target: str
+    n: int
+    n_dropped: int
+    folds: int
+    loss: str
+    ranking: list[Ranked]
+    best: dict[str, Any]
+    command: str
+    notes: list[Note]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        notes = "\n".join(text.wrap(note.message, "* ", "  ") for note in self.notes)
+        blocks = (text.wrap(self._title), text.table(*self._table, left=2), notes)
+        return "\n\n".join([*filter(None, blocks), f"To fit the best:\n{text.inert(self.command)}"])
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{text.escape(note.message)}</p>" for note in self.notes)
+        return f"<p><b>{text.escape(self._title)}</b></p>{text.html_table(*self._table)}{notes}"
+
+    @property
+    def _title(self) -> str:
+        return f"Models of {self.target}, best first: {count(self.n, 'row')}, {self.folds} folds"
+
+    @property
+    def _table(self) -> tuple[list[str], list[list[str]]]:
+        linear = self.family == "linear"
+        names = {
+            "none": "least squares" if linear else "no penalty",
+            "baseline": "baseline (the mean)" if linear else "baseline (class shares)",
+        }
+        rows = [
+            [
+                names.get(row.penalty, row.penalty),
+                row.scale or "",
+                *(
+                    ("failed", "")
+                    if row.loss is None
+                    else (text.number(row.loss, 5), text.number(row.se))
+                ),
+            ]
+            for row in self.ranking
+        ]
+        return ["model", "scale", "held-out MSE" if linear else "held-out log loss", "se"], rows
+
+
+@takes(COMPARING)
+def compare(
+    data: Any, target: Any = None, *, progress: Progress | None = None, **options: Any
+) -> Comparison:
+    """Rank no penalty, ridge, lasso and elastic net under each scaling, beside a baseline.
+
+    All share the same folds, and alpha is chosen inside each. The options are the flags of
+    `lineal compare --help`; `save` keeps the winner, fitted to all the rows.
+    """
+    asked = Options.of(COMPARING, target=target, **options)
+    check_apart(data, asked.save)
+    with rereadable(data) if asked.save else nullcontext(data) as source:
+        with accessing(asked, progress) as access:
+            learned = access.learn(source, penalised=True)
+            request = request_of(replace(asked, penalty="elastic-net"), learned.schema)
+            entries = comparison.compare(learned.train, request)
+        ranking = list(map(_ranked, entries))
+        best = next(row for row in ranking if row.penalty != "baseline")
+        winner = _options_for(best, asked)
+        command = winner.command("fit", data)
+        if asked.save:
+            fit_as_asked(source, winner, command, progress)
+    return Comparison(
+        learned.schema.family,
+        learned.schema.target_name,
+        learned.train.n,
+        learned.dropped,
+        len(entries[0].losses),
+        "log_loss" if request.classes else "mse",
+        ranking,
+        {"penalty": winner.penalty, "scale": winner.scale, **winner.given(["l1_ratio"])},
+        command,
+        [*learned.notes, *_verdicts(entries)],
+    )
+
+
+def _ranked(entry: comparison.Entry) -> Ranked:
+    scale = None if entry.penalty in ("none", "baseline") else entry.scale or "none"
+    if entry.failure:
+        return Ranked(entry.penalty, scale, None, None)
+    return Ranked(entry.penalty, scale, entry.mean, entry.error)
+
+
+def _options_for(best: Ranked, asked: Options) -> Options:
+    if best.scale is None:
+        return replace(asked, l1_ratio=None, cv=None, groups=None, ordered=False, one_se=False)
+    l1_ratio = asked.l1_ratio if best.penalty == "elastic-net" else None
+    return replace(asked, penalty=best.penalty, scale=best.scale, l1_ratio=l1_ratio)
+
+
+def _verdicts(entries: list[comparison.Entry]) -> list[Note]:
+    failures = dict.fromkeys(entry.failure for entry in entries if entry.failure)
+    notes = [Note("fit-failed", f"A model failed in a fold: {failure}") for failure in failures]
+    close = [entry.penalty for entry in entries if entry.mean <= entries[0].mean + entries[0].error]
+    if "baseline" in close:
+        message = "No model is clearly better than the baseline: these features tell little."
+        notes.append(Note("no-signal", message))
+    elif len(close) > 1:
+        message = f"The first {len(close)} are within one standard error of the best: any will do."
+        notes.append(Note("close-ranking", message))
+    return notes

@@ -1,0 +1,126 @@
+"""`lineal.fit`: from a table to a model."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lineal.errors import LinealError
+from lineal.fitting.fit import fit as solve
+from lineal.fitting.request import Folding, Request
+from lineal.inference.assess import assess
+from lineal.inference.scores import score
+from lineal.inference.summary import Labels
+from lineal.models.access import Access, accessing
+from lineal.models.conflicts import check_conflicts
+from lineal.models.model import KeptFit, Model
+from lineal.models.options import FIELDS, L1_RATIOS, Options, takes
+from lineal.models.output import check_apart, replacing
+from lineal.solvers.result import Fit, Path
+from lineal.tables.learn import Learned
+from lineal.tables.notes import Note, quote
+from lineal.tables.schema import Schema
+from lineal.tables.spec import Progress
+
+# A model keeps its path only to draw it, so a wide one keeps fewer alphas.
+_PATH_CELLS, _FEWEST_ALPHAS = 200_000, 12
+
+
+@takes(FIELDS)
+def fit(
+    data: Any, target: Any = None, *, progress: Progress | None = None, **options: Any
+) -> Model:
+    """Fit a linear or logistic model to a path, or to a pandas, Polars, Arrow or Dask frame.
+
+    The options are the flags of `lineal fit --help`, as in `penalty="lasso", test_size=0.2`.
+    `progress(done, total)` is called as the pieces of a file are read.
+    """
+    asked = Options.of(FIELDS, target=target, **options)
+    return fit_as_asked(data, asked, asked.command("fit", data), progress)
+
+
+def fit_as_asked(data: Any, asked: Options, command: str, progress: Progress | None) -> Model:
+    """Outputs are opened first and replaced last, so a bad name fails early and loses nothing."""
+    check_conflicts(asked)
+    for read in (data, asked.test):
+        check_apart(read, asked.save, asked.report)
+    with ExitStack() as stack:
+        saved, page = (p and stack.enter_context(replacing(p)) for p in (asked.save, asked.report))
+        access = stack.enter_context(accessing(asked, progress))
+        learned = access.learn(data, asked.penalised)
+        model = _fitted(_with_test(learned, access), asked, command)
+        if saved:
+            from lineal.models.file import encode
+
+            saved.write(encode(model))
+        if page:
+            from lineal.report.page import render
+
+            page.write(render(model, learned.train).encode())
+    return model
+
+
+def request_of(asked: Options, schema: Schema) -> Request:
+    """What the options ask of the engine."""
+    if asked.firth and not schema.classes:
+        raise LinealError(f"--firth is for classes, but {quote(schema.target_name)} is a quantity.")
+    kind: Any = "forward" if asked.ordered else "groups" if asked.groups else "random"
+    scale: Any = None if asked.scale == "none" else asked.scale
+    return Request(
+        classes=len(schema.classes),
+        intercept=schema.intercept,
+        alpha=asked.alpha if asked.penalised else 0.0,
+        l1_ratios=(L1_RATIOS[asked.penalty] if asked.l1_ratio is None else asked.l1_ratio,),
+        scale=scale,
+        folding=Folding(kind, Folding.count if asked.cv is None else asked.cv, asked.seed),
+        one_se=asked.one_se,
+        firth=asked.firth or "if separated",
+        names=schema.term_names,
+        inference=True,
+    )
+
+
+def model_of(learned: Learned, fit: Fit, command: str, **assessing: Any) -> Model:
+    """The model of a fit to the training rows. `assessing` are the keywords of `assess`."""
+    schema, cluster = learned.schema, assessing.pop("cluster", None)
+    labels = Labels(
+        schema.term_names, schema.target_name, tuple(schema.labels), schema.categories, cluster
+    )
+    assessment = assess(learned.train, fit, labels, **assessing)
+    summary = replace(
+        assessment.summary,
+        n_dropped=learned.dropped,
+        notes=(*learned.notes, *assessment.summary.notes),
+        test=learned.test and score(learned.test, fit, schema.labels),
+    )
+    # One layout, as after loading, so that products round in the same way.
+    kept = {"coef": np.ascontiguousarray(fit.coef), "moments": None, "basis": None}
+    fit = KeptFit(**vars(fit) | kept | {"path": fit.path and _thinned(fit.path)})
+    return Model(command, schema, fit, summary, assessment.uncertainty)
+
+
+def _with_test(learned: Learned, access: Access) -> Learned:
+    if access.options.test is None:
+        return learned
+    test, notes = access.labelled(learned.schema, access.options.test)
+    notes = [Note(note.kind, f"Test data: {note.message}") for note in notes]
+    return replace(learned, test=test, notes=learned.notes + notes)
+
+
+def _fitted(learned: Learned, asked: Options, command: str) -> Model:
+    request = request_of(asked, learned.schema)
+    fit = solve(learned.train, request)
+    held_out = None
+    if asked.penalised and not request.classes:
+        from lineal.fitting.comparison import held_out_fits
+
+        held_out = held_out_fits(learned.train, replace(request, alpha=fit.alpha))
+    se = "cluster" if asked.cluster else asked.se
+    return model_of(learned, fit, command, se=se, held_out=held_out, cluster=asked.cluster)
+
+
+def _thinned(path: Path) -> Path:
+    step = max(1, min(path.coef.size // _PATH_CELLS, len(path.alphas) // _FEWEST_ALPHAS))
+    arrays = {name: getattr(path, name)[::step].copy() for name in ("alphas", "coef", "intercept")}
+    return replace(path, **arrays)

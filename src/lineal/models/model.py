@@ -1,0 +1,171 @@
+"""A fitted model of a table: it predicts, explains, saves and exports itself."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from lineal.data.dataset import Dataset
+from lineal.errors import LinealError
+from lineal.inference.summary import Scores, Summary
+from lineal.inference.uncertainty import Uncertainty
+from lineal.models import predictions
+from lineal.models.access import Access, accessing, tell
+from lineal.models.options import READING, SOURCE, Options, split_names, takes
+from lineal.models.output import Destination, check_apart, replacing
+from lineal.solvers.result import Fit
+from lineal.tables.output import frame_like
+from lineal.tables.schema import Schema
+from lineal.tables.spec import Progress, check_choice
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class KeptFit(Fit):
+    """A fit without the solver's working."""
+
+    moments: None = None
+    basis: None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """From `lineal.fit` or `lineal.load`. It holds no training rows.
+
+    Methods take the data as `lineal.fit` does, and its options for reading a file. Rows that they
+    cannot score are counted in the "lineal" log, which goes to standard error by default.
+    """
+
+    # The shell command that fits it again.
+    command: str
+    schema: Schema
+    fit: KeptFit
+    results: Summary
+    uncertainty: Uncertainty
+
+    def __repr__(self) -> str:
+        return f"<lineal.Model: {self.results.title}>"
+
+    def _repr_html_(self) -> str:
+        return self.results._repr_html_()
+
+    def summary(self) -> Summary:
+        """The coefficients, scores and notes. It prints as a table, and has `to_dict`."""
+        return self.results
+
+    @takes(READING)
+    def predict(
+        self,
+        data: Any,
+        *,
+        interval: float | None = None,
+        interval_kind: str = "prediction",
+        interval_method: str = "auto",
+        keep: Any = None,
+        output: Destination | None = None,
+        progress: Progress | None = None,
+        **reading: Any,
+    ) -> Any:
+        """A frame of the kind that went in, with a row for each input row.
+
+        It has the columns in `keep`; `prediction`; for classes, the probabilities; and with an
+        `interval` such as 0.95, `low` and `high`. They are null where a row cannot be scored.
+        With an `output`, the rows are written there as CSV, and nothing is returned.
+        """
+        bounds = None
+        if interval is not None:
+            self.uncertainty.check(interval, interval_kind, interval_method)
+            bounds = predictions.Interval(
+                self.uncertainty, interval, interval_kind, interval_method
+            )
+        elif (interval_kind, interval_method) != ("prediction", "auto"):
+            raise LinealError(
+                "--interval-kind and --interval-method need --interval, such as 0.95."
+            )
+        columns = partial(predictions.predicted, self.schema, self.fit, bounds)
+        access = Access(Options.of(READING, **reading), progress)
+        kept = () if keep is None else split_names(keep)
+        if output is None:
+            replayed = access.replay(self.schema, data, kept)
+            return frame_like(data, predictions.joined(replayed, columns))
+        check_apart(data, output)
+        with replacing(output) as file:
+            return predictions.write(access.replay(self.schema, data, kept), columns, file)
+
+    @takes(SOURCE)
+    def evaluate(self, data: Any, *, progress: Progress | None = None, **source: Any) -> Scores:
+        """Scores on labelled rows. They print as a table, and have `to_dict`."""
+        from lineal.inference.scores import score
+
+        with accessing(Options.of(SOURCE, **source), progress) as access:
+            dataset, notes = access.labelled(self.schema, data)
+            tell(notes)
+            return score(dataset, self.fit, self.schema.labels)
+
+    @takes(READING)
+    def diagnose(self, data: Any, *, keep: Any = None, **reading: Any) -> Any:
+        """For each training row: its fitted value, residuals, leverage and Cook's distance."""
+        kept = () if keep is None else split_names(keep)
+        replayed = Access(Options.of(READING, **reading)).replay(self.schema, data, kept, True)
+        columns = partial(self.uncertainty.diagnose, fit=self.fit)
+        return frame_like(data, predictions.joined(replayed, columns))
+
+    def dataset(self, data: Any, **reading: Any) -> Dataset:
+        """The labelled rows that can be scored, as the engine takes them."""
+        if isinstance(data, Dataset):
+            return data
+        return Access(Options.of(READING, **reading)).labelled(self.schema, data)[0]
+
+    @takes(READING)
+    def figures(self, data: Any = None, **reading: Any) -> "dict[str, Figure]":
+        """The report's Matplotlib figures, by name. Those of residuals need labelled `data`."""
+        from lineal.report.figures import figures
+
+        return figures(self, data if data is None else self.dataset(data, **reading))
+
+    @takes(READING)
+    def report(self, path: Destination, data: Any = None, **reading: Any) -> None:
+        """Write one HTML page that opens offline. Its plots of residuals need labelled `data`."""
+        from lineal.report.page import render
+
+        check_apart(data, path)
+        with replacing(path) as file:
+            file.write(
+                render(self, data if data is None else self.dataset(data, **reading)).encode()
+            )
+
+    def save(self, path: Destination) -> None:
+        """Write the model file, which `lineal.load` reads."""
+        from lineal.models.file import encode
+
+        with replacing(path) as file:
+            file.write(encode(self))
+
+    def to_sql(self, dialect: str = "sqlite", column: str | None = None) -> str:
+        """One SQL expression over the raw columns, for "sqlite", "duckdb" or "postgres".
+
+        It gives one `column` of `predict`: by default `probability` for two classes, and
+        otherwise `prediction`.
+        """
+        from lineal.export.sql import to_sql
+
+        return to_sql(self.schema, self.fit, dialect, column)
+
+    def to_onnx(self) -> Any:
+        """An `onnx.ModelProto` with an input for each raw column."""
+        from lineal.export.onnx import to_onnx
+
+        return to_onnx(self.schema, self.fit)
+
+    def export(self, to: str, output: Destination | None = None, **sql: str | None) -> None:
+        """Write `to_sql` or `to_onnx` to a file. SQL goes to standard output by default."""
+        check_choice("--to", to, ("sql", "onnx"))
+        given = {name: value for name, value in sql.items() if value is not None}
+        if to == "onnx" and (given or output is None):
+            raise LinealError("--to onnx needs --output FILE, and takes no --dialect or --column.")
+        with replacing(output or "-") as file:
+            if to == "sql":
+                file.write(self.to_sql(**given).encode() + b"\n")
+            else:
+                file.write(self.to_onnx().SerializeToString())

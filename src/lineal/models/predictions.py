@@ -1,0 +1,94 @@
+"""Results with one row for each input row, made part by part and then joined or written."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from lineal.data.rows import Rows
+from lineal.errors import LinealError
+from lineal.models.access import tell
+from lineal.solvers.losses import log_loss_for
+from lineal.solvers.result import Fit
+from lineal.tables.notes import quote
+from lineal.tables.output import write_csv
+from lineal.tables.replay import Replay, Scorable, Tally
+from lineal.tables.schema import Schema
+
+if TYPE_CHECKING:
+    from lineal.inference.uncertainty import Uncertainty
+
+Columns = Callable[[Rows], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The bounds to put beside each prediction."""
+
+    uncertainty: "Uncertainty"
+    level: float
+    kind: str
+    method: str
+
+
+def probability_names(schema: Schema) -> dict[str, int]:
+    """The columns of probabilities, each with the code of its class."""
+    if len(schema.classes) == 2:
+        return {"probability": 1}
+    return {f"probability[{label}]": code for code, label in enumerate(schema.classes)}
+
+
+def predicted(schema: Schema, fit: Fit, interval: Interval | None, rows: Rows) -> dict[str, Any]:
+    """The columns of `predict`, for rows that can be scored."""
+    linear = rows.X.dot(fit.coef) + fit.intercept
+    columns: dict[str, Any] = {"prediction": linear[:, 0]}
+    if schema.classes:
+        chances = log_loss_for(fit.classes).probabilities(linear)
+        best = (linear[:, 0] > 0).astype(np.intp) if fit.classes == 2 else linear.argmax(axis=1)
+        columns = {"prediction": pl.Series(schema.labels, strict=False).gather(best)}
+        columns |= {name: chances[:, code] for name, code in probability_names(schema).items()}
+    if interval:
+        columns["low"], columns["high"] = interval.uncertainty.bounds(
+            rows.X, linear[:, 0], interval.level, interval.kind, interval.method, rows.weights
+        )
+    return columns
+
+
+def joined(replayed: Replay, columns: Columns) -> pl.DataFrame:
+    """All the rows in one frame."""
+    frames = list(_told(replayed, partial(_frame, columns)))
+    return frames[0] if len(frames) == 1 else pl.concat(frames, how="vertical_relaxed")
+
+
+def write(replayed: Replay, columns: Columns, file: IO[bytes]) -> None:
+    """All the rows as CSV, with only a few parts in memory at a time."""
+    for position, frame in enumerate(_told(replayed, partial(_frame, columns))):
+        write_csv(frame, file, header=not position)
+
+
+def _told(
+    replayed: Replay, function: Callable[[Scorable], tuple[pl.DataFrame, Tally]]
+) -> Iterator[pl.DataFrame]:
+    total = None
+    for frame, tally in replayed.parts.results(function):
+        total = tally if total is None else total + tally
+        yield frame
+    tell([*replayed.notes, *(total or Tally()).notes()])
+
+
+def _frame(columns: Columns, part: Scorable) -> tuple[pl.DataFrame, Tally]:
+    """A row that cannot be scored, and a value that is undefined, are null."""
+    with np.errstate(all="ignore"):
+        frame = pl.DataFrame(columns(part.rows), nan_to_null=True)
+    if len(part.at) < part.n:
+        sources = np.full(part.n, len(part.at))
+        sources[part.at] = np.arange(len(part.at))
+        frame = pl.concat([frame, frame.clear(1)])[sources]
+    if not part.kept.width:
+        return frame, part.tally
+    for name in set(part.kept.columns) & set(frame.columns):
+        raise LinealError(f"Cannot keep {quote(name)}: the result has a column of that name.")
+    return part.kept.hstack(frame), part.tally

@@ -1,0 +1,169 @@
+"""Exported SQL and ONNX, run on real engines, give what `predict` gives."""
+
+import datetime
+import unicodedata
+
+import numpy as np
+import onnx
+import onnxruntime
+import polars as pl
+import pytest
+from support import ROOT
+
+import lineal
+
+ODD = 'it\'s "odd" `<b>` [red] $1 \\ --'
+HOUSES = ROOT / "examples" / "houses.csv"
+SEOUL = "서울"
+TYPES = {pl.Float64: "FLOAT8", pl.Int64: "BIGINT", pl.Boolean: "BOOLEAN", pl.Date: "DATE"}
+TYPES |= {pl.Datetime: "TIMESTAMP", pl.String: "TEXT"}
+
+
+def table(n, seed):
+    rng = np.random.default_rng(seed)
+    x, size, count = rng.normal(size=n), rng.lognormal(size=n), rng.integers(1, 4, n)
+    y = x + np.log(size) + count + rng.normal(size=n)
+    columns = {
+        "x": x,
+        ODD: rng.normal(size=n),
+        "size": size,
+        "count": count,
+        "city": rng.choice([ODD, SEOUL, "New York"], n),
+        "select": rng.choice(["a", "b"], n),
+        "flag": rng.random(n) < 0.5,
+        "day": np.datetime64("1968-01-01") + rng.integers(0, 15000, n),
+        "time": np.datetime64("2024-01-01", "ms") + rng.integers(0, 10**10, n),
+        "y": y,
+        "sold": np.where(y > 2, "yes", "no"),
+        "grade": np.array([ODD, "b", "c"])[np.digitize(y, [1, 3])],
+        "stars": np.digitize(y, [1, 3]),
+    }
+    return pl.DataFrame(columns)
+
+
+def new_rows():
+    rows = table(40, 1).drop("y", "sold", "grade", "stars")
+    cells = [(name, None) for name in rows.columns]
+    cells += [("x", np.nan), ("x", 1e5), ("x", -1e5), ("size", 0.0), ("size", -1.0), ("count", 9)]
+    cells += [("city", c) for c in ("Paris", "", " New York ", unicodedata.normalize("NFD", SEOUL))]
+    cells += [("day", datetime.date(2000, 2, 29))]
+    for at, (name, value) in enumerate(cells):
+        rows[at, name] = value
+    return rows
+
+
+FEATURES = ["x", ODD, "count", "city", "select", "flag", "day", "time"]
+MODELS = {
+    "plain": {"target": "y", "features": FEATURES},
+    "filled": {"target": "y", "features": FEATURES, "missing": "mean"},
+    "formula": {"formula": "y ~ poly(x, 2) + log(size) + C(count) + city * select + x:flag"},
+    "origin": {"formula": "y ~ city + sqrt(size):count - 1", "missing": "mean"},
+    "ridge": {"target": "y", "features": FEATURES, "penalty": "ridge", "alpha": 0.1},
+    "binary": {"target": "sold", "features": FEATURES, "positive": "no"},
+    "classes": {"target": "grade", "features": FEATURES},
+    "numbered": {"target": "stars", "features": ["x", "city"], "family": "logistic"},
+}
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def model(request):
+    return lineal.fit(table(300, 0), **MODELS[request.param])
+
+
+def query(database, rows, expression):
+    dialect, connection = database
+    names = ['"' + name.replace('"', '""') + '"' for name in rows.columns]
+    kinds = [TYPES[dtype.base_type()] for dtype in rows.dtypes]
+    columns = ", ".join(map(" ".join, zip(names, kinds, strict=True)))
+    connection.execute("DROP TABLE IF EXISTS new")
+    connection.execute(f"CREATE TABLE new (position INTEGER, {columns})")
+    if dialect == "sqlite":
+        rows = rows.with_columns(pl.selectors.temporal().cast(pl.String))
+    marks = ", ".join(["%s" if dialect == "postgres" else "?"] * (rows.width + 1))
+    connection.cursor().executemany(
+        f"INSERT INTO new VALUES ({marks})", rows.with_row_index().rows()
+    )
+    found = connection.execute(f"SELECT {expression} FROM new ORDER BY position").fetchall()
+    return [value for (value,) in found]
+
+
+def run(model, inputs):
+    graph = model.to_onnx()
+    onnx.checker.check_model(graph, full_check=True)
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    feed = {one.name: np.asarray(inputs[one.name]) for one in session.get_inputs()}
+    names = [one.name for one in session.get_outputs()]
+    return dict(zip(names, session.run(None, feed), strict=True))
+
+
+def assert_same(got, want):
+    if want.dtype == pl.String:
+        assert [value or None for value in got] == want.to_list()
+    else:
+        np.testing.assert_allclose(np.array(got, float), want.to_numpy(), rtol=1e-10, atol=1e-300)
+
+
+def test_sql_gives_each_column_of_predict(model, database):
+    rows = new_rows()
+    expected = model.predict(rows)
+    assert 0 < expected["prediction"].null_count() < 25
+    for column in expected:
+        assert_same(query(database, rows, model.to_sql(database[0], column.name)), column)
+
+
+def test_onnx_gives_each_column_of_predict(model):
+    rows = new_rows()
+    text = ~pl.selectors.numeric()
+    raw = rows.with_columns(text.cast(pl.String).fill_null(""), (~text).cast(pl.Float64))
+    outputs, expected = run(model, raw), model.predict(rows)
+    assert_same(outputs["prediction"], expected["prediction"])
+    for at, column in enumerate(expected.drop("prediction")):
+        assert_same(outputs["probability"].reshape(len(rows), -1)[:, at], column)
+
+
+def test_onnx_reads_only_real_iso_dates():
+    model = lineal.fit(table(50, 0), formula="y ~ day")
+    good = ["1900-03-01", "2024-02-29", "2023-12-31T23:59", "2023-01-01 06:00:30.5"]
+    bad = ["2023-02-29", "2023-13-01", "03/04/2020", "", "soon"]
+    got = run(model, {"day": np.array(good + bad, object)})["prediction"]
+    dates = pl.DataFrame({"day": [*map(datetime.datetime.fromisoformat, good), *[None] * len(bad)]})
+    assert_same(got, model.predict(dates)["prediction"])
+
+
+def test_sql_defaults_to_the_probability_of_two_classes():
+    model = lineal.fit(table(100, 0), formula="sold ~ x")
+    assert model.to_sql() == model.to_sql("sqlite", "probability")
+
+
+def test_sql_of_more_terms_than_an_expression_may_be_deep(database):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame(rng.normal(size=(12, 1101)))
+    model = lineal.fit(rows, target="column_0", penalty="ridge", alpha=1)
+    rows = rows.head(1)
+    assert_same(query(database, rows, model.to_sql(database[0])), model.predict(rows)["prediction"])
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_sqlite_takes_neither_text_for_zero_nor_a_lost_column_for_text(database):
+    model = lineal.fit(table(50, 0), formula="y ~ x")
+    rows = pl.DataFrame({"x": ["1.5", "", "NA"]})  # as `.import` leaves a CSV file
+    assert_same(query(database, rows, model.to_sql()), model.predict(rows)["prediction"])
+    with pytest.raises(Exception, match="no such column"):
+        query(database, rows.rename({"x": "z"}), model.to_sql())
+
+
+@pytest.mark.parametrize("database", ["duckdb"], indirect=True)
+def test_duckdb_scores_a_file_as_it_reads_it(database):
+    model = lineal.fit(HOUSES, target="price")
+    found = database[1].execute(f"SELECT {model.to_sql('duckdb')} FROM read_csv(?)", [str(HOUSES)])
+    assert_same([value for (value,) in found.fetchall()], model.predict(HOUSES)["prediction"])
+
+
+def test_what_cannot_be_exported_is_refused():
+    model = lineal.fit(table(50, 0).rename({"x": "prediction"}), formula="y ~ prediction")
+    with pytest.raises(lineal.LinealError, match="sqlite, duckdb, postgres"):
+        model.to_sql("oracle")
+    with pytest.raises(lineal.LinealError, match="'prediction', not 'probability'"):
+        model.to_sql(column="probability")
+    with pytest.raises(lineal.LinealError, match="Rename"):
+        model.to_onnx()
