@@ -8,6 +8,7 @@ from typing import Any, Self
 from lineal.errors import ConvergenceError, DataError, DivergenceError
 from lineal.estimators.base import LinearModel, Regressor
 from lineal.estimators.classifier import Classifier
+from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training, read_training
 from lineal.fitting.descent import Progress, Run, descend, descend_further
 from lineal.fitting.descent_settings import TOLERANCE, Settings
@@ -15,7 +16,7 @@ from lineal.solvers.descent.history import History
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Descent(LinearModel):
+class _Descent(Summarised, LinearModel):
     learning_rate: float | str = "auto"
     epochs: int | None = None
     batch_size: int | None = None
@@ -50,6 +51,7 @@ class _Descent(LinearModel):
             run = descend(data, classes, settings)
         _complain(run, training.one_target and not classes)
         self._adopt(run.fit, training)  # type: ignore[attr-defined]
+        self._keep_summary(run.fit, training, se=None)
         self._progress: Progress = run.progress
         self.n_iter_, self.converged_ = run.fit.iterations, run.outcome == "converged"
         self.learning_rate_, self.stable_rate_ = run.rate, run.stable_rate

@@ -45,6 +45,7 @@ class Run:
     rate: float
     stable_rate: float | None
     progress: Progress
+    surface: Surface
 
 
 def descend(data: Dataset, classes: int, settings: Settings) -> Run:
@@ -126,6 +127,7 @@ def _run(
                 break
         outcome, message = referee.verdict(point)
         progress.theta = point.theta
+        unpenalised_classes = classes and whole and not settings.alpha
         fit = Fit(
             *surface.coordinates.to_model(point.theta),
             "gradient descent",
@@ -135,8 +137,10 @@ def _run(
             surface.intercept,
             float(settings.alpha),
             float(settings.l1_ratio),
+            # The deviance spares the summary a pass.
+            rss=np.array([2 * surface.weight * point.loss]) if unpenalised_classes else None,
         )
-        return Run(fit, outcome, message, rate, referee.stable_rate, progress)
+        return Run(fit, outcome, message, rate, referee.stable_rate, progress, surface)
 
 
 def _record(surface: Surface, recorder: Recorder, point: Point) -> None:

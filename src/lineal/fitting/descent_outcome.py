@@ -128,7 +128,7 @@ class Referee:
 
     def _remedy(self) -> str:
         if self.batch and not self.settings.automatic:
-            return 'At a constant rate, batches keep it moving: use the learning rate "auto".'
+            return 'At a constant rate, batches never settle: use the learning rate "auto".'
         if self.settings.epochs:
             return "Allow more epochs."
         if self.settings.scale != "standard":

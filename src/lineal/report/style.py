@@ -53,11 +53,13 @@ def _settings() -> Any:
         "axes.grid": True,
         "axes.axisbelow": True,
         "axes.formatter.use_mathtext": False,
+        "figure.constrained_layout.w_pad": 0.08,
+        "figure.constrained_layout.h_pad": 0.06,
         "grid.color": RULE,
         "grid.linewidth": 0.7,
         "legend.fontsize": 9,
-        "legend.edgecolor": "none",
-        "legend.framealpha": 0.85,
+        "legend.frameon": False,
+        "legend.columnspacing": 1.4,
         "legend.handlelength": 1.4,
         "lines.linewidth": 1.8,
         "savefig.dpi": 160,
@@ -107,6 +109,14 @@ def picture(columns: float = 1, rows: float = 1) -> Picture:
     return Picture((PANEL[0] * columns, PANEL[1] * rows), layout="constrained")
 
 
+def legend(figure: Figure, handles: list[Any]) -> None:
+    """A key above the panels, where it covers nothing, in as many columns as fit."""
+    widest = max(len(handle.get_label().encode("utf-8")) for handle in handles)
+    columns = max(1, int(figure.get_figwidth() / (0.55 + 0.07 * widest)))
+    names = [handle.get_label() for handle in handles]  # named outright, or "_x" would be hidden
+    figure.legend(handles, names, loc="outside upper left", ncols=columns)
+
+
 def label(text: object, width: int = 36) -> str:
     """A user's name on one line of at most `width` cells. Both ends stay: levels differ last."""
     letters = [letter if letter.isprintable() else " " for letter in str(text)]
@@ -117,15 +127,15 @@ def label(text: object, width: int = 36) -> str:
     return "".join(letters)
 
 
-def name_axes(axes: Axes, x: str, y: str) -> None:
+def name_axes(axes: Axes, x: str, y: str, ticks: int = 5) -> None:
     """Label both axes, and keep the numbers on the linear ones few and short."""
     axes.set(xlabel=x, ylabel=y)
     for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "linear":
-            few_ticks(axis)
+            few_ticks(axis, ticks)
 
 
-def few_ticks(axis: Axis, count: int = 5) -> None:
+def few_ticks(axis: Axis, count: int) -> None:
     """Round numbers, written as 250k and 1.5M where they are large."""
     axis.set_major_locator(ticker.MaxNLocator(count, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(_ShortNumbers())
@@ -141,16 +151,24 @@ def log_ticks(axis: Axis) -> None:
         )
     else:
         axis.set_major_locator(ticker.LogLocator(numticks=6))
-    axis.set_major_formatter(lambda value, _: f"{value:g}".replace("e-0", "e-").replace("e+0", "e"))
+    axis.set_major_formatter(_power_of_ten)
     axis.set_minor_locator(ticker.NullLocator())
 
 
-def dots(axes: Axes, *coordinates: Any, colour: str = BLUE) -> None:
+def dots(axes: Axes, *coordinates: Any, colour: str = BLUE) -> list[Any]:
     """A scatter whose dots shrink and fade as they grow in number."""
     count = max(len(coordinates[0]), 1)
     size, alpha = np.clip(16 / count**0.25, 2.4, 7), np.clip(9 / count**0.45, 0.3, 0.95)
     look = {"markersize": size, "alpha": alpha, "markeredgewidth": 0, "color": colour}
-    axes.plot(*coordinates, "o", rasterized=count > _VECTOR_DOTS, **look)
+    return axes.plot(*coordinates, "o", rasterized=count > _VECTOR_DOTS, **look)
+
+
+def _power_of_ten(value: float, _: int | None) -> str:
+    if 1e-3 <= value < 1e5 or value <= 0:
+        return f"{value:,g}"
+    digits, power = f"{value:.3e}".split("e")
+    raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{float(digits):g}×10{raised}".removeprefix("1×")
 
 
 class _ShortNumbers(ticker.ScalarFormatter):

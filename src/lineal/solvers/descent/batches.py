@@ -10,9 +10,8 @@ import numpy as np
 from lineal.data.arrays import Floats, Indices, to_host
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
-from lineal.solvers.descent.row_kernel import update_by_batches
+from lineal.solvers.descent.row_kernel import to_probabilities, update_by_batches
 from lineal.solvers.descent.surface import Point, Surface
-from lineal.solvers.losses import LogLoss, Loss
 
 # In data too large for the cache, runs of this many rows stay near each other in the shuffle.
 _RUN, _CACHED_ROWS = 8, 1 << 16
@@ -35,25 +34,28 @@ def sweep(
     there (SVRG). The noise then fades as the run converges, whatever the order of the rows.
     """
     data, coordinates, theta = surface.data, surface.coordinates, point.theta
-    by_column = np.empty((5, len(theta)))
-    by_column[0] = np.append(coordinates.centre - surface.origin, 0.0)
-    by_column[1] = np.append(1 / coordinates.spread, surface.intercept)
-    by_column[2:] = np.hstack(np.broadcast_arrays(rate, surface.l1, surface.l2)).T
-    coef = theta * by_column[1, :, None]
-    coef[-1] -= by_column[0] @ coef
-    state = np.zeros((4, *theta.T.shape))
-    state[0], state[1], state[3] = theta.T, np.transpose(velocity), coef.T
+    # The kernel works on unscaled cells, so the scales move into the rule.
+    unit = np.append(1 / coordinates.spread, surface.intercept)[:, None]
+    centre = np.append(coordinates.centre - surface.origin, 0.0)[:, None]
     drift = point.gradient - surface.l2 * theta if anchored else -surface.l2 * surface.rest
+
+    def rule(rate: Floats | float) -> tuple[Floats, Floats]:
+        by_column = centre, rate * unit**2, 1 - rate * surface.l2, rate * unit * surface.l1
+        return np.hstack(by_column).T.copy(), (np.zeros_like(theta) - rate * unit * drift).T.copy()
+
+    state = np.stack([theta, 0 * theta, velocity + 0 * theta]) * unit
+    anchor = (state[0, :-1], state[0, -1] - centre[:, 0] @ state[0]) if anchored else None
+    state = state.transpose(0, 2, 1).copy()
+    weight = surface.factor * data.n / surface.weight
     walk = _Walk(
-        loss=surface.loss,
-        origin=surface.origin,
-        level=coordinates.level,
-        anchor=coef if anchored else None,
-        weight=surface.factor * data.n / surface.weight,
-        batch=batch,
-        momentum=momentum,
-        by_column=by_column,
-        drift=np.broadcast_to(drift, theta.shape).T.copy(),
+        surface.origin,
+        coordinates.level,
+        anchor,
+        weight,
+        not surface.squared,
+        batch,
+        momentum,
+        *rule(rate),
     )
     source = data.source if data.whole is None else LocalSource.of([data.whole])
     waiting = 0
@@ -62,25 +64,26 @@ def sweep(
         state, waiting = source.pick([part]).reduce(partial(walk.through, state, waiting, seed))
     if waiting:
         if anchored:  # the rate suits a full batch, so a short one takes a short step
-            by_column[2] *= waiting / batch
+            walk.rule[:], walk.push[:] = rule(rate * waiting / batch)
         no_rows = np.empty(0), _NO_POSITIONS, _NO_POSITIONS, np.empty((0, 0)), np.empty(0)
         walk.update(no_rows, state, waiting)
-    return state[0].T.copy(), state[1].T
+    state *= np.append(coordinates.spread, 1.0)
+    return state[0].T.copy(), state[2].T
 
 
 @dataclass(frozen=True)
 class _Walk:
     """What stays the same through an epoch. It is small, so it can travel to the rows."""
 
-    loss: Loss
     origin: Floats
     level: Floats
-    anchor: Floats | None
+    anchor: tuple[Floats, Floats] | None
     weight: float
+    logistic: bool
     batch: int
     momentum: float
-    by_column: Floats
-    drift: Floats
+    rule: Floats
+    push: Floats
 
     def through(
         self, state: Floats, waiting: int, seed: int | None, rows: Rows
@@ -94,7 +97,7 @@ class _Walk:
 
     def update(self, tile: tuple[Any, ...], state: Floats, waiting: int) -> int:
         """Change `state` in place."""
-        rule = isinstance(self.loss, LogLoss), self.batch, self.momentum, self.by_column, self.drift
+        rule = self.logistic, self.batch, self.momentum, self.rule, self.push
         return update_by_batches(*tile, *rule, state, waiting)
 
     def _gather(self, rows: Rows, positions: slice | Indices) -> tuple[Any, ...]:
@@ -102,12 +105,12 @@ class _Walk:
         X = rows.X.minus(self.origin).matrix()
         if self.anchor is None:
             targets = to_host(rows.y) - self.level
-            if self.loss.outputs > targets.shape[1]:
-                targets = np.equal(targets, np.arange(self.loss.outputs))
+            if len(self.push) > targets.shape[1]:
+                targets = np.equal(targets, np.arange(len(self.push)))
         else:
-            z = X @ self.anchor[:-1] + self.anchor[-1]
-            logistic = isinstance(self.loss, LogLoss)
-            targets = self.loss.probabilities(z)[:, -z.shape[1] :] if logistic else z
+            targets = X @ self.anchor[0] + self.anchor[1]
+            if self.logistic:
+                to_probabilities(targets)
         weights = np.ones(len(rows)) if rows.weights is None else to_host(rows.weights)
         if isinstance(X, np.ndarray):
             cells = np.require(X, requirements="CW").ravel(), _NO_POSITIONS, _NO_POSITIONS

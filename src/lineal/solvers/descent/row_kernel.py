@@ -1,4 +1,7 @@
-"""Updates after each row or small batch: the one part of descent that NumPy cannot vectorise."""
+"""Updates after each row or small batch: the one part of descent that NumPy cannot vectorise.
+
+Loops touch few arrays and index them without sign, or the compiler would not vectorise them.
+"""
 
 import numpy as np
 
@@ -16,39 +19,39 @@ def update_by_batches(
     logistic: bool,
     batch: int,
     momentum: float,
-    by_column: Floats,
-    drift: Floats,
+    rule: Floats,
+    push: Floats,
     state: Floats,
     waiting: int,
 ) -> int:
     """Walk the rows of a CSR matrix, or of a dense one if `offsets` is empty.
 
-    A row's slope is its weight times what is fitted less its target. `by_column` has the rows
-    shift, unit, rate, l1 and l2. `drift` is added to each batch's gradient. `state` holds theta,
-    its velocity, the summed slopes of the `waiting` rows, and theta in the units of the cells, each
-    as outputs × (columns + 1). Returns how many rows wait now; a call without rows makes them step.
+    `state` holds the coefficients of the centred columns, the summed slopes of the `waiting` rows,
+    and the velocity, each as outputs × (columns + 1). `rule` has the rows centre, gain, keep and
+    threshold: a step is w ← shrink(keep · w + push − gain · gradient + momentum · velocity).
+    Returns how many rows wait now. A call without rows makes those that wait take their step.
     """
     outputs, p = state.shape[1], state.shape[2] - 1
-    theta, velocity, sums, coef = state[0], state[1], state[2], state[3]
-    shift, unit, rate, l1, l2 = by_column[0], by_column[1], by_column[2], by_column[3], by_column[4]
-    fitted = np.empty(outputs)
+    coef, sums, velocity = state[0], state[1], state[2]
+    centre, gain, keep, threshold = rule[0], rule[1], rule[2], rule[3]
+    plain = momentum == 0 and not threshold.any()
+    fitted, offset = np.empty((1, outputs)), (coef * centre).sum(axis=1)
     for row in range(max(len(targets), 1)):
         if len(targets):
-            # Unsigned positions spare a test for negative ones, so that the loops vectorise.
             first = np.uint64(row * p)
             for k in range(outputs):
-                total = coef[k, p]
+                total = 0.0
                 if len(offsets):
                     for at in range(offsets[row], offsets[row + 1]):
                         total += cells[at] * coef[k, columns[at]]
                 else:
                     for j in range(p):
                         total += cells[first + np.uint64(j)] * coef[k, j]
-                fitted[k] = total
+                fitted[0, k] = total + (coef[k, p] - offset[k])
             if logistic:
-                _to_probabilities(fitted)
+                to_probabilities(fitted)
             for k in range(outputs):
-                slope = weights[row] * (fitted[k] - targets[row, k])
+                slope = weights[row] * (fitted[0, k] - targets[row, k])
                 sums[k, p] += slope
                 if len(offsets):
                     for at in range(offsets[row], offsets[row + 1]):
@@ -61,29 +64,32 @@ def update_by_batches(
                 continue
         share, waiting = 1.0 / waiting, 0
         for k in range(outputs):
-            overall, moved = sums[k, p], 0.0
+            overall, total = sums[k, p], 0.0
             for j in range(p + 1):
-                gradient = (sums[k, j] - shift[j] * overall) * (unit[j] * share)
-                gradient += l2[j] * theta[k, j] + drift[k, j]
-                value = theta[k, j] + (momentum * velocity[k, j] - rate[j] * gradient)
-                value -= min(max(value, -rate[j] * l1[j]), rate[j] * l1[j])
-                velocity[k, j] = value - theta[k, j]
-                theta[k, j], coef[k, j], sums[k, j] = value, value * unit[j], 0.0
-                moved += shift[j] * unit[j] * value
-            coef[k, p] -= moved
+                gradient = (sums[k, j] - centre[j] * overall) * share
+                value = keep[j] * coef[k, j] + push[k, j] - gain[j] * gradient
+                if not plain:
+                    value += momentum * velocity[k, j]
+                    value -= min(max(value, -threshold[j]), threshold[j])
+                    velocity[k, j] = value - coef[k, j]
+                coef[k, j], sums[k, j] = value, 0.0
+                total += centre[j] * value
+            offset[k] = total
     return waiting
 
 
 @kernel(inline="always")
-def _to_probabilities(scores: Floats) -> None:
-    if len(scores) == 1:
-        scores[0] = 1.0 / (1.0 + np.exp(-scores[0]))
-        return
-    top, total = scores[0], 0.0
-    for score in scores:
-        top = max(top, score)
-    for k in range(len(scores)):
-        scores[k] = np.exp(scores[k] - top)
-        total += scores[k]
-    for k in range(len(scores)):
-        scores[k] /= total
+def to_probabilities(scores: Floats) -> None:
+    """In place, for each row: the sigmoid of one score, or the softmax of several."""
+    for row in range(scores.shape[0]):
+        if scores.shape[1] == 1:
+            scores[row, 0] = 1.0 / (1.0 + np.exp(-scores[row, 0]))
+            continue
+        top, total = -np.inf, 0.0
+        for k in range(scores.shape[1]):
+            top = max(top, scores[row, k])
+        for k in range(scores.shape[1]):
+            scores[row, k] = np.exp(scores[row, k] - top)
+            total += scores[row, k]
+        for k in range(scores.shape[1]):
+            scores[row, k] /= total

@@ -4,17 +4,19 @@ A position `theta` has a column for each output, and a row for each scaled colum
 one for the intercept.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Floats, beside, namespace, to_host
+from lineal.data.arrays import Floats, beside
 from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.sources import add_each
 from lineal.solvers.basis import far_origin
+from lineal.solvers.logistic.likelihood import Predictor, summed_loss
 from lineal.solvers.losses import Loss, SquaredLoss
 
 # Up to this many columns, all the Hessian's eigenvalues cost less than a search for the largest.
@@ -36,7 +38,8 @@ class Coordinates:
 
     def to_theta(self, coef: Floats, intercept: Floats) -> Floats:
         """The inverse of `to_model`."""
-        return np.vstack([coef * self.spread[:, None], intercept - self.level + self.centre @ coef])
+        constant = intercept - self.level + self.centre @ coef
+        return np.concatenate([coef * self.spread[:, None], constant[..., None, :]], axis=-2)
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ class Surface:
             products = self._products @ both
             loss, gradient = max(np.vdot(both, products), 0.0), 2 * products[: len(theta)]
         else:
-            loss, gradient = self._pass(self.loss, theta, 1.0)
+            loss, gradient = self._pass(self.loss, theta, self.coordinates.level)
             loss, gradient = self.factor * loss, self.factor * gradient
         if self._penalised:
             pull = self.l2 * (theta - self.rest)
@@ -116,6 +119,31 @@ class Surface:
         standard = (slope - self._offsets * slope[-1]) * self._standard_units
         return float(np.vdot(standard, standard)) ** 0.5
 
+    def section(self, theta: Floats, cells: Any, offsets: Floats, sample: Rows) -> Floats:
+        """The loss where theta's entries at `cells` are moved by the last axis of `offsets`.
+
+        How a log loss bends away from its tangent is measured on `sample`, to spare a pass a point.
+        """
+        moves = np.zeros((offsets.shape[-1], *theta.shape))
+        moves[np.arange(len(moves)), *cells] = 1.0
+        here, l1, l2 = self.at(theta), self.l1[cells[0], 0], self.l2[cells[0], 0]
+        tangent = here.loss + offsets @ here.gradient[cells]
+        tangent += (np.abs(theta[cells] + offsets) - np.abs(theta[cells])) @ l1
+        if self.squared:
+            size = np.abs(offsets).max()
+            changes = [(self.at(theta + size * m).gradient - here.gradient)[cells] for m in moves]
+            return tangent + np.sum(offsets @ np.array(changes) * offsets, axis=-1) / (2 * size)
+        models = map(self.coordinates.to_model, [theta, *moves])
+        z, *steps = (sample.X.dot(coef) + intercept for coef, intercept in models)
+        values, slopes = self.loss.evaluate(z, sample.y)
+
+        def bend(offset: Floats) -> float:
+            step = np.tensordot(offset, steps, 1)
+            bends = self.loss.value(z + step, sample.y) - values - np.sum(slopes * step, axis=1)
+            return float(np.average(bends, weights=sample.weights))
+
+        return tangent + offsets**2 @ l2 / 2 + np.apply_along_axis(bend, -1, offsets)
+
     @cached_property
     def curvature(self) -> float:
         """λmax of the Hessian without the penalty; for a log loss, the most that it can be."""
@@ -143,7 +171,7 @@ class Surface:
         def times(vectors: Floats) -> Floats:
             vectors = vectors.reshape(size, -1)
             if self.moments is None:
-                product = self._pass(SquaredLoss(), vectors, 0.0)[1]
+                product = self._pass(SquaredLoss(), vectors, None)[1]
             else:
                 product = self._products[:size, :size] @ vectors
             product[-1] *= self.intercept
@@ -158,14 +186,14 @@ class Surface:
         start = np.append(np.random.default_rng(0).standard_normal(size - 1), self.intercept)
         return float(eigsh(hessian, 1, v0=start, tol=1e-6, return_eigenvectors=False)[0])
 
-    def _pass(self, loss: Loss, theta: Floats, share_of_y: float) -> tuple[float, Floats]:
+    def _pass(self, loss: Any, theta: Floats, level: Floats | None) -> tuple[float, Floats]:
         spread, shift = self.coordinates.spread[:, None], self.coordinates.centre - self.origin
         coef = theta[:-1] / spread
-        model = self.origin, coef, self.intercept * theta[-1] - shift @ coef
-        sums = partial(_sums, loss, *model, self.coordinates.level, share_of_y)
-        total, by_column, overall = self.data.reduce(sums, add_each)
-        gradient = np.vstack([(by_column - np.outer(shift, overall)) / spread, overall])
-        return total / self.weight, gradient / self.weight
+        coef = np.vstack([coef, self.intercept * theta[-1] - shift @ coef])
+        sums = partial(_levelled_loss, Predictor(loss, self.origin, coef), level)
+        total, gradient = self.data.reduce(sums, add_each)
+        gradient[:-1] = (gradient[:-1] - np.outer(shift, gradient[-1])) / spread
+        return total.sum() / self.weight, gradient / self.weight
 
     @cached_property
     def _products(self) -> Floats:
@@ -206,22 +234,10 @@ class Surface:
         return 1 / np.where(lengths > 0, lengths, np.inf) / (self.factor * sizes)
 
 
-def _sums(
-    loss: Loss,
-    origin: Floats,
-    coef: Floats,
-    constant: Floats,
-    level: Floats,
-    share_of_y: float,
-    rows: Rows,
-) -> tuple[float, Floats, Floats]:
-    """The summed loss, and its gradient in the coefficients and in the constant."""
-    xp, sums = namespace(rows.y), (0.0, np.zeros_like(coef), np.zeros_like(constant))
-    constant, level = beside(constant, rows.y), beside(level, rows.y)
-    with np.errstate(all="ignore"):  # a run may be diverging
-        for tile in rows.tiles(4 * rows.X.tile_rows):
-            X, y = tile.X.minus(origin), tile.y - level if share_of_y else tile.y[:, :1] * 0.0
-            values, slopes = map(tile.weighted, loss.evaluate(X.dot(coef) + constant, y))
-            more = float(xp.sum(values)), X.tdot(slopes), to_host(xp.sum(slopes, axis=0))
-            sums = add_each(sums, more)
-    return sums
+def _levelled_loss(model: Predictor, level: Floats | None, rows: Rows) -> tuple[Floats, Floats]:
+    """The summed loss and its gradient, against y − level; with no level, against zeros."""
+    if level is None:
+        rows = replace(rows, y=0.0 * rows.y[:, :1])
+    elif level.any():
+        rows = replace(rows, y=rows.y - beside(level, rows.y))
+    return summed_loss(model, rows)
