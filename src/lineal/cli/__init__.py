@@ -10,6 +10,7 @@ import typer
 
 import lineal
 from lineal.cli import commands
+from lineal.cli.descend import descend
 from lineal.cli.options import Command
 
 app = typer.Typer(
@@ -67,6 +68,7 @@ for _command in (
     commands.predict,
     commands.evaluate,
     commands.compare,
+    descend,
     commands.export,
 ):
     app.command()(_guarded(_command))
