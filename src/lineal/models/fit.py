@@ -1,5 +1,6 @@
 """`lineal.fit`: from a table to a model."""
 
+from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -83,10 +84,9 @@ def request_of(asked: Options, schema: Schema) -> Request:
 
 def model_of(learned: Learned, fit: Fit, command: str, **assessing: Any) -> Model:
     """The model of a fit to the training rows. `assessing` are the keywords of `assess`."""
-    schema, cluster = learned.schema, assessing.pop("cluster", None)
-    labels = Labels(
-        schema.term_names, schema.target_name, tuple(schema.labels), schema.categories, cluster
-    )
+    schema = learned.schema
+    groups = schema.categories | _polynomials(schema)
+    labels = Labels(schema.term_names, schema.target_name, tuple(schema.labels), groups)
     assessment = assess(learned.train, fit, labels, **assessing)
     summary = replace(
         assessment.summary,
@@ -117,7 +117,16 @@ def _fitted(learned: Learned, asked: Options, command: str) -> Model:
 
         held_out = held_out_fits(learned.train, replace(request, alpha=fit.alpha))
     se = "cluster" if asked.cluster else asked.se
-    return model_of(learned, fit, command, se=se, held_out=held_out, cluster=asked.cluster)
+    return model_of(learned, fit, command, se=se, held_out=held_out)
+
+
+def _polynomials(schema: Schema) -> dict[str, list[int]]:
+    """The positions of the powers of each column that has several, for a joint test."""
+    powers = defaultdict(list)
+    for (factor, *others), span in zip(schema.effects, schema.spans, strict=True):
+        if not others and factor.transform == "identity":
+            powers[factor.column].append(span.start)
+    return {f"poly({name}, {len(at)})": at for name, at in powers.items() if len(at) > 1}
 
 
 def _thinned(path: Path) -> Path:
