@@ -1,16 +1,17 @@
 """One column of one piece of a table, parsed once into NumPy arrays."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from lineal.data.arrays import Floats, Indices
+from lineal.data.arrays import Floats, Indices, Mask
 from lineal.tables.schema import Column
 from lineal.tables.spelling import (
     DAY_FIRST,
     MISSING,
     MONTH_FIRST,
+    are_markers,
     in_days,
     read_dates,
     read_numbers,
@@ -46,12 +47,12 @@ class Numbers:
 
     def codes(self, column: Column) -> Indices:
         """Each cell's position among the column's levels, or ABSENT, or UNSEEN."""
-        distinct, inverse = np.unique(self.values, return_inverse=True)
+        distinct = np.unique(self.values)
         lookup = {level: code for code, level in enumerate(column.levels)} | {"nan": ABSENT}
         if column.kind == "boolean":
             lookup |= {"0": lookup.get("False", UNSEEN), "1": lookup.get("True", UNSEEN)}
         codes = [lookup.get(level_of(value), UNSEEN) for value in distinct.tolist()]
-        return np.array(codes, np.int32)[inverse]
+        return np.array(codes, np.intp)[np.searchsorted(distinct, self.values)]
 
     def text(self, row: int) -> str:
         """A cell, for a message."""
@@ -67,6 +68,8 @@ class Texts:
 
     positions: np.ndarray
     texts: pl.Series
+    # The texts that mean "missing" among numbers.
+    markers: Mask
     readings: dict[str, Floats] = field(default_factory=dict)
     units: frozenset[str] = frozenset()
     # Whether the table itself calls the column a category.
@@ -81,7 +84,8 @@ class Texts:
         distinct = series.drop_nulls().unique()
         codes = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
         texts = distinct.str.strip_chars().str.normalize("NFC").extend_constant("", 1)
-        cells = cls(codes.fill_null(len(distinct)).to_numpy(), texts, declared=declared)
+        markers = are_markers(texts).to_numpy()
+        cells = cls(codes.fill_null(len(distinct)).to_numpy(), texts, markers, declared=declared)
         if texts.str.contains(r"\d|(?i:^[-+]?inf)").any():
             cells._read(date_format)
         return cells
@@ -89,14 +93,16 @@ class Texts:
     def _read(self, date_format: str | None) -> None:
         if (numbers := read_numbers(self.texts)) is not None:
             self.readings |= {mark: numbers[mark].to_numpy() for mark in ".,"}
-            self.units = frozenset(
-                numbers["unit"].filter(numbers["."].fill_null(numbers[","]) != 0).unique()
-            )
+            nonzero = numbers["."].fill_null(numbers[","]) != 0
+            self.units = frozenset(numbers["unit"].filter(nonzero).unique())
         if (dates := read_dates(self.texts, date_format)) is not None:
             self.readings |= {order: dates[order].to_numpy() for order in dates.columns}
 
     def reading(self, column: Column) -> Floats:
         """The value of each distinct text, read as `column` says."""
+        if column.kind == "boolean":
+            codes = self._lookup(replace(column, levels=("False", "True")))
+            return np.where(codes < 0, np.nan, codes)
         if column.kind == "date":
             key = MONTH_FIRST if column.date_format == MONTH_FIRST else DAY_FIRST
         else:
@@ -111,13 +117,16 @@ class Texts:
         """Each cell's position among the column's levels, or ABSENT, or UNSEEN."""
         if column.kind in ("number", "date"):
             return self.numbers(column).codes(column)
+        return self._lookup(column)[self.positions]
+
+    def _lookup(self, column: Column) -> np.ndarray:
         lookup = {level: code for code, level in enumerate(column.levels)}
         lookup |= {spelling: lookup[level] for spelling, level in column.spellings}
         texts = self.texts.to_list()
         if column.kind == "boolean":
             texts = [{"0": "False", "1": "True"}.get(text, text.title()) for text in texts]
         codes = [lookup.get(text, ABSENT if text.lower() in MISSING else UNSEEN) for text in texts]
-        return np.array(codes, np.int32)[self.positions]
+        return np.array(codes, np.int32)
 
     def text(self, row: int) -> str:
         """A cell, for a message."""

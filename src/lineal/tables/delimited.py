@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,9 @@ import polars as pl
 from lineal.tables.layout import GAPS, SPACES, Layout, split
 from lineal.tables.notes import Note, count, quote
 from lineal.tables.pieces import Piece
-from lineal.tables.remarks import find_remarks
-from lineal.tables.spelling import NO_NUMBER
+from lineal.tables.remarks import BLANK, EMPTY, find_footers, find_remarks
+from lineal.tables.spelling import are_markers, read_bare
+from lineal.tables.totals import find_totals
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,12 @@ class TextBlock:
     load: Callable[[], bytes]
     first: bool
     last: bool
+    # Whether a row of empty cells stays, so that predictions line up with the file.
+    aligned: bool
 
     def __call__(self, needed: Sequence[str], as_text: frozenset[str]) -> Piece:
         layout, data = self.layout, self.load()
+        data = data.rstrip(b"\r\n") if self.last else data
         frame = None if layout.loose else _parse(data, layout, layout.separator, as_text)
         widths: dict[int, int] = {}
         if frame is None or _may_be_ragged(frame, data, layout.separator):
@@ -34,22 +38,24 @@ class TextBlock:
             frame = _parse(data, layout, ",", as_text)
             if fault or frame is None:
                 return Piece({}, 0, fault=fault or (0, "cannot be read as text with columns."))
-        remarks = find_remarks(frame, layout, set(widths), self.first, self.last)
+        remarks = self._remarks(frame, widths)
         if ragged := widths.keys() - remarks.keys():
             return Piece({}, 0, fault=(min(ragged), _describe(widths[min(ragged)], layout)))
         skipped, notes = np.array(sorted(remarks), np.intp), _notes(frame, remarks)
         if remarks:
             frame = frame[np.delete(np.arange(len(frame)), skipped)]
         columns = frame.to_dict()
-        columns |= _convert(
-            frame,
-            {
-                n: layout.plain[n]
-                for n in needed
-                if n in layout.plain and n not in as_text and columns[n].dtype == pl.String
-            },
-        )
+        texts = (n for n in needed if n not in as_text and columns[n].dtype == pl.String)
+        columns |= _convert(columns, {n: layout.plain[n] for n in texts if n in layout.plain})
         return Piece(columns, len(frame), skipped, notes)
+
+    def _remarks(self, frame: pl.DataFrame, misshapen: Collection[int]) -> dict[int, str]:
+        remarks = find_remarks(frame, self.layout, misshapen, self.first)
+        if self.last:
+            remarks |= find_footers(frame, self.layout, remarks, misshapen)
+        totals = find_totals(frame, self.layout, remarks, self.first, self.last)
+        remarks |= dict.fromkeys(totals, "a total")
+        return {at: what for at, what in remarks.items() if what != EMPTY or not self.aligned}
 
 
 def _parse(
@@ -91,7 +97,7 @@ def _mend(data: bytes, layout: Layout) -> tuple[bytes, dict[int, int], tuple[int
     try:
         for at, (row, _) in enumerate(split(text, layout.separator, strict=True)):
             if len(row) != width:
-                if any(row[width:]) or (len(row) < width and any(row)):
+                if any(row[width:]) or 1 < width > len(row):
                     widths[at] = len(row)
                 row = (row + [""] * width)[:width]
             write(row)
@@ -112,7 +118,7 @@ def _describe(width: int, layout: Layout) -> str:
 
 def _notes(frame: pl.DataFrame, remarks: dict[int, str]) -> list[Note]:
     notes = []
-    for what in sorted(set(remarks.values()) - {"blank"}):
+    for what in sorted(set(remarks.values()) - {BLANK, EMPTY}):
         rows = sorted(at for at in remarks if remarks[at] == what)
         cells = " ".join(str(cell) for cell in frame.row(rows[0]) if cell)
         message = f"Skipped {count(len(rows), 'line')} holding {what}: {quote(cells)}."
@@ -120,21 +126,16 @@ def _notes(frame: pl.DataFrame, remarks: dict[int, str]) -> list[Note]:
     return notes
 
 
-def _convert(frame: pl.DataFrame, marks: dict[str, str]) -> dict[str, pl.Series]:
+def _convert(columns: dict[str, pl.Series], marks: dict[str, str]) -> dict[str, pl.Series]:
     """Those of these text columns that hold only bare numbers and missing markers, as numbers."""
-    converted = {}
+    converted: dict[str, pl.Series] = {}
     for mark in set(marks.values()):
         names = [name for name in marks if marks[name] == mark]
         # One long column, so that thousands of short ones cost no more than it.
-        texts = pl.concat([frame[name].alias("") for name in names], rechunk=False)
-        texts = texts.str.strip_chars()
-        pointed = texts if mark == "." else texts.str.replace(".", "?", literal=True)
-        pointed = pointed.str.replace(",", ".", literal=True) if mark == "," else pointed
-        numbers = pointed.cast(pl.Float64, strict=False)
+        texts, n = pl.concat([columns[name] for name in names]), len(columns[names[0]])
+        numbers = read_bare(texts, mark).rechunk()
         left = (numbers.is_null() & texts.is_not_null()).arg_true()
-        words = left.filter(~texts.gather(left).str.to_lowercase().is_in(list(NO_NUMBER)))
-        n = len(frame)
-        unread = set((words // max(n, 1)).unique())
+        unread = set((left.filter(~are_markers(texts.gather(left))) // max(n, 1)).unique())
         converted |= {
             name: numbers.slice(at * n, n) for at, name in enumerate(names) if at not in unread
         }

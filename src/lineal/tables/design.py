@@ -1,5 +1,7 @@
 """Decide what is modelled: the target, the features, and how each is read."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +20,10 @@ from lineal.tables.notes import Note, quote
 from lineal.tables.schema import Column, Effect, Factor
 from lineal.tables.screening import CONSTANT, uninformative, unusable
 from lineal.tables.spec import Spec
+from lineal.tables.spelling import CURRENCY, DAY_FIRST, MONTH_FIRST
 from lineal.tables.table import Chunk, Table
+
+_ORDERS = {DAY_FIRST: " (day first)", MONTH_FIRST: " (month first)"}
 
 
 @dataclass(frozen=True)
@@ -43,42 +48,26 @@ def formula_of(spec: Spec, find: Any = clean, others: Sequence[str] = ()) -> For
 def design(table: Table, spec: Spec) -> Design:
     """Load the columns that the spec needs, and decide how to read each."""
     find = table.names.find
-    weights, cluster, groups = (
-        n if n is None else find(n) for n in (spec.weights, spec.cluster, spec.groups)
-    )
+    roles = [None if n is None else find(n) for n in (spec.weights, spec.cluster, spec.groups)]
+    weights, cluster, groups = roles
     named = formula_of(spec, find)
     y = named.target.column
     if y in named.columns:
         raise LinealError(f"{quote(y)} is the target, so it cannot also be a feature.")
-    others = [name for name in table.columns if name not in (y, weights, cluster, groups)]
+    others = [name for name in table.columns if name != y and name not in roles]
     widest = formula_of(spec, find, others)
-    roles = [name for name in (y, weights, cluster, groups) if name is not None]
-    table.load(
-        list(dict.fromkeys([*roles, *widest.columns])),
-        {n for n in (cluster, groups) if n},
-        levelled=_levelled(widest),
-    )
+    needed = list(dict.fromkeys([y, *filter(None, roles), *widest.columns]))
+    levelled = _levelled(widest) | ({y} if spec.family == "logistic" else set())
+    table.load(needed, as_text={*filter(None, (cluster, groups))}, levelled=levelled)
     if not table.n:
         raise DataError(f"{table.label} has no rows.")
     target = _target(table, named.target, spec)
-    levelled, asked = _levelled(widest), set(named.columns)
-    free = [name for name in widest.columns if name not in asked]
-    reasons = {name: why for name in free if (why := unusable(name, table.evidence[name], table.n))}
-    columns = {n: _feature(table, n, n in levelled) for n in widest.columns if n not in reasons}
-    if candidates := [columns[name] for name in free if name in columns]:
-        found = uninformative(table, candidates, target)
-        # A lone x that counts 1, 2, 3, or that y follows exactly, is the feature.
-        alone = len(found) == len(columns)
-        reasons |= {name: why for name, why in found.items() if why == CONSTANT or not alone}
-    formula = formula_of(spec, find, [name for name in others if name not in reasons])
-    notes = [
-        Note("column-left-out", f"Left out {quote(name)}, which {reasons[name]}.")
-        for name in free
-        if name in reasons and not (name.startswith(UNNAMED) and not table.evidence[name]["filled"])
-    ]
+    columns, reasons = _features(table, widest, set(named.columns), target)
+    formula = formula_of(spec, find, [n for n in others if n not in reasons]) if reasons else widest
+    notes = _left_out(table, reasons)
     if not formula.effects and (reasons or spec.formula is None):
-        said = " ".join(note.message for note in notes[:10])
-        raise DataError(f"No column is left to predict {quote(y)} from. {said} Use --features.")
+        said = "".join(f"{note.message} " for note in notes[:10])
+        raise DataError(f"No column is left to predict {quote(y)} from. {said}Use --features.")
     effects = [tuple(_resolved(table, f, columns[f.column]) for f in e) for e in formula.effects]
     plan = Plan.of(
         (columns[name] for name in formula.columns),
@@ -88,8 +77,40 @@ def design(table: Table, spec: Spec) -> Design:
         cluster=cluster and _labels(table, cluster),
         groups=groups and _labels(table, groups),
     )
-    notes += [note for column in (target, *plan.columns) for note in _describe(table, column)]
+    notes += _readings(table, [target, *plan.columns])
     return Design(plan, replace(formula, effects=effects), notes)
+
+
+def _features(
+    table: Table, formula: Formula, named: set[str], target: Column
+) -> tuple[dict[str, Column], dict[str, str]]:
+    """How to read each column, and the reasons to leave out some that the user did not name."""
+    levelled, names = _levelled(formula), formula.columns
+    free = [name for name in names if name not in named]
+    reasons = {name: why for name in free if (why := unusable(name, table.evidence[name], table.n))}
+    columns = {
+        name: _column(table, name, name in levelled) for name in names if name not in reasons
+    }
+    if candidates := [columns[name] for name in free if name in columns]:
+        found = uninformative(table, candidates, target)
+        # A lone x that counts 1, 2, 3, or that y follows exactly, is the feature.
+        alone = len(found) == len(columns)
+        reasons |= {name: why for name, why in found.items() if why == CONSTANT or not alone}
+    return columns, {name: reasons[name] for name in free if name in reasons}
+
+
+def _left_out(table: Table, reasons: dict[str, str]) -> list[Note]:
+    alike = defaultdict(list)
+    for name, reason in reasons.items():
+        if table.evidence[name]["filled"] or not name.startswith(UNNAMED):
+            alike[reason].append(quote(name))
+    return [
+        Note("column-left-out", f"Left out {subject} {reason}.")
+        for reason, names in alike.items()
+        for subject in (
+            [f"{', '.join(names)}, each of which"] if names[3:] else [f"{n}, which" for n in names]
+        )
+    ]
 
 
 def weight_column(table: Table, name: str) -> Column:
@@ -105,7 +126,7 @@ def _levelled(formula: Formula) -> set[str]:
     return {f.column for effect in formula.effects for f in effect if f.transform == "levels"}
 
 
-def _feature(table: Table, name: str, levelled: bool, most: int = MAX_LEVELS) -> Column:
+def _column(table: Table, name: str, levelled: bool, most: int = MAX_LEVELS) -> Column:
     found = table.evidence[name]
     if found["other"]:
         raise DataError(f"Column {quote(name)} holds lists or records, which a model cannot use.")
@@ -119,14 +140,10 @@ def _feature(table: Table, name: str, levelled: bool, most: int = MAX_LEVELS) ->
             values = table.chunks.reduce(partial(_distinct, column, most), np.union1d)
             column = replace(column, levels=tuple(map(level_of, values.tolist())))
     if found["many"] or len(column.levels) > most:
-        remedy = (
-            "Merge its rare values, or leave it out."
-            if most == MAX_LEVELS
-            else "If it holds numbers, give --family linear."
-        )
-        raise DataError(
-            f"Column {quote(name)} has over {most:,} different values, the most for a {'category' if most == MAX_LEVELS else 'target of classes'}. {remedy}"
-        )
+        remedy = "Merge its rare values, or leave it out."
+        if most == MAX_CLASSES:
+            remedy = "That is too many classes. If it holds numbers, give --family linear."
+        raise DataError(f"Column {quote(name)} has over {most:,} different values. {remedy}")
     return column
 
 
@@ -141,8 +158,10 @@ def _target(table: Table, factor: Factor, spec: Spec) -> Column:
         family = "logistic"
     found = table.evidence[name]
     if family == "linear" and found.kind == "text" and found["filled"]:
-        table.numeric(name, "number")
-    column = _feature(table, name, family == "logistic", MAX_CLASSES)
+        if found.as_levels(name).kind == "boolean" and factor.transform == "identity":
+            return Column(name, "boolean")
+        return table.numeric(name, "number")
+    column = _column(table, name, family == "logistic", MAX_CLASSES)
     if family is None and column.kind == "number":
         values = table.chunks.reduce(partial(_binary, column), np.union1d)
         column = replace(column, levels=("0", "1")) if values.tolist() == [0, 1] else column
@@ -173,16 +192,23 @@ def _labels(table: Table, name: str) -> Labels:
     return Labels(name, pl.Series(labels))
 
 
-def _describe(table: Table, column: Column) -> list[Note]:
-    name, notes = quote(column.name), []
-    if column.kind == "date" and not column.levels:
-        notes.append(Note("date-trend", f"Dates in {name} count as days since 1970-01-01."))
-    if column.kind == "number" and "%" in table.evidence[column.name].units:
-        notes.append(Note("percent", f"{name} is in percentage points: 12% counts as 12."))
-    if column.spellings:
-        pairs = ", ".join(f"{quote(a)} as {quote(b)}" for a, b in column.spellings[:5])
-        notes.append(Note("spellings-merged", f"In {name}, read {pairs}."))
-    return notes
+def _readings(table: Table, columns: list[Column]) -> list[Note]:
+    """Notes on each reading that the user might have meant otherwise."""
+    alike = defaultdict(list)
+    for column in columns:
+        found, name = table.evidence[column.name], quote(column.name)
+        if column.kind == "date" and not column.levels:
+            order = _ORDERS.get(column.date_format or "", "")
+            alike["date-trend", f"as dates{order}, counted in days since 1970-01-01"].append(name)
+        if column.kind == "number" and "number" in found.doubts:
+            alike["number-format", f"with {quote(column.decimal)} as the decimal mark"].append(name)
+        unit = max(found.units, default="") if column.kind == "number" else ""
+        if unit and not re.fullmatch(CURRENCY, unit):
+            alike["number-format", f"without the unit: 12 {unit} is 12"].append(name)
+        if column.spellings:
+            pairs = ", ".join(f"{quote(a)} as {quote(b)}" for a, b in column.spellings[:5])
+            alike["spellings-merged", f"with {pairs}"].append(name)
+    return [Note(kind, f"Read {', '.join(names)} {how}.") for (kind, how), names in alike.items()]
 
 
 def _distinct(column: Column, most: int, chunk: Chunk) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Turn a chunk into rows of X and y, as a schema says."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -74,17 +75,27 @@ class Values:
             if c.name in plan.counted
         }
         self.codes = {c.name: self._codes(c) for c in plan.columns if c.name in plan.coded}
-        self.weights = plan.weights and self._numbers(plan.weights, plan.target is None).values
-        self.clusters = plan.cluster and self._noted(plan.cluster.name, plan.cluster.codes(chunk))
-        self.groups = plan.groups and self._noted(plan.groups.name, plan.groups.codes(chunk))
+        self.weights = self.clusters = self.groups = None
+        if plan.weights:
+            self.weights = self._numbers(plan.weights, optional=plan.target is None).values
+        if plan.cluster:
+            self.clusters = self._noted(plan.cluster.name, plan.cluster.codes(chunk))
+        if plan.groups:
+            self.groups = self._noted(plan.groups.name, plan.groups.codes(chunk))
         # A zero weight is the same as no row.
-        weighed = plan.target is not None and self.weights is not None
-        self.counts: Mask = self.weights != 0 if weighed else np.ones(self.n, bool)
+        self.counts: Mask = np.ones(self.n, bool)
+        if plan.target and self.weights is not None:
+            self.counts = self.weights != 0
         self.complete = self.counts & ~self.any_of(self.absent.values())
 
     def any_of(self, masks: Iterable[Mask]) -> Mask:
         """The rows that any of the masks picks."""
         return reduce(np.logical_or, masks, np.zeros(self.n, bool))
+
+    def tally(self, masks: dict[str, Mask], among: Mask | None = None) -> Counter[str]:
+        """How many rows each mask picks, among those that count."""
+        among = self.counts if among is None else among
+        return Counter({name: int(np.count_nonzero(mask & among)) for name, mask in masks.items()})
 
     def _numbers(self, column: Column, optional: bool = False) -> Numbers:
         numbers = self._chunk.cells[column.name].numbers(column)
@@ -142,7 +153,9 @@ class RawRows:
         """X with these means in the gaps."""
         numbers = dict(self.numbers)
         for column, mean in zip(self.fillable, means, strict=True):
-            numbers[column.name] = np.nan_to_num(numbers[column.name], nan=mean)
+            numbers[column.name] = np.where(
+                np.isnan(numbers[column.name]), mean, numbers[column.name]
+            )
         schema, n = self.schema, len(self.positions)
         plain = [effect for effect in schema.effects if not has_levels(effect)]
         dense = np.empty((n, len(plain)), order="F")
@@ -158,8 +171,8 @@ class RawRows:
         thin = indicators(
             [(self._combined(e), len(span), _product(e, numbers)) for e, span in coded]
         )
-        at = np.concatenate([np.arange(span.start, span.stop) for _, span in coded])
-        return MixedBlock(DenseBlock(dense), thin, at)
+        thin_at = np.concatenate([np.arange(span.start, span.stop) for _, span in coded])
+        return MixedBlock(DenseBlock(dense), thin, thin_at)
 
     def _combined(self, effect: Effect) -> Indices:
         """Each row's term within an effect; negative where a factor is at its baseline."""
@@ -174,7 +187,7 @@ class RawRows:
         return combined
 
 
-def total(values: Floats, weights: Floats | None) -> tuple[float, float]:
+def total(values: Floats, weights: Floats | None) -> tuple[Any, Any]:
     """The weighted sum of the cells that are present, and their weight."""
     present = ~np.isnan(values)
     if weights is None:

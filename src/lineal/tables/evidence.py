@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 
 from lineal.errors import DataError
-from lineal.tables.cells import Cells, Numbers
+from lineal.tables.cells import Cells, Numbers, Texts
 from lineal.tables.limits import MAX_LEVELS
 from lineal.tables.names import fold
 from lineal.tables.notes import quote
-from lineal.tables.schema import Column
-from lineal.tables.spelling import CURRENCY, DAY_FIRST, MISSING, MONTH_FIRST, NO_NUMBER
+from lineal.tables.schema import Column, Kind
+from lineal.tables.spelling import CURRENCY, DAY_FIRST, MISSING, MONTH_FIRST
 
 WAYS = {"number": (".", ","), "date": (DAY_FIRST, MONTH_FIRST)}
+_TYPED_TAGS = {
+    kind: ("filled", "typed", "unlisted", *tags)
+    for kind, tags in (WAYS | {"number": ("numeric", ".", ","), "other": ("other",)}).items()
+}
 # A spelling is a slip when the level's usual spelling is this many times as common.
 _SLIP = 5
 
@@ -24,9 +28,10 @@ _SLIP = 5
 class Evidence:
     """Add the evidence of pieces to get a table's."""
 
-    # Cells by tag: "filled" (neither empty nor a missing marker), "typed" (not text), "infinite",
-    # "declared", "other", "unlisted" (absent from `texts`), "many" (too varied to list), "short"
-    # (whole numbers below 1000), "words" (distinct texts among numbers), and each way of reading.
+    # Cells by tag: "filled" (neither empty nor a missing marker), "typed" (not text), "numeric",
+    # each way of reading, "short" (whole numbers below 1000) and "unlisted" (absent from `texts`).
+    # Distinct texts: "figures" and "words". Flags: "infinite", "declared" (as a category), "other"
+    # (lists or records) and "many" (too varied to list).
     counts: dict[str, int]
     texts: Counter[str] = field(default_factory=Counter)
     units: frozenset[str] = frozenset()
@@ -37,28 +42,17 @@ class Evidence:
     def of(cls, cells: Cells, list_all: bool) -> "Evidence":
         """The evidence of one piece. Texts are listed where they may turn out to be levels."""
         if isinstance(cells, Numbers):
-            tags = ["filled", "typed", "unlisted", *WAYS.get(cells.kind, ["other"])]
-            counts = dict.fromkeys(tags, len(cells.values) - cells.missing)
+            counts = dict.fromkeys(_TYPED_TAGS[cells.kind], len(cells.values) - cells.missing)
             counts["infinite"] = cells.low == -np.inf or cells.high == np.inf
             return cls(counts)
         sizes = np.bincount(cells.positions, minlength=len(cells.texts))
-        markers = cells.texts.str.to_lowercase().is_in(list(NO_NUMBER)).to_numpy()
-        read = {way: int(sizes[~np.isnan(values)].sum()) for way, values in cells.readings.items()}
-        found = cls(read | {"filled": int(sizes[~markers].sum())}, units=cells.units)
-        found.counts["declared"] = cells.declared
-        found.counts["infinite"] = any(np.isinf(v).any() for v in cells.readings.values())
-        if "." in read:
-            by_point = cells.readings["."]
-            found.counts["words"] = int(np.count_nonzero(np.isnan(by_point) & ~markers))
-            found.counts["short"] = int(
-                sizes[(by_point == cells.readings[","]) & (by_point < 1000)].sum()
-            )
+        found = cls(_count(cells, sizes), units=cells.units)
         for kind, (one, other) in WAYS.items():
-            if one in read:
+            if one in cells.readings:
                 a, b = cells.readings[one], cells.readings[other]
                 if len(differing := np.flatnonzero((a < b) | (a > b))):
                     found.doubts[kind] = cells.texts.gather(differing).sort()[0]
-        if not list_all and found.kind != "text" and found["filled"]:
+        if not list_all and found.kind != "text":
             found.counts["unlisted"] = found["filled"]
         elif not list_all and len(sizes) > 2 * MAX_LEVELS:
             found.counts["many"] = 1
@@ -85,13 +79,12 @@ class Evidence:
         return max(self[way] for way in WAYS[kind])
 
     @property
-    def kind(self) -> str:
-        """Either "number" or "date", if most filled cells are; or else "text"."""
-        filled, dates = self["filled"], self.readable("date")
-        if dates > 0.75 * filled:
+    def kind(self) -> Kind:
+        """Either "number" or "date", if most cells or nearly all distinct texts are; or "text"."""
+        if self.readable("date") > 0.75 * self["filled"]:
             return "date"
-        numeric = 2 * self.readable("number") > filled and not self["declared"]
-        return "number" if numeric else "text"
+        numeric = 2 * self["numeric"] > self["filled"] or self["figures"] > 20 + 5 * self["words"]
+        return "number" if numeric and not self["declared"] else "text"
 
     def is_levels(self, levelled: bool) -> bool:
         """Whether the column is text; or, where the user asks for levels, holds any word."""
@@ -120,24 +113,37 @@ class Evidence:
         levels = tuple(sorted(sizes.keys() - spellings.keys()))
         return Column(name, "text", levels, tuple(sorted(spellings.items())))
 
-    def as_numbers(self, name: str, kind: Any, decimal: Any, date_format: str | None) -> Column:
-        """The column as numbers or dates. The last arguments settle what its own cells do not."""
-        one, other = WAYS[kind]
-        way: Any = None if self[one] == self[other] else max(one, other, key=self.__getitem__)
-        if kind == "date":
-            if way is None and kind in self.doubts:
-                way = _order_of(name, self.doubts[kind], date_format)
-            return Column(name, kind, date_format=way)
-        if way is None and kind in self.doubts:
-            way = "." if self.units & {"$", "£", "₩", "¥", "원"} and not decimal else decimal
-            if way is None:
+    def as_numbers(self, name: str, otherwise: str | None) -> Column:
+        """The column as numbers. `otherwise` is the decimal mark if its own cells do not say."""
+        mark = self._way("number")
+        if mark is None and "number" in self.doubts:
+            mark = otherwise or ("." if self.units & {"$", "£", "₩", "¥", "원"} else None)
+            if mark is None:
                 raise DataError(
-                    f"Column {quote(name)} holds {quote(self.doubts[kind])}, where the mark may "
-                    "stand for decimals or for thousands. Give the decimal mark: --decimal . or "
+                    f"Column {quote(name)} holds {quote(self.doubts['number'])}, whose mark may "
+                    "be for decimals or for thousands. Give the decimal mark: --decimal . or "
                     "--decimal ,"
                 )
-        self._check_units(name)
-        return Column(name, kind, decimal=way)
+        if self.units:
+            self._check_units(name)
+        return Column(name, "number", decimal=mark or ("," if otherwise == "," else None))
+
+    def as_dates(self, name: str, otherwise: str | None) -> Column:
+        """The column as dates. `otherwise` is a format that says whether the day comes first."""
+        order = self._way("date")
+        if order is None and "date" in self.doubts:
+            if (lead := re.match("%-?([dem])", otherwise or "")) is None:
+                raise DataError(
+                    f"Column {quote(name)} holds dates such as {quote(self.doubts['date'])}, where "
+                    f"the day or the month may come first. Give --date-format {DAY_FIRST} or "
+                    f"--date-format {MONTH_FIRST}"
+                )
+            order = MONTH_FIRST if lead[1] == "m" else DAY_FIRST
+        return Column(name, "date", date_format=order)
+
+    def _way(self, kind: str) -> Any:
+        one, other = WAYS[kind]
+        return None if self[one] == self[other] else max(one, other, key=self.__getitem__)
 
     def _check_units(self, name: str) -> None:
         units = sorted(self.units - {""})
@@ -150,13 +156,18 @@ class Evidence:
             )
 
 
-def _order_of(name: str, example: str, date_format: str | None) -> str:
-    if date_format is None:
-        raise DataError(
-            f"Column {quote(name)} holds dates such as {quote(example)}, where the day or the "
-            f"month may come first. Give --date-format {DAY_FIRST} or --date-format {MONTH_FIRST}"
-        )
-    return MONTH_FIRST if re.search("%-?m.*%-?d", date_format) else DAY_FIRST
+def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
+    readings, filled = cells.readings, ~cells.markers
+    masks = {way: ~np.isnan(values) for way, values in readings.items()} | {"filled": filled}
+    numeric = masks["numeric"] = masks["."] | masks[","] if "." in masks else filled & False
+    if "." in masks:
+        masks["short"] = (readings["."] == readings[","]) & (np.abs(readings["."]) < 1000)
+    return {tag: int(sizes[mask].sum()) for tag, mask in masks.items()} | {
+        "figures": int(numeric.sum()),
+        "words": int((filled & ~numeric).sum()),
+        "infinite": any(np.isinf(values).any() for values in readings.values()),
+        "declared": cells.declared,
+    }
 
 
 def _are_codes(levels: list[str]) -> bool:
@@ -171,7 +182,7 @@ def _slips(sizes: dict[str, int]) -> dict[str, str]:
     for text in sizes:
         if len(key := fold(text).removesuffix(".")) > 1:
             alike[key].append(text)
-    slips = {}
+    slips: dict[str, str] = {}
     for texts in alike.values():
         usual = max(texts, key=sizes.__getitem__)
         slips |= {text: usual for text in texts if _SLIP * sizes[text] <= sizes[usual]}

@@ -1,9 +1,11 @@
 """Open files of any format as parts. A format is told from the first bytes, not from the name."""
 
+import bz2
 import codecs
 import glob
 import gzip
 import io
+import lzma
 import os
 import re
 import sys
@@ -26,7 +28,11 @@ from lineal.tables.notes import Note, count
 from lineal.tables.pieces import Part, Piece
 from lineal.tables.spec import ReadOptions
 
-_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx", ".gz")
+# In a folder. Names that start with "_" or "." are the bookkeeping of the tools that write parts.
+_NOT_A_PART = re.compile(
+    r"(?i)(^|[/\\])([_~]|readme|licen[cs]e)|\.(md|json|crc|log|html|pdf|png|svg|py|ipynb|sql)$"
+)
+_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET_CELLS = 1 << 21
 # A piece of a wide table needs enough rows to repay the work done for each column.
@@ -43,12 +49,12 @@ def find_paths(data: Any) -> list[str] | None:
 
 def _expand(path: str) -> list[str]:
     if os.path.isdir(path):
-        # Names that start with "_" or "." are the bookkeeping of the tools that write parts.
-        inside = glob.glob(os.path.join(glob.escape(path), "**", "[!_~]*"), recursive=True)
-        files = sorted(filter(os.path.isfile, inside), key=_in_order)
-        if files := [name for name in files if name.lower().endswith(_SUFFIXES)] or files:
-            return files
-        raise DataError(f"The folder {path} holds no files.")
+        inside = [
+            n for n in glob.glob("**", root_dir=path, recursive=True) if not _NOT_A_PART.search(n)
+        ]
+        if files := [p for p in (os.path.join(path, n) for n in inside) if os.path.isfile(p)]:
+            return sorted(files, key=_in_order)
+        raise DataError(f"The folder {path} holds no tables. Give a glob, such as 'parts/*.json'.")
     if path == "-" or os.path.exists(path):
         return [path]
     if matches := sorted(glob.glob(path, recursive=True), key=_in_order):
@@ -70,6 +76,7 @@ def blaming(label: str) -> Iterator[None]:
         OSError,
         EOFError,
         zlib.error,
+        lzma.LZMAError,
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
     ) as error:
@@ -85,6 +92,7 @@ class Opener:
     options: ReadOptions
     hold: Callable[[Any], Callable[[], Any]]
     ranges: bool
+    aligned: bool
 
     def open(self, path: str) -> Part:
         """The part that a file, or "-" for standard input, holds."""
@@ -99,8 +107,9 @@ class Opener:
     def _open(self, file: Any, label: str, path: str | None) -> Part:
         file = file if hasattr(file, "peek") else io.BufferedReader(file)
         start = file.peek(64)
-        if start.startswith(b"\x1f\x8b"):
-            return self._open(gzip.GzipFile(fileobj=file), label, None)
+        for signature, unpack in _COMPRESSED.items():
+            if start.startswith(signature):
+                return self._open(unpack(file), label, None)
         if start.startswith(b"PAR1") or (path or "").lower().endswith(".parquet"):
             return _open_parquet(path or file.read(), label)
         if start.startswith(_WORKBOOK):
@@ -118,12 +127,25 @@ class Opener:
         file.seek(0)
         layout, start = self._sniff(file, label)
         step = max(text.BLOCK_BYTES, _BYTES_PER_COLUMN * len(layout.names))
-        return _text_part(label, layout, text.byte_ranges(file, path, start, step))
+        return self._text_part(label, layout, text.byte_ranges(file, path, start, step))
 
     def _open_text(self, blocks: Iterator[bytes], label: str) -> Part:
         first = next(blocks, b"")
         layout, start = self._sniff(io.BytesIO(first), label)
-        return _text_part(label, layout, [self.hold(first[start:]), *map(self.hold, blocks)])
+        return self._text_part(label, layout, [self.hold(first[start:]), *map(self.hold, blocks)])
+
+    def _text_part(
+        self, label: str, layout: Layout, loaders: Sequence[Callable[[], bytes]]
+    ) -> Part:
+        last = len(loaders) - 1
+        readers = [
+            TextBlock(layout, load, at == 0, at == last, self.aligned)
+            for at, load in enumerate(loaders)
+        ]
+        message = f"Skipped {count(layout.title_lines, 'line')} above the header."
+        notes = [Note("lines-skipped", message)] if layout.title_lines else []
+        line = layout.header_lines + 1
+        return Part(label, layout.names, readers, line, layout.decimals, layout.separator, notes)
 
     def _sniff(self, file: Any, label: str) -> tuple[Layout, int]:
         """The layout, and the byte at which the data starts."""
@@ -154,22 +176,18 @@ class Opener:
         return Part(label, list(names), readers)
 
 
-def _text_part(label: str, layout: Layout, loaders: Sequence[Callable[[], bytes]]) -> Part:
-    last = len(loaders) - 1
-    readers = [TextBlock(layout, load, at == 0, at == last) for at, load in enumerate(loaders)]
-    message = f"Skipped {count(layout.title_lines, 'line')} above the header."
-    notes = [Note("lines-skipped", message)] if layout.title_lines else []
-    line = layout.header_lines + 1
-    return Part(label, layout.names, readers, line, layout.decimals, layout.separator, notes)
-
-
 def _read_held(load: Callable[[], Any], needed: Sequence[str], as_text: frozenset[str]) -> Piece:
     return frame_reader(load())(needed, as_text)
 
 
+def _scan(source: str | bytes) -> pl.LazyFrame:
+    """Folders with names such as year=2024 give columns."""
+    return pl.scan_parquet(source, glob=False, hive_partitioning=isinstance(source, str))
+
+
 def _open_parquet(source: str | bytes, label: str) -> Part:
     seen = text.stamp(source) if isinstance(source, str) else None
-    scan = pl.scan_parquet(source, glob=False)
+    scan = _scan(source)
     names, n = header_names(scan.collect_schema()), scan.select(pl.len()).collect().item()
     step = max(_PARQUET_CELLS // max(len(names), 1), 1024)
     starts = range(0, max(n, 1), step)
@@ -189,7 +207,7 @@ def _read_parquet(
 ) -> Piece:
     positions = {name: at for at, name in enumerate(names)}
     try:
-        scan = pl.scan_parquet(source, glob=False).slice(start, size)
+        scan = _scan(source).slice(start, size)
         frame = scan.select(pl.nth([positions[name] for name in needed] or [0])).collect()
     finally:
         if seen is not None:

@@ -32,7 +32,7 @@ def open_frame(data: Any, client: Any) -> Part:
         with client.as_current() if client else nullcontext():
             frames = from_delayed(data.to_delayed())
         return Part("The data", header_names(data.columns), frames.map(frame_reader))
-    frame = data if library == "pandas" and data.ndim == 2 else _to_polars(data)
+    frame: Any = data if library == "pandas" and data.ndim == 2 else _to_polars(data)
     n, width = frame.shape
     step = max(n if n * width <= _WHOLE_CELLS else _SLICE_CELLS // width, 1)
     rows = frame.iloc if library == "pandas" else frame
@@ -54,11 +54,12 @@ def _read(frame: Any, needed: Sequence[str], as_text: frozenset[str]) -> Piece:
 
 def _from_pandas(frame: Any, position: int) -> pl.Series | np.ndarray:
     column = frame.iloc[:, position]
+    series: Any
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
         return column.to_numpy()
     try:
         series = pl.from_pandas(column)
-    except (ImportError, TypeError, ValueError):  # cells of mixed types, or pandas without Arrow
+    except (ImportError, TypeError, ValueError, NotImplementedError):  # mixed types, or no Arrow
         cells = column.astype("string").to_numpy(object, na_value=None)
         series = pl.Series(cells.tolist(), dtype=pl.String)
     if column.dtype.name == "category" and series.dtype.is_numeric():

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -15,7 +16,7 @@ from lineal.errors import DataError, LinealError
 from lineal.tables.limits import MAX_LINE_BYTES
 from lineal.tables.names import fold, header_names
 from lineal.tables.spec import ReadOptions
-from lineal.tables.spelling import NO_NUMBER, read_as, written_with
+from lineal.tables.spelling import are_markers, read_as, written_with
 
 # Columns that are aligned by any run of spaces; or by runs of two, where cells hold single ones.
 SPACES, GAPS = " ", "  "
@@ -45,14 +46,19 @@ class Layout:
     # Whether only the lenient splitter reads the records right.
     loose: bool
 
+    @cached_property
+    def worded(self) -> list[int]:
+        """The positions of the other columns."""
+        return sorted({*range(len(self.names))} - {*self.numeric})
+
 
 def split(text: str, separator: str, strict: bool = False) -> Iterator[tuple[Row, int]]:
     """Each record's cells, and the number of lines that have been read by its end."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     if separator in (SPACES, GAPS):
-        text = re.sub(r"(?m)^[ \t]+|[ \t\r]+$", "", text)
-        gap = r"[ \t]+" if separator == SPACES else r"[ \t]{2,}|\t"
-        text, separator = re.sub(rf'("[^"\n]*")|{gap}', lambda m: m[1] or "\t", text), "\t"
+        text = "\n".join(map(str.strip, text.split("\n")))
+        text = text.replace("\t", " ") if separator == SPACES else re.sub(r"[ \t]{2,}", "\t", text)
+        separator = " " if separator == SPACES else "\t"
     lines = io.StringIO(text, newline="\n")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     return ((row, reader.line_num) for row in reader)
@@ -151,7 +157,7 @@ def _profile(
     def tally(mask: pl.Series) -> np.ndarray:
         return mask.to_numpy().reshape(-1, len(names)).sum(axis=0)
 
-    filled = tally(~texts.str.to_lowercase().is_in(list(NO_NUMBER)))
+    filled = tally(~are_markers(texts))
     numeric = 2 * tally(texts.str.contains(NUMERIC)) > filled
     digits = texts.str.replace_all(r"^[^\w.,]+|[^\w.,]+$", "")
     marked = digits.str.contains(r"\d[.,]|[.,]\d")

@@ -1,4 +1,4 @@
-"""What every format gives: a part with named columns, in pieces that any thread or machine reads."""
+"""What every format gives: a part with named columns, in pieces that any machine reads."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -114,9 +114,11 @@ def replay(
     formats = {column.date_format for column in saved} - {None, DAY_FIRST, MONTH_FIRST}
     if formats and options.date_format is None:
         options = replace(options, date_format=formats.pop())
-    table = Table(data, [column.name for column in saved], options, client, progress)
+    table = Table(
+        data, [column.name for column in saved], options, client, progress, aligned=not labelled
+    )
     weights = schema.weights if schema.weights and table.names.get(schema.weights) else None
-    needed = [column.name for column in saved] + [weights] * (weights is not None)
+    needed = [column.name for column in saved] + ([weights] if weights else [])
     texts = {column.name for column in saved if column.kind == "text"}
     table.load(list(dict.fromkeys(needed)), texts, [table.names.find(name) for name in keep])
     columns = [_as_written(table, column) for column in saved]
@@ -124,7 +126,7 @@ def replay(
         columns[: len(schema.columns)],
         schema.effects,
         target=columns[-1] if labelled else None,
-        weights=weights and weight_column(table, weights),
+        weights=weight_column(table, weights) if weights else None,
         filled=frozenset(column.name for column in schema.columns if column.fill is not None),
     )
     return Replay(schema, table.chunks.map(partial(_scorable, schema, plan)), table.notes)
@@ -142,26 +144,25 @@ def _as_written(table: Table, saved: Column) -> Column:
 def _scorable(schema: Schema, plan: Plan, chunk: Chunk) -> Scorable:
     values = Values(plan, chunk)
     undefined = {
-        factor.name: outside_domain(factor, values.numbers[factor.column].values)
+        factor.column: outside_domain(factor, values.numbers[factor.column].values)
+        for transform in ("sqrt", "log")  # the stricter comes last
         for effect in schema.effects
         for factor in effect
-        if factor.transform in ("log", "sqrt")
+        if factor.transform == transform
     }
     if plan.target is not None and schema.target_transform != "identity":
         factor = Factor(plan.target.name, schema.target_transform)
-        undefined[factor.name] = outside_domain(factor, values.y)
+        undefined[factor.column] = outside_domain(factor, values.y)
     mask = values.complete & ~values.any_of([*values.unseen.values(), *undefined.values()])
     at = np.flatnonzero(mask)
-    unseen = {name: rows & values.counts for name, rows in values.unseen.items()}
+    unseen = {name: rows & values.complete for name, rows in values.unseen.items()}
     tally = Tally(
         int(values.counts.sum()) - len(at),
-        *(_counted(masks, values.counts) for masks in (values.absent, unseen, undefined)),
-        _counted(_far(schema, values), mask),
-        {
-            name: chunk.cells[name].text(rows.argmax())
-            for name, rows in unseen.items()
-            if rows.any()
-        },
+        values.tally(values.absent),
+        values.tally(unseen),
+        values.tally(undefined),
+        values.tally(_far(schema, values), mask),
+        {n: chunk.cells[n].text(int(rows.argmax())) for n, rows in unseen.items() if rows.any()},
     )
     kept = pl.DataFrame() if chunk.kept is None else chunk.kept
     return Scorable(chunk.n, values.rows(schema, mask), at, kept, tally)
@@ -176,10 +177,6 @@ def _far(schema: Schema, values: Values) -> dict[str, Mask]:
             if numbers.low < low or numbers.high > high:
                 far[name] = (numbers.values < low) | (numbers.values > high)
     return far
-
-
-def _counted(masks: dict[str, Mask], among: Mask) -> Counter[str]:
-    return Counter({name: int(np.count_nonzero(mask & among)) for name, mask in masks.items()})
 
 
 def _measure(part: Scorable) -> tuple[int, Tally]:

@@ -43,7 +43,7 @@ def unusable(name: str, found: Evidence, n: int) -> str | None:
     if 3 * (n - present) > n:
         return f"is missing in {(n - present) / n:.0%} of the rows" if present else "is empty"
     # Codes such as ticket numbers, of which only some have letters.
-    strays = present - found.readable("number")
+    strays = present - found["numeric"]
     if found.kind == "number" and 10 * strays > present and found["words"] > max(20, strays // 2):
         return "is an identifier or free text"
     return None
@@ -119,10 +119,8 @@ def _suspects(columns: list[Column], target: Column, chunk: Chunk) -> dict[str, 
     distinct = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
     whole = np.all(sample == np.rint(sample), axis=1)
     counting = whole & (distinct == sample.shape[1]) & (ordered[:, 0] >= 0)
-    if target.levels:
-        restating = distinct <= len(target.levels)
-    else:
-        restating = _follows(sample, y[:_SAMPLE])
+    classes = len(target.levels)
+    restating = distinct <= classes if classes else _follows(sample, y[:_SAMPLE])
     suspect = (distinct == 1) | counting | restating
     return {
         column.name: _Facts.of(x, y, bool(target.levels))
@@ -149,7 +147,7 @@ def _follows(columns: Floats, y: Floats) -> Mask:
     """For each row of `columns`: whether it, or its log, lies on a line with y or its log."""
     with np.errstate(all="ignore"):
         pairs = ((columns, y), (columns, np.log(y)), (np.log(columns), y))
-        return np.logical_or.reduce([_on_a_line(*pair, ~np.isnan(columns + y)) for pair in pairs])
+        return np.logical_or.reduce([_on_a_line(a, b, ~np.isnan(columns + y)) for a, b in pairs])
 
 
 def _on_a_line(columns: Floats, y: Floats, present: Mask) -> Mask:

@@ -1,5 +1,6 @@
 """What the user asks of a table: how to read it, and which model to learn from it."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -25,6 +26,10 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         check_choice("--decimal", self.decimal, (None, ".", ","))
+        if self.date_format is not None and not re.search("%[YyFDs]", str(self.date_format)):
+            raise LinealError(
+                f"--date-format is a format such as %d/%m/%Y, not {self.date_format!r}."
+            )
         rows = self.skip_rows
         if rows is not None and not (isinstance(rows, Integral) and rows >= 0):
             raise LinealError(f"--skip-rows is a whole number from 0, not {rows!r}.")

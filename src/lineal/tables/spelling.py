@@ -21,10 +21,9 @@ DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 DAY = 86_400_000_000  # in microseconds
 
 CURRENCY = r"[A-Z]{0,2}[$€£¥₩₹₽₺₫฿¢]|USD|EUR|GBP|JPY|KRW|CNY|CHF|CAD|AUD|INR|kr|zł|Kč|[원円元]"
-_UNIT = (
-    r" ?(?:%|°[CF]?|[kcm]m|[km]g|ml|lbs?|oz|ft|mi|(?:m|km|ft)2|m3|sq ?ft|kWh?|hp|cc|mph|km/h|ms)"
-    r"| (?:[gmlsh]|min)"
-)
+_UNIT = r" ?(?:%|°[CF]?|\p{L}[\p{L}/. ]{0,14}[23]?)"
+# With no space before it, any other may be part of a name, as in "4WD".
+_PLAIN_UNIT = r"^(?: |%|°|(?:[kcm]m|[km]g|ml|lb|oz|ft|m2|sqft|kWh?|hp|cc|mph|km/h)s?$)"
 _NUMBER = (
     rf"^(?P<sign>[-+(]?) ?(?P<before>{CURRENCY})? ?(?P<inner>[-(]?) ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
@@ -53,6 +52,8 @@ def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
     infinite = plain.str.contains(r"^[-+]?(?i:inf|infinity|∞)$")
     if not (plain.str.contains(_NUMBER) | infinite).any():
         return None
+    parts = plain.str.extract_groups(_NUMBER).struct.unnest()
+    unit, accepted = _units(parts, int((~are_markers(texts)).sum()))
     signs = pl.concat_str("sign", "inner", "end")
     sign = signs.replace_strict(["", "+", "-", "()"], [1.0, 1.0, -1.0, -1.0], default=None)
     digits = pl.col("digits")
@@ -60,11 +61,38 @@ def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
     def value(mark: str) -> pl.Expr:
         bare = digits.str.replace_many([" ", "'", "," if mark == "." else "."], [""])
         number = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        valid = digits.str.contains(written_with(mark))
+        valid = digits.str.contains(written_with(mark)) & accepted
         return pl.when(infinite).then(float("inf")).when(valid).then(sign * number).alias(mark)
 
-    unit = pl.coalesce("after", "before", pl.lit("")).str.strip_chars().alias("unit")
-    return plain.str.extract_groups(_NUMBER).struct.unnest().select(value("."), value(","), unit)
+    return parts.select(value("."), value(","), unit=unit)
+
+
+def _units(parts: pl.DataFrame, filled: int) -> tuple[pl.Series, pl.Series]:
+    """Each text's unit, and whether it is one: a currency, or what nearly all the texts end in."""
+    written = parts["after"].fill_null(parts["before"]).fill_null("")
+    unit = written.str.strip_chars().str.replace(r"(\w\w)s$", "$1")
+    accepted = unit.str.contains(f"^(?:{CURRENCY}|%)?$")
+    if not accepted.all():
+        others = unit.filter(~accepted)
+        usual = unit == others.mode()[0]
+        if usual.sum() >= 0.9 * filled:
+            accepted |= usual & (written.str.contains(_PLAIN_UNIT) | (filled >= 8))
+    return unit, accepted
+
+
+def read_bare(texts: pl.Series, mark: str) -> pl.Series:
+    """The quick reading of digits with this decimal mark, or with none, and nothing else."""
+    texts = texts.str.strip_chars()
+    if mark != ".":
+        texts = texts.str.replace(".", "?", literal=True)
+    if mark == ",":
+        texts = texts.str.replace(",", ".", literal=True)
+    return texts.cast(pl.Float64, strict=False)
+
+
+def are_markers(texts: pl.Series) -> pl.Series:
+    """Which texts mean "missing" among numbers."""
+    return texts.str.strip_chars().str.to_lowercase().is_in(list(NO_NUMBER))
 
 
 def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
@@ -97,9 +125,10 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
 def read_as(texts: pl.Series, form: str) -> pl.Series:
     """Days since 1970, by a format of the user's."""
     try:
-        return in_days(texts.str.to_datetime(form, time_unit="us", strict=False))
+        moments = texts.str.to_datetime(form, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise LinealError(f"--date-format {form!r} is not a format such as %d/%m/%Y.") from error
+    return in_days(moments).set(moments.dt.year().fill_null(0) < 1000, None)
 
 
 def in_days(moments: pl.Series) -> pl.Series:

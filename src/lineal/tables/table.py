@@ -20,9 +20,8 @@ from lineal.tables.frames import open_frame
 from lineal.tables.names import UNNAMED, Names
 from lineal.tables.notes import Note, quote
 from lineal.tables.pieces import NotSplittable, Part, Reader
-from lineal.tables.schema import Column
+from lineal.tables.schema import Column, Kind
 from lineal.tables.spec import Progress, ReadOptions
-from lineal.tables.spelling import NO_NUMBER
 from lineal.tables.text import check_unchanged, stamp
 
 
@@ -48,7 +47,10 @@ class Chunk:
 
 
 class Table:
-    """Opening reads only the names; `load` then parses the columns that are needed."""
+    """Opening reads only the names; `load` then parses the columns that are needed.
+
+    `wanted` names help to find the header. An `aligned` table keeps rows whose cells are all empty.
+    """
 
     def __init__(
         self,
@@ -57,7 +59,9 @@ class Table:
         options: ReadOptions,
         client: Any = None,
         progress: Progress | None = None,
+        aligned: bool = False,
     ) -> None:
+        self._aligned = aligned
         self.options, self._wanted, self._client, self._progress = options, wanted, client, progress
         self._paths = find_paths(data) or []
         self._stamps = {path: stamp(path) for path in self._paths if os.path.isfile(path)}
@@ -73,8 +77,8 @@ class Table:
     def _open(self, ranges: bool) -> list[Part]:
         from lineal.data.spool import Spool
 
-        hold = Spool().hold if self._client is None else lambda block: partial(_itself, block)
-        opener = Opener(self._wanted, self.options, hold, ranges)
+        hold = Spool().hold if self._client is None else lambda block: partial(itself, block)
+        opener = Opener(self._wanted, self.options, hold, ranges, self._aligned)
         return [
             opener.open(path) if ranges or path in self._stamps else self._parts[at]
             for at, path in enumerate(self._paths)
@@ -121,7 +125,10 @@ class Table:
                 np.empty(0, np.intp) if summary.skipped is None else summary.skipped
             )
             if summary.fault:
-                raise DataError(f"{self._place(at, summary.fault[0])} {summary.fault[1]}")
+                record, problem = summary.fault
+                raise DataError(
+                    f"{self._owners[at].label}, line {self._line(at, record)} {problem}"
+                )
             notes += summary.notes
             for name, found in summary.evidence.items():
                 if self.evidence.setdefault(name, found) is not found:
@@ -144,7 +151,7 @@ class Table:
         if self._progress is not None:
             chunks = chunks.map(partial(_tick, self._progress, counter(1), len(chunks)))
         if len(chunks) == 1 or self._parts[0].in_memory:
-            return LocalSource.of(chunks.results(_itself))
+            return LocalSource.of(chunks.results(itself))
         return chunks.keep()
 
     @property
@@ -157,37 +164,38 @@ class Table:
         """What messages call the table."""
         return self._parts[0].label if len(self._parts) == 1 else "The data"
 
-    def numeric(self, name: str, kind: str, saved: Column | None = None) -> Column:
+    def numeric(self, name: str, kind: Kind, saved: Column | None = None) -> Column:
         """A column as numbers or dates, which every cell must be unless it is missing.
 
         An ambiguous column follows the options, then the rest of its file, then `saved`.
         """
         found = self.evidence[name]
-        decimal = self.options.decimal
-        if decimal is None and (doubt := found.doubts.get("number")):
-            decimal = self._decimal("." if "." in doubt else ",", found, saved)
-        date_format = self.options.date_format or (saved and saved.date_format)
-        column = found.as_numbers(name, kind, decimal, date_format)
-        if found.readable(kind) < found["filled"]:
-            remedy = (
-                f"Correct or empty the cell. If it is a category, write C({name}) in --formula."
+        if kind == "date":
+            column = found.as_dates(
+                name, self.options.date_format or (saved.date_format if saved else None)
             )
-            remedy = "Correct the cell, or give --date-format." if kind == "date" else remedy
-            remedy = "Correct or empty the cell." if saved else remedy
+            remedy = "Correct the cell, or give --date-format."
+        else:
+            column = found.as_numbers(name, self.options.decimal or self._decimal(found, saved))
+            remedy = "Correct or empty the cell."
+            remedy += "" if saved else " For a category, write C(column) in --formula."
+        if found.readable(kind) < found["filled"]:
             self.fail(name, partial(_unread, column), f"is not a {kind}. {remedy}")
         if found["infinite"]:
             self.fail(name, partial(_infinite, column), "is infinite. Correct or empty the cell.")
         return column
 
-    def _decimal(self, mark: str, found: Evidence, saved: Column | None) -> str | None:
+    def _decimal(self, found: Evidence, saved: Column | None) -> str | None:
+        """The decimal mark of a column that does not say, or None if nothing else does."""
+        mark = "." if "." in found.doubts.get("number", "") else ","
         for part in self._parts:
             if mark in part.decimals:
                 return part.decimals[mark]
-        if saved is not None and saved.decimal:
+        # Semicolons hint at decimal commas. Few decimals are whole, so "869" beside "1,395" hints
+        # at thousands.
+        semicolons, grouping = self._parts[0].separator == ";", bool(found["short"])
+        if saved and saved.decimal and (saved.decimal == "," or not semicolons):
             return saved.decimal
-        # Among decimals few are whole, so "869" beside "1,395" says that the mark is for thousands.
-        grouping = bool(found["short"])
-        semicolons = any(part.separator == ";" for part in self._parts)
         if mark == ".":
             return None if grouping and semicolons else "."
         return "." if grouping and not semicolons else None
@@ -196,20 +204,20 @@ class Table:
         """Raise the error for the first cell of a column that `mask` picks."""
         found = enumerate(self.chunks.results(partial(_first, name, mask)))
         at, (row, text) = next((at, first) for at, first in found if first)
-        skipped = self._skipped[at]
-        record = row + int(np.searchsorted(skipped - np.arange(len(skipped)), row, "right"))
+        part, skipped = self._owners[at], self._skipped[at]
+        place = f"row {sum(self.sizes[piece] for piece in self._before(at)) + row + 1}"
+        if part.line is not None:
+            record = row + int(np.searchsorted(skipped - np.arange(len(skipped)), row, "right"))
+            place += f" (line {self._line(at, record)})"
         cell = "the cell" if text in ("", "nan") else quote(text)
-        raise DataError(f"{self._place(at, record)}, column {quote(name)}: {cell} {problem}")
+        raise DataError(f"{part.label}, {place}, column {quote(name)}: {cell} {problem}")
 
-    def _place(self, at: int, record: int) -> str:
-        part = self._owners[at]
-        earlier = [piece for piece in range(at) if self._owners[piece] is part]
-        rows = sum(self.sizes[piece] for piece in earlier)
-        row = rows + record - int(np.searchsorted(self._skipped[at], record)) + 1
-        if part.line is None:
-            return f"{part.label}, row {row}"
-        line = part.line + rows + sum(len(self._skipped[piece]) for piece in earlier) + record
-        return f"{part.label}, row {row} (line {line})"
+    def _before(self, at: int) -> list[int]:
+        return [piece for piece in range(at) if self._owners[piece] is self._owners[at]]
+
+    def _line(self, at: int, record: int) -> int:
+        records = sum(self.sizes[piece] + len(self._skipped[piece]) for piece in self._before(at))
+        return (self._owners[at].line or 1) + records + record
 
 
 @dataclass(frozen=True)
@@ -252,7 +260,8 @@ def _summary(chunk: Chunk) -> Summary:
     return chunk.summary
 
 
-def _itself(value: Any) -> Any:
+def itself(value: Any) -> Any:
+    """The function of a pass that wants each part as it is."""
     return value
 
 
@@ -270,8 +279,7 @@ def _unread(column: Column, chunk: Chunk) -> Mask:
     cells = chunk.cells[column.name]
     if not isinstance(cells, Texts):
         return ~np.isnan(cells.values) & (cells.kind != column.kind)
-    markers = cells.texts.str.to_lowercase().is_in(list(NO_NUMBER)).to_numpy()
-    return (np.isnan(cells.reading(column)) & ~markers)[cells.positions]
+    return (np.isnan(cells.reading(column)) & ~cells.markers)[cells.positions]
 
 
 def _infinite(column: Column, chunk: Chunk) -> Mask:

@@ -82,7 +82,7 @@ def byte_ranges(file: IO[bytes], path: str, start: int, step: int) -> list[ByteR
     while cuts[-1] + step * 5 // 4 < seen[0]:
         at = file.seek(cuts[-1] + step)
         cuts.append(at + len(_rest_of_line(file, path)))
-    return [ByteRange(path, seen, a, b) for a, b in pairwise([*cuts, seen[0]])]
+    return [ByteRange(path, seen, a, b) for a, b in pairwise([*cuts, max(seen[0], start)])]
 
 
 def _rest_of_line(file: IO[bytes], label: str) -> bytes:
@@ -100,24 +100,27 @@ def _check_length(line: bytes, label: str) -> None:
 
 
 def blocks(read: Callable[[int], bytes], label: str, encoding: str | None) -> Iterator[bytes]:
-    """Any stream of text, in blocks that end where a record does."""
-    rest = b""
+    """Any stream of text, in blocks that end where a record does. The last is not a scrap."""
+    whole = rest = b""
     for data in _in_utf8(read, label, encoding):
         rest = _LONE_RETURN.sub(b"\n", rest + data)
-        end = rest.rfind(b"\n") + 1
-        quotes = rest.count(b'"', 0, end)
-        cut = end
-        while quotes % 2 and cut:
-            previous = rest.rfind(b"\n", 0, cut - 1) + 1
-            quotes, cut = quotes - rest.count(b'"', previous, cut), previous
-        # So far back, it is no open cell but a lone quote, as in 5" for inches.
-        cut = end if end - cut > len(rest) // 2 else cut
-        if len(rest) >= BLOCK_BYTES // 2 and cut:
-            yield rest[:cut]
-            rest = rest[cut:]
+        if len(rest) >= BLOCK_BYTES // 2 and (cut := _last_record_end(rest)):
+            if whole:
+                yield whole
+            whole, rest = rest[:cut], rest[cut:]
         _check_length(rest, label)
-    if rest:
-        yield rest
+    if whole or rest:
+        yield whole + rest
+
+
+def _last_record_end(data: bytes) -> int:
+    cut = end = data.rfind(b"\n") + 1
+    quotes = data.count(b'"', 0, end)
+    while quotes % 2 and cut > end // 2:
+        previous = data.rfind(b"\n", 0, cut - 1) + 1
+        quotes, cut = quotes - data.count(b'"', previous, cut), previous
+    # If it is that far back, it is no open cell but a lone quote, as in 5" for inches.
+    return end if quotes % 2 else cut
 
 
 def _in_utf8(read: Callable[[int], bytes], label: str, encoding: str | None) -> Iterator[bytes]:

@@ -1,0 +1,118 @@
+"""Find the rows of a text table that sum up other rows, and must never be fitted as data."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from lineal.data.arrays import Floats, Indices
+from lineal.tables.layout import Layout
+from lineal.tables.spelling import read_bare, read_numbers
+
+_SUMS = (
+    "(?:grand |sub-? ?)?totals?|totale|totaal|sum|summe|gesamt|insgesamt|somme|suma|итого"
+    "|합 ?계|총 ?계|소 ?계|계|合計|合计|总计"
+)
+_SUM = rf"(?i)^\W*(?:{_SUMS})\W*$"
+# "North total" or "Total sales" may be a name, so only its numbers can make it a total.
+_MAYBE_SUM = rf"{_SUM}|^\W*(?:(?:sub)?total\b|(?:all|overall|전체)\W*$)|total\W*$"
+_MEAN = r"(?i)^\W*(?:average|avg|mean|median|overall|평균|平均)\W*$"
+# Alone, one of these is more likely a name.
+_STATISTIC = r"(?i)^\W*(?:min|max|minimum|maximum|count|n|sd|std|std?\W*dev|variance|\d\d%)\W*$"
+# The columns of numbers that are added up, and the rows that make a lone label stand out.
+_COLUMNS, _MANY = 12, 20
+
+
+def find_totals(
+    frame: pl.DataFrame, layout: Layout, skipped: Collection[int], first: bool, last: bool
+) -> set[int]:
+    """The positions of such rows. `first` and `last` place the piece in its file."""
+    rows = np.delete(np.arange(len(frame)), list(skipped))
+    if len(rows) < 3 or not layout.numeric:
+        return set()
+    worded = sorted({0, *layout.worded[:3]})
+    texts = [c.gather(rows) for c in map(frame.to_series, worded) if c.dtype == pl.String]
+    masks = [column.str.contains(_MAYBE_SUM).fill_null(False).to_numpy() for column in texts]
+    labelled = np.flatnonzero(np.logical_or.reduce([np.zeros(len(rows), bool), *masks]))
+    if not (first or last or len(labelled)):
+        return set()
+    values = np.column_stack([_numbers(frame, layout, at) for at in layout.numeric[:_COLUMNS]])
+    values = values[rows]
+    closing = _closing(texts, values) if last else []
+    data = values.copy()
+    data[[*labelled, *closing]] = np.nan
+    totals = {*closing, *_subtotals(values, data, labelled)}
+    for at in [0] * first + [len(rows) - 1] * last:
+        # With no label, it takes two columns and some rows to rule out chance.
+        least = 1 if at in labelled else 2 if len(rows) > 5 else np.inf
+        if _adds_up(values[at], np.delete(data, at, axis=0), least, whole=first and last):
+            totals.add(at)
+    return set(rows[list(totals)].tolist())
+
+
+def _numbers(frame: pl.DataFrame, layout: Layout, at: int) -> Floats:
+    """A column's numbers, by whichever decimal mark reads more of them."""
+    column = frame.to_series(at)
+    if column.dtype != pl.String:
+        return column.to_numpy()
+    if column.name in layout.plain:
+        bare = read_bare(column, layout.plain[column.name])
+        if bare.null_count() == column.null_count():
+            return bare.to_numpy()
+    numbers = read_numbers(column.str.strip_chars())
+    if numbers is None:
+        return np.full(len(column), np.nan)
+    return min(numbers["."], numbers[","], key=pl.Series.null_count).to_numpy()
+
+
+def _subtotals(values: Floats, data: Floats, labelled: Indices) -> list[int]:
+    """The labelled rows that add up the run before or after them, if most of them do."""
+    bounds = [-1, *labelled.tolist(), len(values)]
+    sums: list[int] = []
+    for tried, (before, at, after) in enumerate(zip(bounds, bounds[1:], bounds[2:], strict=False)):
+        if tried == _MANY and not sums:
+            break
+        if any(_adds_up(values[at], run) for run in (data[before + 1 : at], data[at + 1 : after])):
+            sums.append(at)
+    if 2 * len(sums) < len(labelled):
+        return []
+    # A run that began in another piece cannot be checked, but its label is by now known.
+    return labelled.tolist() if len(sums) >= max(_MANY, 0.9 * len(labelled)) else sums
+
+
+def _closing(texts: list[pl.Series], values: Floats) -> list[int]:
+    """The last rows, while each has the label of a summary, which no other row has."""
+    labels = []
+    for at in reversed(range(1, len(values))):
+        own = (c[at] for c in texts if c[at] and re.match(_ANY, c[at]) and (c == c[at]).sum() == 1)
+        if (label := next(own, None)) is None:
+            break
+        labels.append(label)
+    start = len(values) - len(labels)
+    closing = list(range(start, len(values)))
+    if any(re.match(_SUM, label) for label in labels):
+        return closing
+    if not any(re.match(_MEAN, label) for label in labels):
+        return []
+    gapped = any(not column[start] for column in texts)
+    averages = _adds_up(values[start] * start, values[:start], slack=0.02) and start > 3
+    return closing if start >= _MANY or gapped or averages else []
+
+
+_ANY = "(?i)" + "|".join(label.removeprefix("(?i)") for label in (_SUM, _MEAN, _STATISTIC))
+
+
+def _adds_up(
+    row: Floats, others: Floats, least: float = 1, whole: bool = True, slack: float = 2e-3
+) -> bool:
+    """Whether a row is the sum of others in `least` columns, and in half of those that can tell.
+
+    Rounded cells add up only roughly. Beside less than the `whole`, a total is at least the sum.
+    """
+    with np.errstate(all="ignore"):
+        sums, largest = np.nansum(others, axis=0), np.fmax.reduce(np.abs(others), initial=0)
+        telling = np.isfinite(row) & (np.abs(sums) > largest)
+        close = np.abs(row / sums - 1) <= slack if whole else row / sums >= 1
+    fits = np.count_nonzero(telling & close)
+    return bool(fits >= least and 2 * fits >= np.count_nonzero(telling))
