@@ -24,8 +24,8 @@ def cross(X: np.ndarray, y: Floats, weights: Floats | None, origin: Floats) -> F
     tile = _aligned_zeros(64 if width < 256 else 128, padded)
     roots = np.empty(0) if weights is None else np.sqrt(weights)
     _accumulate(X, np.ascontiguousarray(y), roots, origin, tile, total)
-    lower = np.tril(total[:width, :width])
-    return lower + np.tril(lower, -1).T
+    lower = total[:width, :width]
+    return np.where(np.tri(width, dtype=bool), lower, lower.T)
 
 
 def _aligned_zeros(rows: int, columns: int) -> Floats:

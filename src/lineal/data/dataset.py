@@ -39,6 +39,7 @@ class Dataset:
     targets: int
     cells: int
     whole: Rows | None = None
+    on_device: bool = False
 
     @classmethod
     def of(cls, rows: Rows) -> "Dataset":
@@ -47,6 +48,7 @@ class Dataset:
         parts = list(rows.tiles(-(-n // _count_parts(rows))))
         sizes = [len(part) for part in parts]
         data = cls(LocalSource.of(parts), sizes, p, rows.y.shape[1], rows.X.cells, rows)
+        data.on_device = isinstance(rows.X, DeviceBlock)
         if rows.weights is None or namespace(rows.weights).all(rows.weights > 0):
             return data
         return data.where(has_weight)
@@ -89,15 +91,18 @@ class Dataset:
         """The rows that `mask` keeps, picked anew in each pass so that X is never copied whole."""
         sizes = list(self.source.results(partial(_count_kept, mask)))
         source = self.source.map(partial(_select, mask))
-        return self.counted(source, sizes, self.p, self.targets, self.cells * sum(sizes) // self.n)
+        kept = self.counted(source, sizes, self.p, self.targets, self.cells * sum(sizes) // self.n)
+        return replace(kept, on_device=self.on_device)
 
     def keep(self) -> "Dataset":
         """Compute the parts once, for a fit that makes many passes."""
-        return self if self.whole is not None else replace(self, source=self.source.keep())
+        if self.whole is not None or self.on_device:
+            return self
+        return replace(self, source=self.source.keep())
 
     def collect(self) -> Rows:
         """All the rows in this process, for data that is wide or small. X is dense or sparse."""
-        if self.whole is not None and not isinstance(self.whole.X, DeviceBlock):
+        if self.whole is not None and not self.on_device:
             return self.whole
         matrices, *vectors = zip(*self.source.results(_on_host), strict=True)
         joined: list[Any] = [None if v[0] is None else np.concatenate(v) for v in vectors]

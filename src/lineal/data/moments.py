@@ -49,20 +49,14 @@ class Moments:
         share = other.weight / (self.weight + other.weight)
         mean = self.mean + share * (other.mean - self.mean)
         origin = np.where(self.origin == other.origin, self.origin, mean)
-        sums = self.sums + other.sums
-        moved = np.flatnonzero(self.origin != other.origin)
-        for part in (self, other):
-            # Moving A by a row d adds d·tᵀ + t·dᵀ, with t its totals half way there.
-            step = np.append(part.origin - origin, 0.0)
-            change = np.outer(step[moved], part.sums[-1] + part.weight / 2 * step)
-            if 2 * len(moved) > len(origin):
-                whole = np.zeros_like(sums)
-                whole[moved] = change
-                sums += whole
-                sums += whole.T
-            else:
-                sums[moved] += change
-                sums[:, moved] += change.T
+        # Moving A by a row d adds d·tᵀ + t·dᵀ, with t its totals half way there.
+        parts = self, other
+        steps = np.array([np.append(part.origin - origin, 0.0) for part in parts])
+        totals = np.array([part.sums[-1] for part in parts])
+        totals += totals[:, -1:] / 2 * steps
+        sums = np.vstack([steps, totals]).T @ np.vstack([totals, steps])
+        sums += self.sums
+        sums += other.sums
         return Moments(self.n + other.n, self.p, origin, sums)
 
     @property

@@ -40,7 +40,7 @@ class Incremental(Regressor):
         if started:
             seen = self._earlier(request, data.targets) + seen
             ranges = ranges and self._ranges and widest(ranges, self._ranges)
-        training.data = seen.dataset(ranges)
+        training.data, training.stands_for = seen.dataset(ranges), seen.n
         self._adopt(fit(training.data, request), training)
         self._seen, self._ranges = seen, ranges
         return self

@@ -1,19 +1,28 @@
 """Ordinary least squares."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
-from lineal.estimators.base import Regressor
-from lineal.estimators.training import read_training
+import numpy as np
+
+from lineal.data.arrays import Floats
+from lineal.errors import LinealError
+from lineal.estimators.incremental import Incremental
+from lineal.estimators.inputs import is_sparse
+from lineal.estimators.summaries import Summarised
+from lineal.estimators.training import Training, read_training
 from lineal.fitting.fit import fit
 from lineal.fitting.request import Request
+from lineal.solvers.result import Fit
 
 
-@dataclass(eq=False, repr=False)
-class LinearRegression(Regressor):
-    """Minimises ‖y − Xw − b‖²; of several minimisers, takes the one with the least ‖w‖."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class LinearRegression(Summarised, Incremental):
+    """Minimises ‖y − Xw − b‖²; of several minimisers, takes the one with the least ‖w‖.
 
-    _: KW_ONLY
+    `se` is the kind of standard error that `summary` shows: "classical", or "HC0" to "HC3".
+    """
+
     fit_intercept: bool = True
     positive: bool = False
     se: str = "classical"
@@ -21,6 +30,26 @@ class LinearRegression(Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit one target or several. Weights are precision weights."""
         with read_training(X, y, sample_weight) as training:
-            request = Request(intercept=self.fit_intercept, positive=self.positive)
+            request = self._request(inference=self.se != "classical" or not is_sparse(X))
             self._adopt(fit(training.data, request), training)
         return self
+
+    @property
+    def singular_(self) -> Floats:
+        """The singular values of X, centred if there is an intercept, where a factor holds them."""
+        if self._basis is None:
+            raise AttributeError("singular_")
+        values = 1 / np.linalg.svdvals(self._basis.shortest(self._basis.root))[::-1]
+        return np.pad(values, (0, self.n_features_in_ - len(values)))
+
+    def _request(self, inference: bool = True) -> Request:
+        return Request(
+            intercept=bool(self.fit_intercept), positive=bool(self.positive), inference=inference
+        )
+
+    def _adopt(self, fit: Fit, training: Training) -> None:
+        if training.stands_for and self.se != "classical":
+            raise LinealError("Robust errors need all the rows at once: use fit, not partial_fit.")
+        self._keep_summary(fit, training, None if self.positive else self.se)
+        super()._adopt(fit, training)
+        self._basis, self.rank_ = fit.basis, fit.basis.rank if fit.basis else fit.rank

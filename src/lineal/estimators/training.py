@@ -33,6 +33,8 @@ class Training:
     labels: list[Any] | None
     classes: np.ndarray | None
     one_target: bool
+    # After `partial_fit`, `data` is a few rows that stand in for this many.
+    stands_for: int | None = None
 
     @property
     def names(self) -> tuple[str, ...] | None:

@@ -67,3 +67,5 @@ class Fit:
     rss: Floats | None = None
     # Each target's duality gap, in the objective's units.
     gap: Floats | None = None
+    # The rank of X, where a solve without a basis found it.
+    rank: int | None = None

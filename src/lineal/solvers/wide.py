@@ -39,19 +39,21 @@ def fit_wide(data: Dataset, intercept: bool, l2: Floats | None) -> Fit | None:
     A = A if (unit == 1).all() else A * unit
     A = A if dense else A.tocsr()
 
-    coef, method = None, "Cholesky on the rows"
+    coef, rank, method = None, data.n - intercept, "Cholesky on the rows"
     if dense or data.n <= _MOST_SPARSE_ROWS:
         coef = _by_row_products(A, target, removed, ridge)
     if coef is None and dense:
         blur = np.hypot(spread, centre[:p]) * columns.weight**0.5 * unit
-        coef, method = _by_qr(_without(removed, A), _without(removed, target), blur, ridge), "QR"
+        coef, rank = _by_qr(_without(removed, A), _without(removed, target), blur, ridge)
+        method = "QR"
     if coef is None:
         return None
     residual, coef = target - A @ coef, coef * unit[:, None]
     if len(free):
         residual = _without(roots[:, : int(intercept)] / columns.weight**0.5, residual)
-        coef[free] = _by_qr(loose, residual, np.linalg.norm(loose, axis=0), ridge=False)
-    return Fit(coef, centre[p:] - centre[:p] @ coef, method, has_intercept=intercept)
+        coef[free] = _by_qr(loose, residual, np.linalg.norm(loose, axis=0), ridge=False)[0]
+    constant = centre[p:] - centre[:p] @ coef
+    return Fit(coef, constant, method, has_intercept=intercept, rank=None if ridge else rank)
 
 
 def _without(directions: Floats, values: Floats) -> Floats:
@@ -76,14 +78,14 @@ def _by_row_products(A: Any, target: Floats, removed: Floats, ridge: bool) -> Fl
     return coef
 
 
-def _by_qr(A: Floats, target: Floats, blur: Floats, ridge: bool) -> Floats:
+def _by_qr(A: Floats, target: Floats, blur: Floats, ridge: bool) -> tuple[Floats, int]:
     """Find the rank on columns scaled by `blur`, their rounding; take the least norm unscaled."""
     blur = np.where(blur > 0, blur, 1.0)
     q, r, order = linalg.qr(A / blur, mode="economic", pivoting=True, check_finite=False)
     rank = np.count_nonzero(np.abs(r.diagonal()) > 8 * EPS * len(A) ** 0.5)
     coef = np.zeros((A.shape[1], target.shape[1]))
     if not rank:
-        return coef
+        return coef, 0
     span, r, pivots = graded_qr((r[:rank] * blur[order]).T)
     values = (q[:, :rank].T @ target)[pivots]
     if ridge:
@@ -92,4 +94,4 @@ def _by_qr(A: Floats, target: Floats, blur: Floats, ridge: bool) -> Floats:
     else:
         coordinates = linalg.solve_triangular(r, values, trans="T")
     coef[order] = span @ coordinates
-    return coef
+    return coef, int(rank)
