@@ -1,6 +1,7 @@
 """Exported SQL and ONNX, run on real engines, give what `predict` gives."""
 
 import datetime
+import itertools
 import unicodedata
 
 import numpy as np
@@ -137,8 +138,10 @@ def test_sql_defaults_to_the_probability_of_two_classes():
 
 def test_sql_of_more_terms_than_an_expression_may_be_deep(database):
     rng = np.random.default_rng(0)
-    rows = pl.DataFrame(rng.normal(size=(12, 1101)))
-    model = lineal.fit(rows, target="column_0", penalty="ridge", alpha=1)
+    rows = pl.DataFrame(rng.normal(size=(12, 48)))
+    pairs = " + ".join(map(":".join, itertools.combinations(rows.columns[1:], 2)))
+    model = lineal.fit(rows, formula=f"column_0 ~ {pairs}")
+    assert model.schema.p > 1000
     rows = rows.head(1)
     assert_same(query(database, rows, model.to_sql(database[0])), model.predict(rows)["prediction"])
 

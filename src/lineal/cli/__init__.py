@@ -15,8 +15,8 @@ def main() -> None:
     # Ending by an exception lets temporary files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # Imports make many objects and little garbage: searching them took a fifth of a small fit.
-    gc.set_threshold(500_000)
+    # Imports make many objects and little garbage: searching them, now or at exit, is wasted.
+    gc.set_threshold(100_000)
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()

@@ -1,74 +1,113 @@
-"""The commands. Each calls the Python function of its name."""
+"""The commands and their flags. Each passes them on to the Python function of its name."""
 
-from typing import Annotated, Any
-
-from typer import Argument, Option
+import sys
+from collections.abc import Callable
+from json import dumps
+from typing import Any, NamedTuple
 
 import lineal
-from lineal.cli.options import Data, Json, joined, show, with_options
-from lineal.models.options import COMPARING, FIELDS, READING, SOURCE
-
-ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file from --save.")]
-Output = Annotated[str | None, Option(metavar="FILE", help="In place of standard output.")]
+from lineal.cli.progress import progress_bar
+from lineal.models.options import COLUMNS, COMPARING, FIELDS, READING, SOURCE, kind_of
 
 
-@with_options(*FIELDS)
-def fit(data: Data, json: Json = False, **options: Any) -> None:
+class Flag(NamedTuple):
+    """A name in capitals is an argument, and any other an option."""
+
+    name: str
+    metavar: str | None
+    about: str
+    kind: type = str
+
+
+def fit(json: bool = False, **options: Any) -> None:
     """Fit a model and print its coefficient table."""
-    show(lineal.fit(data, **options).summary(), json)
+    _show(_watched(lineal.fit, options).summary(), json)
 
 
-@with_options(*READING)
-def predict(
-    model: ModelFile,
-    data: Data,
-    interval: Annotated[
-        float | None, Option(metavar="LEVEL", help="Add low and high at a level such as 0.95.")
-    ] = None,
-    interval_kind: Annotated[
-        str, Option(metavar="prediction|confidence", help="For a new row, or for its mean.")
-    ] = "prediction",
-    interval_method: Annotated[
-        str, Option(metavar="auto|classical", help="classical assumes an equal spread.")
-    ] = "auto",
-    keep: Annotated[list[str] | None, Option(metavar="A,B", help="Columns to copy.")] = None,
-    output: Output = None,
-    **options: Any,
-) -> None:
+def predict(model: str, output: str = "-", **options: Any) -> None:
     """Write CSV with a prediction for each row."""
-    lineal.load(model).predict(
-        data,
-        interval=interval,
-        interval_kind=interval_kind,
-        interval_method=interval_method,
-        keep=joined(keep),
-        output=output or "-",
-        **options,
-    )
+    _watched(lineal.load(model).predict, options | {"output": output})
 
 
-@with_options(*SOURCE)
-def evaluate(model: ModelFile, data: Data, json: Json = False, **options: Any) -> None:
+def evaluate(model: str, json: bool = False, **options: Any) -> None:
     """Score a saved model on labelled rows."""
-    show(lineal.load(model).evaluate(data, **options), json)
+    _show(_watched(lineal.load(model).evaluate, options), json)
 
 
-@with_options(*COMPARING)
-def compare(data: Data, json: Json = False, **options: Any) -> None:
+def compare(json: bool = False, **options: Any) -> None:
     """Rank penalties and scalings by cross-validation."""
-    show(lineal.compare(data, **options), json)
+    _show(_watched(lineal.compare, options), json)
 
 
-def export(
-    model: ModelFile,
-    to: Annotated[str, Option(metavar="sql|onnx", help="The format.")],
-    dialect: Annotated[
-        str | None, Option(metavar="sqlite|duckdb|postgres", help="By default, sqlite.")
-    ] = None,
-    column: Annotated[
-        str | None, Option(metavar="NAME", help="The column of predict that the SQL gives.")
-    ] = None,
-    output: Output = None,
-) -> None:
+def descend(json: bool = False, no_shuffle: bool = False, **options: Any) -> None:
+    """Watch gradient descent beside the exact solution."""
+    _show(_watched(lineal.descend, options | {"shuffle": not no_shuffle}), json)
+
+
+def export(model: str, to: str = "", **options: Any) -> None:
     """Write a model as a SQL expression or an ONNX graph."""
-    lineal.load(model).export(to, output, dialect=dialect, column=column)
+    lineal.load(model).export(to, **options)
+
+
+def _watched(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    with progress_bar() as progress:
+        return function(**options, progress=progress)
+
+
+def _show(result: Any, as_json: bool) -> None:
+    if as_json:
+        text = dumps(result.to_dict(), indent=2, ensure_ascii=False, allow_nan=False)
+        sys.stdout.buffer.write(text.encode() + b"\n")
+    else:
+        print(result)
+
+
+def _shared(*names: str) -> list[Flag]:
+    return [Flag(name, **FIELDS[name].metadata, kind=kind_of(name)) for name in names]
+
+
+_DATA = Flag("DATA", None, "A file, a glob or folder of parts, or - for standard input.")
+_MODEL = Flag("MODEL", None, "A file from --save.")
+_JSON = Flag("json", None, "Print JSON in place of the table.", bool)
+_OUTPUT = Flag("output", "FILE", "In place of standard output.")
+
+COMMANDS: dict[Callable[..., None], list[Flag]] = {
+    fit: [_DATA, *_shared(*FIELDS), _JSON],
+    predict: [
+        _MODEL,
+        _DATA,
+        Flag("interval", "LEVEL", "Add low and high, at a level such as 0.95.", float),
+        Flag("interval_kind", "prediction|confidence", "For a new row (default), or its mean."),
+        Flag(
+            "interval_method", "auto|classical", "Follow the spread (default), or take it as equal."
+        ),
+        Flag("keep", "A,B", "Columns to copy from the data."),
+        _OUTPUT,
+        *_shared(*READING),
+    ],
+    evaluate: [_MODEL, _DATA, *_shared(*SOURCE), _JSON],
+    compare: [_DATA, *_shared(*COMPARING), _JSON],
+    descend: [
+        _DATA,
+        *_shared(*COLUMNS),
+        Flag("learning_rate", "A,B", "Rates to compare; by default, auto."),
+        Flag("epochs", "N", "The most to run; by default, until converged.", int),
+        Flag("batch_size", "N", "Rows for each step; by default, all.", int),
+        Flag("no_shuffle", None, "Take the batches in the rows' order.", bool),
+        Flag("momentum", "B|auto", "The share of the last step to repeat."),
+        Flag("alpha", "A", "The strength of a penalty.", float),
+        Flag("l1_ratio", "R", "0 is ridge, and 1 the lasso.", float),
+        Flag("tol", "T|none", "The gradient to stop at; none runs every epoch."),
+        Flag("start", "A,B", "Coefficients, then optionally the intercept."),
+        Flag("plot", "FILE", "Draw a PNG or SVG, or animate a GIF."),
+        *_shared("scale", "seed", "save", *READING),
+        _JSON,
+    ],
+    export: [
+        _MODEL,
+        Flag("to", "sql|onnx", "The format."),
+        Flag("dialect", "sqlite|duckdb|postgres", "By default, sqlite."),
+        Flag("column", "NAME", "Which column of predict the SQL gives."),
+        _OUTPUT,
+    ],
+}

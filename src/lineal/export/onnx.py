@@ -1,4 +1,4 @@
-"""A model as an ONNX graph with an input for each raw column. NaN runs through it from a bad cell."""
+"""A model as an ONNX graph with an input for each raw column. A bad cell makes its row NaN."""
 
 from functools import reduce
 from typing import Any

@@ -86,7 +86,8 @@ def model_of(learned: Learned, fit: Fit, command: str, **assessing: Any) -> Mode
     """The model of a fit to the training rows. `assessing` are the keywords of `assess`."""
     schema = learned.schema
     groups = schema.categories | _polynomials(schema)
-    labels = Labels(schema.term_names, schema.target_name, tuple(schema.labels), groups)
+    names = schema.term_names, schema.target_name, tuple(schema.labels)
+    labels = Labels(*names, groups, row_number=learned.row_number)
     assessment = assess(learned.train, fit, labels, **assessing)
     summary = replace(
         assessment.summary,

@@ -4,11 +4,11 @@ import csv
 import inspect
 import os
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from lineal.errors import LinealError
 
@@ -32,7 +32,8 @@ L1_RATIOS = {"none": 0.0, "ridge": 0.0, "lasso": 1.0, "elastic-net": 0.5}
 
 
 def _option(metavar: str | None, about: str, default: Any = None) -> Any:
-    return field(default=default, metadata={"metavar": metavar, "help": about})
+    about += f" Default: {default}." if metavar and default is not None else ""
+    return field(default=default, metadata={"metavar": metavar, "about": about})
 
 
 def _switch(about: str) -> bool:
@@ -44,7 +45,7 @@ class Options:
     """What the user asked for. An option with choices lists them, between bars, as its metavar."""
 
     target: str | None = _option("COL", "The column to predict.")
-    features: list[str] | None = _option("A,B", "By default, every other usable column.")
+    features: Sequence[str] | None = _option("A,B", "By default, every other usable column.")
     formula: str | None = _option("TEXT", 'In place of those two: "y ~ a + poly(b, 2)".')
     family: str | None = _option("linear|logistic", "By default, recognised from the target.")
     positive: str | None = _option("LABEL", "The class that the probability is of.")
@@ -55,7 +56,7 @@ class Options:
     penalty: str = _option("|".join(L1_RATIOS), "Shrinks the coefficients.", "none")
     alpha: float | None = _option("A", "The penalty's strength; by default, by cross-validation.")
     l1_ratio: float | None = _option("R", "The lasso's share of the elastic net; by default 0.5.")
-    scale: str = _option("standard|minmax|none", "Scaling before a penalty.", "standard")
+    scale: str = _option("standard|minmax|none", "Scaling before a penalty or descent.", "standard")
     cv: int | None = _option("K", "The number of folds; by default 5.")
     groups: str | None = _option("COL", "Hold out whole groups of rows.")
     ordered: bool = _switch("Train on earlier rows and score on later ones.")
@@ -129,6 +130,12 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def kind_of(name: str) -> type:
+    """What an option's text on the command line is read as."""
+    held = FIELDS[name].type
+    return next((kind for kind in (bool, int, float) if held in (kind, kind | None)), str)
+
+
 def split_names(names: Any) -> list[str]:
     """Column names from a list, or from text that separates them as a CSV line does."""
     if not isinstance(names, str):
@@ -158,8 +165,7 @@ def takes(names: Iterable[str]) -> Callable[[F], F]:
 
 
 def _checked(name: str, value: Any) -> Any:
-    option = FIELDS[name]
-    kinds, metavar = get_args(option.type) or (option.type,), option.metadata["metavar"] or ""
+    kind, metavar = kind_of(name), FIELDS[name].metadata["metavar"] or ""
     if name == "features":
         return split_names(value)
     if metavar == "COL":
@@ -171,12 +177,9 @@ def _checked(name: str, value: Any) -> Any:
                 f"{flag(name)} is one of {', '.join(choices.values())}, not {value!r}."
             )
         return choice
-    for kind, accepted, noun in ((int, Integral, "a whole number"), (float, Real, "a number")):
-        if kind in kinds:
-            if not isinstance(value, accepted):
-                raise LinealError(f"{flag(name)} is {noun}, not {value!r}.")
-            return kind(value)
-    return bool(value) if bool in kinds else value
+    if kind in (int, float) and not isinstance(value, Integral if kind is int else Real):
+        raise LinealError(f"{flag(name)} is a {'whole ' * (kind is int)}number, not {value!r}.")
+    return value if kind is str else kind(value)
 
 
 def _word(value: Any) -> str:

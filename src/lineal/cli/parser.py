@@ -1,0 +1,70 @@
+"""From the words of a command line to a command and its keywords."""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from typing import Any, NoReturn
+
+from lineal import __version__
+from lineal.cli.commands import COMMANDS, Flag
+from lineal.errors import LinealError
+from lineal.models.options import flag
+
+
+class _Parser(argparse.ArgumentParser):
+    """An option that is not given is not passed on, so that defaults live in Python alone."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, argument_default=argparse.SUPPRESS, **settings)
+        # Else argparse takes the values "-1e-3" and "-1,2" for flags.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def error(self, message: str) -> NoReturn:
+        raise LinealError(f"{message}. See `{self.prog} --help`.")
+
+    def add(self, one: Flag) -> None:
+        about = one.about.replace("%", "%%")
+        if one.name.isupper():
+            self.add_argument(one.name.lower(), metavar=one.name, help=about)
+        elif one.kind is bool:
+            self.add_argument(flag(one.name), action="store_true", help=about)
+        else:
+            action = "append" if one.metavar == "A,B" else "store"
+            shown: dict[str, Any] = {"metavar": one.metavar, "help": about}
+            self.add_argument(flag(one.name), action=action, type=one.kind, **shown)
+
+
+def parse(words: Sequence[str]) -> tuple[Callable[..., None], dict[str, Any]]:
+    """A list of names may be spread over several flags, which are joined."""
+    parser = _Parser(prog="lineal", description="Linear and logistic regression on tables.")
+    parser.add_argument("--version", action="version", version=f"lineal {__version__}")
+    verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command, flags in COMMANDS.items():
+        usage = " ".join(
+            ["%(prog)s", *(one.name for one in flags if one.name.isupper()), "[options]"]
+        )
+        about = command.__doc__
+        verb = verbs.add_parser(command.__name__, help=about, description=about, usage=usage)
+        verb.set_defaults(command=command)
+        for one in flags:
+            verb.add(one)
+    known, unknown = parser.parse_known_args(words or ["--help"])
+    values = {k: ",".join(v) if isinstance(v, list) else v for k, v in vars(known).items()}
+    command = values.pop("command")
+    if unknown:
+        raise LinealError(_about_unknown(unknown, command))
+    return command, values
+
+
+def _about_unknown(words: list[str], command: Callable[..., None]) -> str:
+    name = command.__name__
+    if (option := next((word for word in words if word.startswith("-")), None)) is None:
+        return (
+            f"{words[0]!r} is one argument too many. Put quotes around a glob or a name with "
+            "spaces, and only commas between the names in a list."
+        )
+    flags = [flag(one.name) for one in COMMANDS[command] if one.name.islower()]
+    nearest = get_close_matches(option.partition("=")[0], flags, 1, 0.7)
+    hint = f"Did you mean {nearest[0]}?" if nearest else f"See `lineal {name} --help`."
+    return f"{name} has no option {option}. {hint}"
