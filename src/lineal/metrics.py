@@ -9,7 +9,7 @@ import numpy as np
 
 from lineal.data.arrays import EPS, Floats, Indices, to_host
 from lineal.errors import DataError
-from lineal.inference.ranking import Ranking
+from lineal.inference.ranking import Ranking, mean_auc
 from lineal.inference.scores import ClassTally, ErrorTally, confusion_of
 
 __all__ = [
@@ -101,9 +101,8 @@ def roc_auc_score(
     """
     codes, scores, weights = _class_scores(y_true, y_score, sample_weight, labels)
     scored = range(scores.shape[1]) if scores.shape[1] > 2 else [1]
-    aucs = (Ranking.of(scores[:, code], codes == code, weights).auc for code in scored)
-    known = [auc for auc in aucs if auc is not None]
-    return sum(known) / len(known) if known else np.nan
+    auc = mean_auc(Ranking.of(scores[:, code], codes == code, weights) for code in scored)
+    return np.nan if auc is None else auc
 
 
 def _errors(y_true: Any, y_pred: Any, weights: Any) -> ErrorTally:
@@ -155,7 +154,7 @@ def _rows(y_true: Any, y_pred: Any, weights: Any) -> tuple[np.ndarray, np.ndarra
     observed, predicted = _array(y_true), _array(y_pred)
     if len(observed) != len(predicted):
         raise DataError(
-            f"The lengths differ: y_true has {len(observed)} rows, the predictions {len(predicted)}."
+            f"The lengths differ: y_true has {len(observed)} rows, y_pred {len(predicted)}."
         )
     if weights is None:
         return observed, predicted, None
@@ -172,7 +171,10 @@ def _rows(y_true: Any, y_pred: Any, weights: Any) -> tuple[np.ndarray, np.ndarra
 
 def _array(values: Any) -> np.ndarray:
     on_device = hasattr(values, "__dlpack__") and hasattr(values, "device")
-    array = to_host(values) if on_device else np.asarray(values)
+    try:
+        array = to_host(values) if on_device else np.asarray(values)
+    except ValueError as error:
+        raise DataError("The rows to score differ in length.") from error
     if array.ndim not in (1, 2) or not array.size:
         raise DataError(f"There are no rows to score in an array of shape {array.shape}.")
     return array

@@ -48,7 +48,7 @@ def assess(
 
     `held_out` pairs rows with a fit that never saw them, and gives a penalised model its intervals.
     """
-    se = None if se is None else check_se(se)
+    se = None if se is None else check_se(se, fit.alpha)
     with one_blas_thread():
         covariances = measure_covariances(data, fit, se)
         covariance, se = (covariances[0], se) if covariances else (None, None)

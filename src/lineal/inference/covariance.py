@@ -34,9 +34,12 @@ class Covariance:
 
     whitening: Whitening
     inflation: Floats
+    null: Floats
     unidentified: Mask
     unmeasured: Mask
+    # Zero for an exact fit, whose residuals are within `rounding`; NaN where no rows are spare.
     scale: float = 1.0
+    rounding: float = 0.0
     inner: Floats | None = None
     outputs: int = 1
     # Of the t and F distributions; None for their limits.
@@ -53,7 +56,9 @@ class Covariance:
         tied = np.abs(level @ null) > 1e-9 * (np.abs(level) @ np.abs(null))
         unidentified = np.append(basis.null.any(axis=1), tied.any())
         whitening = Whitening.of(moments, basis, intercept)
-        return cls(whitening, basis.inflation, unidentified, np.zeros_like(unidentified))
+        return cls(
+            whitening, basis.inflation, basis.null, unidentified, np.zeros_like(unidentified)
+        )
 
     @property
     def parameters(self) -> int:
@@ -78,10 +83,29 @@ class Covariance:
         ]
         return self.scale * np.sqrt(np.where(known, variances, np.nan))
 
-    def wald(self, positions: Indices, coef: Floats) -> float:
-        """bᵀV⁻¹b for the columns at these positions. NaN where V has no inverse."""
-        if not (self.errors[positions] > 0).all():
-            return np.nan
+    def cleaned(self, coef: Floats) -> Floats:
+        """In an exact fit, zero for each coefficient that only rounding has moved from it."""
+        if self.scale != 0:
+            return coef
+        noise = self.rounding * np.sqrt(self.whitening.about_zero().diagonal())
+        return np.where(np.abs(coef) > noise[:, None], coef, 0.0)
+
+    def wald(self, coef: Floats, positions: Indices | None = None) -> tuple[float, int]:
+        """bᵀV⁻¹b and the size of b, for the columns at these positions, or else for all.
+
+        NaN where V has no inverse.
+        """
+        if positions is None:  # the same fit, from only the columns that the basis kept
+            kept = self.inflation > 0
+            positions, coef = np.flatnonzero(kept), coef[:-1]
+            coef = coef - self.null @ np.linalg.solve(self.null[~kept], coef[~kept])
+            known = (self.errors > 0) | (self.unidentified & ~self.unmeasured)[:, None]
+        else:
+            known = self.errors > 0
+        statistic = self._wald(coef, positions) if known[positions].all() else np.nan
+        return statistic, len(positions) * self.outputs
+
+    def _wald(self, coef: Floats, positions: Indices) -> float:
         b, white = coef[positions] / self.scale, self.whitening
         if self.inner is None:
             return _least_squared_norm(white.lone[positions], white.root[positions], b[:, 0])
@@ -104,14 +128,6 @@ class Covariance:
         if factor is None:
             return np.nan
         return float(np.sum(solve_triangular(factor, b.T.ravel() * unit, lower=True) ** 2))
-
-
-def linear_covariance(fit: Fit, n: int, rss: float) -> Covariance:
-    """The classical covariance, which needs no pass. Its scale is NaN without spare rows."""
-    assert fit.moments is not None and fit.basis is not None
-    inverse = Covariance.of(fit.moments, fit.basis, fit.has_intercept)
-    df = max(n - inverse.parameters, 0)
-    return replace(inverse, scale=(rss / df) ** 0.5 if df else np.nan, df=df)
 
 
 def logistic_covariance(data: Dataset, fit: Fit) -> Covariance | None:

@@ -47,11 +47,13 @@ def as_html(record: Any) -> str:
     return f"<div>{''.join(pieces)}</div>"
 
 
+def _rows_used(record: Summary | Scores, noun: str = "row") -> str:
+    return count(record.n, noun) + f" ({record.n_dropped:,} dropped)" * bool(record.n_dropped)
+
+
 def subtitle(summary: Summary) -> str:
     """The rows used, and the penalty or the kind of standard errors."""
-    parts = [count(summary.n, "row")]
-    if summary.n_dropped:
-        parts[0] += f" ({summary.n_dropped:,} dropped)"
+    parts = [_rows_used(summary)]
     if summary.alpha:
         parts.append(f"alpha {summary.alpha:.4g}")
     if summary.l1_ratio:
@@ -131,7 +133,7 @@ def confusion_table(scores: Scores) -> Table | None:
 
 def _sections(record: Summary | Scores) -> Iterator[list[_Piece]]:
     if isinstance(record, Scores):
-        yield from _score_sections(record, f"Scores on {count(record.n, 'row')}")
+        yield from _score_sections(record, f"Scores on {_rows_used(record)}")
         return
     yield [record.title, subtitle(record)]
     shown, hidden = shown_coefficients(record)
@@ -144,7 +146,7 @@ def _sections(record: Summary | Scores) -> Iterator[list[_Piece]]:
         yield [test_table(record)]
     yield from _score_sections(record.fit, "Scores on the fitted rows")
     if record.test:
-        yield from _score_sections(record.test, f"Scores on {count(record.test.n, 'test row')}")
+        yield from _score_sections(record.test, f"Scores on {_rows_used(record.test, 'test row')}")
     yield [*record.notes]
 
 

@@ -9,8 +9,7 @@ from lineal.data.arrays import EPS, Floats, namespace, to_host
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import add_each
-from lineal.errors import LinealError
-from lineal.inference.covariance import Covariance, linear_covariance, logistic_covariance
+from lineal.inference.covariance import Covariance, logistic_covariance
 from lineal.inference.sandwich import sandwich
 from lineal.inference.scores import (
     ClassTally,
@@ -53,7 +52,7 @@ class Evidence:
 def gather(data: Dataset, fit: Fit, se: str | None, brief: bool = False) -> Evidence:
     """`brief` keeps to the scores that need no pass over X, where the fit knows its deviance."""
     covariances = measure_covariances(data, fit, se) if fit.classes or se != "classical" else ()
-    errors = bool(covariances) or (se == "classical" and _solved_directly(fit))
+    errors = bool(covariances) or (se == "classical" and fit.basis is not None)
     if fit.classes and brief:
         tally: ErrorTally | ClassTally = _deviance_only(data, fit)
     elif not fit.classes and fit.moments is not None and fit.rss is not None:
@@ -62,21 +61,20 @@ def gather(data: Dataset, fit: Fit, se: str | None, brief: bool = False) -> Evid
         tally = ErrorTally(moments.n, moments.weight, moments.mean[p:], total, fit.rss)
     else:
         tally = data.reduce(partial(tally_rows, bare(fit)))
+        tally = tally.closed() if isinstance(tally, ClassTally) else tally
     weighted = errors and not fit.classes and (data.whole is None or data.whole.weights is not None)
     logs = data.reduce(log_weights) if weighted else 0.0
-    return Evidence(fit, tally, se if errors else None, covariances, logs)
+    if not errors:
+        return Evidence(replace(fit, moments=None, basis=None, path=None, curves=()), tally)
+    return Evidence(fit, tally, se, covariances, logs)
 
 
 def measure_covariances(data: Dataset, fit: Fit, se: str | None) -> tuple[Covariance, ...]:
     """One for each target, or none where the fit has no standard errors."""
-    if fit.alpha and se not in (None, "classical"):
-        raise LinealError(
-            "A penalised fit has no standard errors: drop the penalty, or se/cluster."
-        )
-    if se is None or fit.alpha:
+    if se is None:
         return ()
     if not fit.classes:
-        classical = classical_covariances(fit, data.n) if _solved_directly(fit) else ()
+        classical = classical_covariances(fit, data.n) if fit.basis else ()
     elif (data.p + 1) * (fit.classes - 1) <= MOST_PARAMETERS:
         classical = tuple(filter(None, [logistic_covariance(data, fit)]))
     else:
@@ -98,8 +96,19 @@ def measure_covariances(data: Dataset, fit: Fit, se: str | None) -> tuple[Covari
 
 def classical_covariances(fit: Fit, n: int) -> tuple[Covariance, ...]:
     """Of a direct least-squares solve, for each target. An exact fit has a scale of zero."""
-    first = linear_covariance(fit, n, 1.0)
-    return tuple(replace(first, scale=first.scale * rss**0.5) for rss in _beyond_rounding(fit))
+    assert fit.moments is not None and fit.basis is not None and fit.rss is not None
+    p, moments = fit.moments.p, fit.moments
+    inverse = Covariance.of(moments, fit.basis, fit.has_intercept)
+    df = max(n - inverse.parameters, 0)
+    spread = np.sqrt(np.abs(moments.centred.diagonal()))
+    level = np.abs(moments.mean[p:]) * moments.weight**0.5
+    roundings = _ROUNDINGS * EPS * (spread[:p] @ np.abs(fit.coef) + spread[p:] + level)
+    norms = np.sqrt(np.abs(fit.rss))
+    scales = norms * (norms > roundings) / (df**0.5 or np.nan)
+    return tuple(
+        replace(inverse, scale=scale, rounding=rounding, df=df)
+        for scale, rounding in zip(scales, roundings, strict=True)
+    )
 
 
 def log_weights(rows: Rows) -> float:
@@ -108,21 +117,6 @@ def log_weights(rows: Rows) -> float:
         return 0.0
     xp = namespace(rows.weights)
     return float(xp.sum(xp.log(rows.weights)))
-
-
-def _solved_directly(fit: Fit) -> bool:
-    return not fit.alpha and not fit.classes and fit.basis is not None
-
-
-def _beyond_rounding(fit: Fit) -> Floats:
-    """Each target's squared residuals, or zero where they are only rounding."""
-    assert fit.moments is not None and fit.rss is not None
-    p, moments = fit.moments.p, fit.moments
-    spread = np.sqrt(np.abs(moments.centred.diagonal()))
-    size = (
-        spread[:p] @ np.abs(fit.coef) + spread[p:] + np.abs(moments.mean[p:]) * moments.weight**0.5
-    )
-    return np.where(np.sqrt(np.abs(fit.rss)) > _ROUNDINGS * EPS * size, np.abs(fit.rss), 0.0)
 
 
 def _one_target(target: int, rows: Rows) -> Rows:

@@ -1,4 +1,4 @@
-"""What a user should know about a fit: one sentence each, with its remedy, and only if it matters."""
+"""What to know about a fit: one sentence each, with its remedy, and only if it matters."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -39,12 +39,12 @@ KINDS = frozenset(
 _INFLATION, _COOKS_DISTANCE, _SPREAD_RATIO, _CORRELATION, _CLUSTERS = 10.0, 1.0, 1.5, 0.3, 20
 # The share of the squared residuals that a bend would remove: for numbers, and for classes.
 _BEND, _CLASS_BEND = 0.05, 0.02
-# How many standard errors from zero a pattern must be, since several are looked for.
-_SURE = 4.0
+# How many standard errors from zero a pattern must be, and how unlikely: several are looked for.
+_SURE, _CHANCE = 4.0, 1e-4
 _FEWEST_ROWS = 20
 
 
-def model_notes(evidence: "Evidence", target: int, labels: Labels) -> Iterator[Note]:
+def model_notes(evidence: "Evidence", target: int, coef: Floats, labels: Labels) -> Iterator[Note]:
     """What the coefficients and their covariance show."""
     fit, tally = evidence.fit, evidence.tally
     if fit.firth and fit.separating:
@@ -63,9 +63,16 @@ def model_notes(evidence: "Evidence", target: int, labels: Labels) -> Iterator[N
         )
     if evidence.se:
         covariance = evidence.covariances[target]
-        yield from _covariance_notes(covariance, fit.has_intercept, labels)
-        if covariance.scale == 0 and not constant:
-            yield _perfect_fit(covariance, fit.coef[:, target], labels)
+        if covariance.scale == 0 and coef[:-1].any() and not constant:
+            yield Note(
+                "perfect-fit",
+                f"{quote(labels.target)} follows exactly from "
+                f"{_names(labels, np.flatnonzero(coef[:-1]))}, so there is no error to test "
+                "against: leave out any column that restates the target.",
+            )
+        yield from _covariance_notes(covariance, labels)
+        if fit.has_intercept and covariance.scale > 0:
+            yield from _collinearity(covariance, labels)
     elif not fit.alpha and len(fit.coef) >= tally.n:
         yield Note(
             "dependent-columns",
@@ -109,16 +116,16 @@ def _names(labels: Labels, positions: "Indices | range | tuple[int, ...]") -> st
     return listing([quote(labels.terms[at]) for at in positions])
 
 
-def _covariance_notes(covariance: "Covariance", intercept: bool, labels: Labels) -> Iterator[Note]:
+def _covariance_notes(covariance: "Covariance", labels: Labels) -> Iterator[Note]:
     dependent = np.flatnonzero(covariance.unidentified[:-1])
     if len(dependent):
-        cause = "is constant" if len(dependent) == 1 else "are constant or linearly dependent"
-        yield Note(
-            "dependent-columns",
-            f"{_names(labels, dependent)} {cause}, so the data cannot identify "
-            f"{'its coefficient' if len(dependent) == 1 else 'their coefficients'} and the smallest "
-            "that fit are shown, with no test: leave out what is redundant.",
-        )
+        cause = "is constant, so the data cannot identify its coefficient: leave it out."
+        if len(dependent) > 1:
+            cause = (
+                "are constant or linearly dependent, so the data cannot identify their "
+                "coefficients, and the smallest that fit are shown: leave out what is redundant."
+            )
+        yield Note("dependent-columns", f"{_names(labels, dependent)} {cause}")
     if np.isnan(covariance.scale):
         yield Note(
             "no-errors",
@@ -139,8 +146,11 @@ def _covariance_notes(covariance: "Covariance", intercept: bool, labels: Labels)
             f"With only {covariance.clusters} clusters the errors tend to be too small: treat "
             "borderline p-values with caution.",
         )
+
+
+def _collinearity(covariance: "Covariance", labels: Labels) -> Iterator[Note]:
+    inflation = covariance.inflation * ~covariance.unidentified[:-1]
     # The levels of a column and the powers of a number overlap by design.
-    inflation = covariance.inflation * ~covariance.unidentified[:-1] * intercept
     for positions in labels.groups.values():
         inflation[list(positions)] = 0.0
     inflated = np.argsort(-inflation, kind="stable")[: np.count_nonzero(inflation > _INFLATION)]
@@ -151,17 +161,6 @@ def _covariance_notes(covariance: "Covariance", intercept: bool, labels: Labels)
             f"{inflation.max():.3g}), which blurs single coefficients but not predictions: to "
             "interpret them, drop or combine the columns that overlap.",
         )
-
-
-def _perfect_fit(covariance: "Covariance", coef: Floats, labels: Labels) -> Note:
-    # A column's own part in the fit, which is the numerator of its t.
-    parts = np.abs(coef) / np.sqrt(np.maximum(covariance.whitening.diagonal()[:-1], 1e-300))
-    return Note(
-        "perfect-fit",
-        f"{quote(labels.target)} follows exactly from "
-        f"{_names(labels, np.flatnonzero(parts >= 1e-8 * parts.max()))}, so there is no error to "
-        "test against: leave out any column that restates the target.",
-    )
 
 
 def _influence(sample: Sample, labels: Labels) -> Iterator[Note]:
@@ -180,17 +179,18 @@ def _influence(sample: Sample, labels: Labels) -> Iterator[Note]:
 def _unequal_variance(sample: Sample, names: list[str]) -> Iterator[Note]:
     usable, sizes = residual_sizes(sample)
     along = np.column_stack([sample.fitted, sample.columns])[usable]
-    best, ratio = 0, spread_ratio(along[:, 0], sizes)
+    best, ratio = 0, spread_ratio(along[:, 0], sizes, _CHANCE)
     if ratio < _SPREAD_RATIO and len(names) > 1:
         units = _standardise(along)
         shapes = np.hstack([units, _standardise(np.abs(units))])
         best = np.abs(np.sqrt(sizes) @ shapes).argmax() % len(names)
-        ratio = spread_ratio(along[:, best], sizes, len(names))
+        ratio = spread_ratio(along[:, best], sizes, _CHANCE / len(names))
     if ratio >= _SPREAD_RATIO:
         yield Note(
             "unequal-variance",
             f"The residuals' spread changes {ratio:.1f}-fold with {names[best]} (unequal "
-            "variance), so classical errors and p-values are unreliable: use --se HC3.",
+            "variance), so classical errors and p-values are unreliable: use HC3 errors "
+            "(--se HC3).",
         )
 
 

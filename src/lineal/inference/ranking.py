@@ -1,5 +1,6 @@
 """How a score orders positive and negative rows: the AUC and its curves, in bounded memory."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,6 +97,12 @@ class Ranking:
             return Ranking(keys, self.weights, self.positives, self.dropped + bits)
         weights, positives = (np.add.reduceat(v, starts) for v in (self.weights, self.positives))
         return Ranking(keys[starts], weights, positives, self.dropped + bits)
+
+
+def mean_auc(rankings: Iterable[Ranking]) -> float | None:
+    """Over the classes that have one, each against the rest."""
+    known = [auc for ranking in rankings if (auc := ranking.auc) is not None]
+    return sum(known) / len(known) if known else None
 
 
 def _in_order(bits: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from lineal.data.arrays import EPS, Array, Floats, Indices, beside, to_host
 from lineal.data.blocks import Block
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
-from lineal.inference.ranking import Curves, Ranking
+from lineal.inference.ranking import Curves, Ranking, mean_auc
 from lineal.inference.summary import Label, Scores
 from lineal.solvers.losses import log_loss_for
 from lineal.solvers.result import Fit
@@ -81,6 +81,7 @@ class ClassTally:
     squared: float | None = None
     confusion: Floats | None = None
     rankings: tuple[Ranking, ...] = ()
+    auc: float | None = None
 
     @classmethod
     def of(cls, codes: Indices, logs: Floats, weights: Floats | None) -> "ClassTally":
@@ -95,13 +96,20 @@ class ClassTally:
         return cls(n, confusion.sum(axis=1), -add(logs[observed]), squared, confusion)
 
     def __add__(self, other: "ClassTally") -> "ClassTally":
-        sums = (
-            None if mine is None else mine + getattr(other, name)
-            for name, mine in vars(self).items()
-            if name != "rankings"
+        assert self.squared is not None and self.confusion is not None
+        assert other.squared is not None and other.confusion is not None
+        return ClassTally(
+            self.n + other.n,
+            self.totals + other.totals,
+            self.loss + other.loss,
+            self.squared + other.squared,
+            self.confusion + other.confusion,
+            tuple(a + b for a, b in zip(self.rankings, other.rankings, strict=True)),
         )
-        rankings = tuple(a + b for a, b in zip(self.rankings, other.rankings, strict=True))
-        return ClassTally(*sums, rankings)  # type: ignore[arg-type, call-arg]
+
+    def closed(self) -> "ClassTally":
+        """With the AUC in place of the rankings, which tell of single rows."""
+        return replace(self, rankings=(), auc=mean_auc(self.rankings)) if self.rankings else self
 
     @property
     def null_loss(self) -> float:
@@ -110,14 +118,13 @@ class ClassTally:
         return float(present @ np.log(present.sum() / present))
 
     def scores(self, labels: Sequence[Label] = ()) -> Scores:
-        """The AUC of several classes is the mean of each one's against the rest."""
+        """Without `labels`, the classes go by their codes."""
         weight, confusion = self.totals.sum(), self.confusion
-        aucs = [auc for ranking in self.rankings if (auc := ranking.auc) is not None]
         return Scores(
             self.n,
             log_loss=finite(self.loss / weight),
             accuracy=None if confusion is None else finite(confusion.trace() / weight),
-            auc=sum(aucs) / len(aucs) if aucs else None,
+            auc=self.closed().auc,
             brier=None if self.squared is None else finite(self.squared / weight),
             mcfadden_r2=finite(1 - self.loss / self.null_loss) if self.null_loss else None,
             classes=tuple(labels or range(len(self.totals))),
@@ -160,7 +167,7 @@ def tally_rows(fit: Fit, rows: Rows, z: Floats | None = None) -> ErrorTally | Cl
     else:
         odds = dict(enumerate((logs - np.log(np.maximum(-np.expm1(logs), 1e-300))).T))
     rankings = (Ranking.of(odds[code], codes == code, weights).bounded() for code in odds)
-    return ClassTally(**vars(ClassTally.of(codes, logs, weights)) | {"rankings": tuple(rankings)})
+    return replace(ClassTally.of(codes, logs, weights), rankings=tuple(rankings))
 
 
 def score(data: Dataset, fit: Fit, classes: Sequence[Label] = ()) -> Scores:

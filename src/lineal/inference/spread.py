@@ -47,10 +47,10 @@ class Spread:
         return quantile * _along(self.knots, self.sizes, fitted)
 
 
-def spread_ratio(along: Floats, sizes: Floats, tries: int = 1) -> float:
-    """The greatest mean size among the thirds of `along` over the least; 1 if it may be chance.
+def spread_ratio(along: Floats, sizes: Floats, chance: float = _CHANCE) -> float:
+    """The greatest mean size among the thirds of `along` over the least.
 
-    `tries` is how many orderings this one was picked from.
+    It is 1 unless equal spread gives so clear a pattern less often than `chance`.
     """
     n = len(sizes)
     if n < _FEWEST_ROWS or not np.ptp(sizes):
@@ -61,7 +61,7 @@ def spread_ratio(along: Floats, sizes: Floats, tries: int = 1) -> float:
     products = shapes.T @ shapes
     explained = (products[0, 1:] ** 2 / np.maximum(products.diagonal()[1:], 1e-12)).max()
     t = np.sqrt((n - 2) * explained / max(products[0, 0] - explained, 1e-12 * products[0, 0]))
-    if tries * two_sided_p(t, n - 2) > _CHANCE:
+    if two_sided_p(t, n - 2) > chance:
         return 1.0
     (thirds,) = _bin_means(ranks, 3, sizes)
     return float(thirds.max() / max(thirds.min(), 1e-3 * thirds.max()))

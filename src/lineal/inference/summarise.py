@@ -26,7 +26,7 @@ def summarise(evidence: Evidence, labels: Labels, target: int = 0) -> Summary:
     covariance = evidence.covariances[target] if evidence.se else None
     coef = np.vstack([fit.coef, fit.intercept])
     if not fit.classes:
-        coef = coef[:, [target]]
+        coef = covariance.cleaned(coef[:, [target]]) if covariance else coef[:, [target]]
     elif fit.classes > 2 and not fit.alpha:
         coef = coef[:, 1:] - coef[:, :1]
     if isinstance(tally, ClassTally):
@@ -47,7 +47,7 @@ def summarise(evidence: Evidence, labels: Labels, target: int = 0) -> Summary:
         l1_ratio=float(fit.l1_ratio) if fit.alpha else None,
         firth=fit.firth,
         tests=tuple(_tests(evidence, scores, coef, covariance, labels)) if covariance else (),
-        notes=tuple(model_notes(evidence, target, labels)),
+        notes=tuple(model_notes(evidence, target, coef, labels)),
     )
 
 
@@ -145,7 +145,7 @@ def _tests(
     if not terms or not covariance.scale > 0:
         return
     if evidence.se != "classical":
-        yield _wald_test(None, np.arange(len(fit.coef)), coef, covariance, "Wald F")
+        yield _wald_test(None, None, coef, covariance, "Wald F")
     elif isinstance(tally, ClassTally):
         null = tally.null_loss if fit.has_intercept else tally.totals.sum() * math.log(fit.classes)
         yield _test(None, "LR chi2", max(2 * (null - tally.loss), 0.0), terms, None)
@@ -160,7 +160,7 @@ def _tests(
 def _wald_test(
     name: str | None, positions: Any, coef: Floats, covariance: Covariance, kind: str
 ) -> JointTest:
-    statistic, terms = covariance.wald(positions, coef), len(positions) * covariance.outputs
+    statistic, terms = covariance.wald(coef, positions)
     if covariance.df is None:
         return _test(name, "Wald chi2", statistic, terms, None)
     return _test(name, kind, statistic / terms, terms, covariance.df)

@@ -13,11 +13,13 @@ SE_KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
 _SE_SPELLINGS = {kind.lower(): kind for kind in SE_KINDS}
 
 
-def check_se(se: object) -> str:
-    """The kind of standard errors that `se` names, in any case."""
+def check_se(se: object, alpha: float = 0.0) -> str | None:
+    """The kind of standard errors that `se` names, in any case. A penalised fit has none."""
     if not isinstance(se, str) or se.lower() not in _SE_SPELLINGS:
         raise LinealError(f"se must be one of {', '.join(SE_KINDS[:-1])}, not {se!r}.")
-    return _SE_SPELLINGS[se.lower()]
+    if alpha and se.lower() != "classical":
+        raise LinealError(f"A penalised fit has no standard errors: drop the penalty, or {se}.")
+    return None if alpha else _SE_SPELLINGS[se.lower()]
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,6 @@ class Labels:
     target: str = "y"
     classes: Sequence[Label] = ()
     groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    cluster: str | None = None
     row_number: Callable[[int], int] | None = None
 
 
@@ -99,6 +100,10 @@ class Scores(_Shown):
     mcfadden_r2: float | None = None
     classes: tuple[Label, ...] | None = None
     confusion: tuple[tuple[int | float, ...], ...] | None = None
+    n_dropped: int = 0
+
+    def __getitem__(self, name: str) -> Any:
+        return self.to_dict()[name]
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON data."""
@@ -156,7 +161,7 @@ class Summary(_Shown):
         """Strict JSON data, with every coefficient."""
         return vars(self) | {
             "coefficients": [self._row(coefficient) for coefficient in self.coefficients],
-            "fit": self.fit.to_dict(),
+            "fit": self.fit.to_dict() | {"n_dropped": self.n_dropped},
             "tests": [asdict(test) for test in self.tests],
             "test": self.test and self.test.to_dict(),
             "notes": [asdict(note) for note in self.notes],

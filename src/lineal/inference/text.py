@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Sequence
 
 WIDTH = 80
-_GAP = "  "
 # Controls, line separators, surrogates, and the marks that reverse the direction of text.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -64,19 +63,21 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -
     body = [[inert(cell) for cell in row] for row in (header, *rows)]
     sizes = [[cells(cell) for cell in row] for row in body]
     widths = [max(column) for column in zip(*sizes, strict=True)]
-    room = max(WIDTH - sum(widths[1:]) - len(_GAP) * (len(widths) - 1), sizes[0][0])
+    gaps = len(widths) - 1
+    gap = 2 if sum(widths) + 2 * gaps <= WIDTH else 1
+    room = max(WIDTH - sum(widths[1:]) - gap * gaps, sizes[0][0])
     widths[0] = max(row[0] for row in sizes if row[0] <= room)
     lines = []
     for row, size in zip(body, sizes, strict=True):
         if size[0] > room:
-            lines.append(wrap(row[0], rest=_GAP))
+            lines.append(wrap(row[0], rest="  "))
             row[0], size[0] = "", 0
         padded = (
             cell + " " * (width - used) if at < left else " " * (width - used) + cell
             for at, (cell, used, width) in enumerate(zip(row, size, widths, strict=True))
         )
-        lines.append(_GAP.join(padded).rstrip())
-    lines.insert(1, "-" * (sum(widths) + len(_GAP) * (len(widths) - 1)))
+        lines.append((" " * gap).join(padded).rstrip())
+    lines.insert(1, "-" * (sum(widths) + gap * gaps))
     return "\n".join(lines)
 
 

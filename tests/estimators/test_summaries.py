@@ -1,0 +1,121 @@
+"""`summary()` on the estimators."""
+
+import gc
+import pickle
+import weakref
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import lineal
+from lineal import metrics
+from lineal.estimators import summaries
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(3)
+    X = rng.standard_normal((3000, 3))
+    return X, X[:, 0] + rng.logistic(size=3000)
+
+
+def column(summary, key):
+    return [row[key] for row in summary.to_dict()["coefficients"]]
+
+
+@pytest.mark.parametrize("se", ["classical", "HC1", "HC3"])
+def test_least_squares_with_names_and_zero_weights(data, se):
+    (X, y), weights = data, np.arange(3000) % 3
+    frame, kept = pd.DataFrame(X, columns=["a", "b", "c"]), weights > 0
+    summary = lineal.LinearRegression(se=se).fit(frame, y, weights).summary()
+    peer = sm.WLS(y[kept], sm.add_constant(X[kept]), weights[kept])
+    want = peer.fit(cov_type=se.replace("classical", "nonrobust"))
+    assert (summary.n, column(summary, "term")) == (2000, ["Intercept", "a", "b", "c"])
+    assert_allclose(column(summary, "se"), want.bse)
+    assert summary.fit.loglik == pytest.approx(want.llf)
+
+
+@pytest.mark.parametrize("se", ["classical", "HC2"])
+def test_each_target_has_its_own(data, se):
+    X, y = data
+    both = lineal.LinearRegression(se=se).fit(X, np.column_stack([y, y**2])).summary()
+    alone = lineal.LinearRegression(se=se).fit(X, y**2).summary()
+    assert_allclose(column(both[1], "p"), column(alone, "p"))
+    assert [target["target"] for target in both.to_dict()["targets"]] == ["y0", "y1"]
+
+
+def test_batches_give_the_summary_of_all_their_rows(data):
+    (X, y), model = data, lineal.LinearRegression()
+    for rows in np.array_split(np.arange(3000), 4):
+        model.partial_fit(X[rows], y[rows])
+    got, want = model.summary(), lineal.LinearRegression().fit(X, y).summary()
+    assert_allclose(column(got, "se"), column(want, "se"))
+    assert (got.n, got.fit.aic) == (3000, pytest.approx(want.fit.aic))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "LinearRegression",
+        "Ridge",
+        "Lasso",
+        "ElasticNetCV",
+        "RidgeCV",
+        "GradientDescentRegressor",
+        "LogisticRegression",
+        "LogisticRegressionCV",
+        "GradientDescentClassifier",
+    ],
+)
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_every_estimator_has_one_and_keeps_no_rows(data, name, container):
+    X, y = container(data[0]), data[1]
+    model, classifies = getattr(lineal, name)(), "Logistic" in name or "Classifier" in name
+    with pytest.raises(lineal.LinealError, match="not fitted"):
+        model.summary()
+    y = np.where(y > 0, "yes", "no") if classifies else y
+    summary = model.fit(X, y).summary()
+    if classifies:
+        assert summary.fit.log_loss == pytest.approx(metrics.log_loss(y, model.predict_proba(X)))
+    else:
+        assert summary.fit.r2 == pytest.approx(model.score(X, y), abs=1e-9)
+    assert_allclose(column(summary, "coef"), np.append(model.intercept_, model.coef_))
+    assert (column(summary, "p")[1] is None) == (name != "LinearRegression")
+    given = weakref.ref(X)
+    del X
+    gc.collect()
+    assert given() is None
+    assert pickle.loads(pickle.dumps(model)).summary() == summary
+
+
+def test_a_large_logistic_model_measures_its_errors_when_asked(data, monkeypatch):
+    X, y = data[0], data[1] > 0
+    want = lineal.LogisticRegression(C=np.inf, se="HC1").fit(X, y).summary()
+    monkeypatch.setattr(summaries, "_DEFERRED_CELLS", 100)
+    asked, pickled, changed = (
+        lineal.LogisticRegression(C=np.inf, se="HC1").fit(X, y) for _ in range(3)
+    )
+    saved = pickle.dumps(pickled)
+    assert len(saved) < X.nbytes / 10
+    assert asked.summary() == pickle.loads(saved).summary() == want
+    X[7, 0] += 1.0
+    with pytest.raises(lineal.DataError, match="changed since fit"):
+        changed.summary()
+    assert len(pickle.dumps(changed)) < X.nbytes / 10
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda: lineal.LinearRegression(se="robust"),
+        lambda: lineal.LinearRegression(se="cluster"),
+        lambda: lineal.LogisticRegression(se="HC1"),
+    ],
+)
+def test_errors_that_cannot_be_had_are_refused(data, model):
+    with pytest.raises(lineal.LinealError, match=r"se must be|cluster|penalised"):
+        model().fit(data[0], data[1] > 0)

@@ -1,0 +1,95 @@
+"""The summary as people read it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from rich.cells import cell_len
+
+from lineal.inference.summary import Coefficient
+from lineal.inference.text import number, table
+from lineal.tables.notes import Note
+
+HOURS = """\
+Linear regression of y
+4 rows; classical errors; 95% intervals
+
+term       estimate  std err      t       p     low   high
+----------------------------------------------------------
+Intercept    79.000    4.990  15.83   0.004   57.53  100.5
+x0           2.3000   0.9110   2.52   0.128  -1.620  6.220
+"""
+
+
+def renamed(summary, names):
+    rows = [replace(row, term=name) for row, name in zip(summary.coefficients, names, strict=True)]
+    return replace(summary, coefficients=tuple(rows), title=names[-1], notes=(Note("a", names[1]),))
+
+
+def test_the_table_of_a_small_fit(assessed):
+    summary = assessed(np.array([[2.0], [4], [6], [8]]), [81, 93, 91, 97]).summary
+    lines = [line.split() for line in str(summary).splitlines()]
+    assert [line for line in lines if line and "---" not in line[0]][:5] == [
+        line.split() for line in HOURS.splitlines() if line and "---" not in line
+    ]
+    assert "MSE 8.300" in str(summary)
+
+
+@pytest.mark.parametrize("count", [0, 2, 3])
+def test_any_names_and_units_fit_in_80_columns(assessed, rng, count):
+    X = rng.standard_normal((200, 3)) * [1e-120, 1e-3, 1e120]
+    summary = assessed(X, rng.integers(count or 9, size=200), classes=count).summary
+    names = ["Intercept", "아주 긴 이름 " * 12, "x" * 200, "면적"] * max(count - 1, 1)
+    lines = str(renamed(summary, names)).splitlines()
+    assert max(map(cell_len, lines)) <= 80
+    assert "".join(lines).replace(" ", "").count("x" * 200) == max(count - 1, 1)
+
+
+def test_korean_names_line_up():
+    lines = table(["이름", "값"], [["서울특별시", "1.5"], ["area", "22.25"]]).splitlines()
+    assert len(set(map(cell_len, lines))) == 1
+
+
+def test_names_stay_text(assessed, rng):
+    summary = assessed(rng.standard_normal((30, 3)), rng.standard_normal(30)).summary
+    names = ["[red]'a\"", "<b>$x$</b>", "\x1b[2J\x9b\r\n\u202e", "<script>\x07"]
+    text, page = str(renamed(summary, names)), renamed(summary, names)._repr_html_()
+    assert all(name in text for name in [*names[:2], r"\x1b[2J\x9b\r\n\u202e"])
+    assert text.replace("\n", "").isprintable()
+    assert not any(markup in page for markup in ("<b>", "<script", "$x$", "\x1b"))
+
+
+def test_a_penalised_fit_lists_what_it_kept_without_tests(assessed, rng):
+    X = rng.standard_normal((50, 300))
+    summary = assessed(X, 5 * X[:, 17], alpha=2.0, l1_ratios=(1.0,)).summary
+    assert "x17 " in str(summary)
+    assert "x18 " not in str(summary)
+    assert "kept 1 of 300 terms" in str(summary)
+    assert [row["p"] for row in summary.to_dict()["coefficients"]] == [None] * 301
+
+
+def test_a_long_table_keeps_every_column_in_view(assessed, rng):
+    summary = assessed(
+        rng.standard_normal((30, 1)), rng.standard_normal(30), intercept=False
+    ).summary
+    names = [*(f"shop[{at}]" for at in range(5000)), "area"]
+    text = str(replace(summary, coefficients=tuple(Coefficient(name, 1.0) for name in names)))
+    assert all(words in text for words in ("shop[9]", "area", "4,990 more terms", "uncentred R²"))
+    assert text.count("\n") < 40
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (None, "-"),
+        (-0.0, "0"),
+        (12, "12"),
+        (999.97, "1000"),
+        (-2269954.2, "-2269954"),
+        (0.5, "0.5000"),
+        (1.234e-07, "1.23e-07"),
+        (np.inf, "-"),
+    ],
+)
+def test_numbers(value, text):
+    assert number(value) == text
