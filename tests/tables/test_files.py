@@ -311,6 +311,12 @@ def test_late_accents_and_line_breaks_in_cells(save, small_pieces):
         assert encoded(save(frame.write_csv().encode(encoding)), "y") == encoded(frame, "y")
 
 
+@pytest.mark.parametrize(("encoding", "levels"), [("cp949", "남여"), ("cp1252", "£é")])
+def test_a_few_letters_show_the_encoding(encoding, levels, save):
+    frame = pl.DataFrame({"g": list(levels * 30), "y": range(60)})
+    assert encoded(save(frame.write_csv().encode(encoding)), "y") == encoded(frame, "y")
+
+
 def test_a_lone_quote_is_text(save):
     got = encoded(save('g,y\n5" disk,1\ntape,2\n5" disk,3\ntape,4\n5" disk,5\n'), "y")
     assert got == {"g[tape]": [0, 1, 0, 1, 0], "y": [1, 2, 3, 4, 5]}

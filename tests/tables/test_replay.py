@@ -48,6 +48,11 @@ def test_a_row_with_only_a_missing_cell_keeps_its_place(text, save):
     assert dense(replayed(save(text), formula="y ~ x", missing="mean").rows.X)[1] == 2.5
 
 
+def test_an_empty_row_inside_a_file_keeps_its_place(save):
+    part = replayed(save("x,g\n1,b\n,\n\n3,b\n,\n\n"))
+    assert (part.n, part.at.tolist()) == (3, [0, 2])
+
+
 def test_the_training_file_settles_an_ambiguous_one(save):
     training = save('x,d,y\n"1,5",01/13/1970,1\n"2,25",01/14/1970,2\n', "training.csv")
     part = replayed(save('x,d\n"1,250",01/02/1970\n'), training, formula="y ~ x + d")

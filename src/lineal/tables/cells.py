@@ -18,6 +18,7 @@ from lineal.tables.spelling import (
 )
 
 ABSENT, UNSEEN = -1, -2
+_INVISIBLE = " \0\u200b\ufeff"
 
 
 @dataclass(slots=True)
@@ -83,7 +84,8 @@ class Texts:
         series = series.cast(pl.String).str.strip_suffix(".0") if whole else series.cast(pl.String)
         distinct = series.drop_nulls().unique()
         codes = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
-        texts = distinct.str.strip_chars().str.normalize("NFC").extend_constant("", 1)
+        texts = distinct.str.strip_chars(_INVISIBLE).str.strip_chars().str.normalize("NFC")
+        texts = texts.extend_constant("", 1)
         markers = are_markers(texts).to_numpy()
         cells = cls(codes.fill_null(len(distinct)).to_numpy(), texts, markers, declared=declared)
         if texts.str.contains(r"\d|(?i:^[-+]?inf)").any():

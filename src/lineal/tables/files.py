@@ -33,6 +33,8 @@ _NOT_A_PART = re.compile(
     r"(?i)(^|[/\\])([_~]|readme|licen[cs]e)|\.(md|json|crc|log|html|pdf|png|svg|py|ipynb|sql)$"
 )
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+# Not JSON, but what Python writes for a missing number.
+_JSON_NAN = re.compile(rb": ?NaN(?= ?[,}\n])")
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET_CELLS = 1 << 21
 # A piece of a wide table needs enough rows to repay the work done for each column.
@@ -115,13 +117,20 @@ class Opener:
         if start.startswith(_WORKBOOK):
             return self._open_workbook(file.read(), label)
         start = start.removeprefix(codecs.BOM_UTF8).translate(None, b" \t\r\n\0\xff\xfe")
-        if start.startswith((b'{"', b"[{")):
-            return self._open_json(file, label, lines=start.startswith(b"{"))
-        if path and self.ranges and self.options.encoding is None:
+        is_json = start.startswith((b'{"', b"[{"))
+        if path and self.ranges and self.options.encoding is None and not is_json:
             if text.is_plain(file.read(text.HEAD_BYTES)):
                 return self._open_ranges(file, label, path)
             file.seek(0)
-        return self._open_text(text.blocks(file.read, label, self.options.encoding), label)
+        notes: list[Note] = []
+        stream = text.in_utf8(file, label, self.options.encoding, notes)
+        if not is_json:
+            part = self._open_text(text.blocks(stream, label), label)
+        elif start.startswith(b"["):
+            part = self._open_json([b"".join(stream)], pl.read_json, label)
+        else:
+            part = self._open_json(text.blocks(stream, label), pl.read_ndjson, label)
+        return replace(part, notes=[*notes, *part.notes])
 
     def _open_ranges(self, file: Any, label: str, path: str) -> Part:
         file.seek(0)
@@ -161,16 +170,11 @@ class Opener:
         part = opener._open_text(iter([sheet]), label)
         return replace(part, notes=[*notes, *part.notes])
 
-    def _open_json(self, file: Any, label: str, lines: bool) -> Part:
-        blocks: Iterable[bytes] = (
-            [file.read().removeprefix(codecs.BOM_UTF8)]
-            if not lines
-            else text.blocks(file.read, label, self.options.encoding)
-        )
+    def _open_json(self, blocks: Iterable[bytes], read: Any, label: str) -> Part:
         names: dict[str, None] = {}
         readers = []
         for block in blocks:
-            frame = (pl.read_ndjson if lines else pl.read_json)(block, infer_schema_length=None)
+            frame = read(_JSON_NAN.sub(b":null", block), infer_schema_length=None)
             names |= dict.fromkeys(header_names(frame.columns))
             readers.append(partial(_read_held, self.hold(frame)))
         return Part(label, list(names), readers)

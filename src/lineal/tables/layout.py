@@ -22,7 +22,7 @@ from lineal.tables.spelling import are_markers, read_as, written_with
 SPACES, GAPS = " ", "  "
 _SEPARATORS = (",", ";", "\t", "|", SPACES, GAPS)
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SPACES, "\\s+": SPACES}
-_SAMPLE_ROWS = 500
+_SAMPLE_ROWS, _FEW = 500, 10
 NUMERIC = r"^\s*[^\w\s]{0,3}\s?\d[^:/]*$"
 
 Row = list[str]
@@ -165,7 +165,13 @@ def _profile(
     # Only a column that one mark reads throughout is a witness: "1.5" may be a section's number.
     points = numeric & (tally(by_point & ~by_comma) > 0)
     commas = numeric & (tally(by_comma & ~by_point) > 0) & ~points
-    wary = commas.any() or separator == ";" or options.decimal == ","
+    # As decimals, "305.900" and "127.800" would all end in a needless zero.
+    rounded = tally(marked & by_point & by_comma & digits.str.ends_with("0"))
+    grouped = np.any((rounded >= _FEW) & (rounded == tally(marked)))
+    decimals = _decimals(points.any(), commas.any(), bool(grouped), separator)
+    wary = (
+        decimals.get(".", ".") != "." or commas.any() or separator == ";" or options.decimal == ","
+    )
     marks = np.where(commas, ",", np.where(points | (not wary), ".", ""))
     bare = numeric & (2 * tally(texts.str.contains(r"^[-+]?\d*[.,]?\d+([eE].*)?$")) > filled)
     if options.date_format is not None:
@@ -173,14 +179,13 @@ def _profile(
     converts = tally(cells.cast(pl.Float64, strict=False).is_null() & (cells != "")) == 0
     plain = {names[at]: str(marks[at]) for at in np.flatnonzero(bare)}
     clean = frozenset(names[at] for at in np.flatnonzero(bare & converts & (marks == ".")))
-    decimals = _decimals(points.any(), commas.any(), separator)
     return tuple(np.flatnonzero(numeric).tolist()), plain, clean, decimals
 
 
-def _decimals(points: bool, commas: bool, separator: str) -> dict[str, str | None]:
+def _decimals(points: bool, commas: bool, grouped: bool, separator: str) -> dict[str, str | None]:
     """The decimal mark for a column like "1.234", and for one like "1,234". None is doubt."""
     if points:
         return {".": ".", ",": None if commas else "."}
     if commas:
         return {".": None if separator == "," else ",", ",": ","}
-    return {}
+    return {".": None, ",": "."} if grouped and separator != ";" else {}

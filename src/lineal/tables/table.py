@@ -191,14 +191,12 @@ class Table:
         for part in self._parts:
             if mark in part.decimals:
                 return part.decimals[mark]
-        # Semicolons hint at decimal commas. Few decimals are whole, so "869" beside "1,395" hints
-        # at thousands.
-        semicolons, grouping = self._parts[0].separator == ";", bool(found["short"])
+        # Semicolons hint at decimal commas.
+        semicolons = self._parts[0].separator == ";"
         if saved and saved.decimal and (saved.decimal == "," or not semicolons):
             return saved.decimal
-        if mark == ".":
-            return None if grouping and semicolons else "."
-        return "." if grouping and not semicolons else None
+        # Few decimals are whole, so "869" beside "1,395" says that the comma is for thousands.
+        return "." if (mark == "." or found["short"]) and not semicolons else None
 
     def fail(self, name: str, mask: Callable[[Chunk], Mask], problem: str) -> NoReturn:
         """Raise the error for the first cell of a column that `mask` picks."""

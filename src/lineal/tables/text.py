@@ -3,18 +3,21 @@
 import codecs
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, filterfalse, pairwise
 from typing import IO
 
 from lineal.errors import DataError, LinealError
 from lineal.tables.limits import MAX_LINE_BYTES
+from lineal.tables.notes import Note
 from lineal.tables.pieces import NotSplittable
 
 BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 16
 _HEAD_LINES = 12
+# Offered more, chardet takes a lone "£" for Cyrillic.
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp949", "cp1252")
 _LONE_RETURN = re.compile(rb"\r(?!\n|\Z)")
 
 
@@ -99,10 +102,10 @@ def _check_length(line: bytes, label: str) -> None:
         )
 
 
-def blocks(read: Callable[[int], bytes], label: str, encoding: str | None) -> Iterator[bytes]:
-    """Any stream of text, in blocks that end where a record does. The last is not a scrap."""
+def blocks(stream: Iterable[bytes], label: str) -> Iterator[bytes]:
+    """A stream of UTF-8, in blocks that end where a record does. The last is not a scrap."""
     whole = rest = b""
-    for data in _in_utf8(read, label, encoding):
+    for data in stream:
         rest = _LONE_RETURN.sub(b"\n", rest + data)
         if len(rest) >= BLOCK_BYTES // 2 and (cut := _last_record_end(rest)):
             if whole:
@@ -123,20 +126,25 @@ def _last_record_end(data: bytes) -> int:
     return end if quotes % 2 else cut
 
 
-def _in_utf8(read: Callable[[int], bytes], label: str, encoding: str | None) -> Iterator[bytes]:
-    chunks = iter(lambda: read(BLOCK_BYTES), b"")
+def in_utf8(
+    file: IO[bytes], label: str, encoding: str | None, notes: list[Note]
+) -> Iterator[bytes]:
+    """A file's text as UTF-8. An encoding that had to be guessed is added to `notes`."""
     decoder = None
-    for data in chain(chunks, [b""]):
-        # ASCII reads the same in every encoding that it can begin, so the choice can wait.
-        if encoding is None and not (data.isascii() and b"\0" not in data):
-            encoding = "utf-8" if is_utf8(data) else _detect(data, label)
+    for data in chain(iter(lambda: file.read(BLOCK_BYTES), b""), [b""]):
         if encoding is None:
-            yield data
-            continue
+            # ASCII reads the same in every encoding that it can begin, so the choice can wait.
+            if data.isascii() and b"\0" not in data:
+                yield data
+                continue
+            encoding = "utf-8" if is_utf8(data) else _detect(data, label)
+            if not encoding.startswith("utf"):
+                message = f"Read the text as {encoding}. If it looks wrong, give --encoding."
+                notes.append(Note("encoding", message))
         try:
             decoder = decoder or codecs.getincrementaldecoder(encoding)()
             yield decoder.decode(data, not data).replace("\ufeff", "").encode()
-        except (LookupError, TypeError) as error:
+        except (LookupError, TypeError, AssertionError) as error:
             raise LinealError(f"--encoding {encoding!r} is not a known encoding.") from error
         except UnicodeError as error:
             raise DataError(
@@ -148,9 +156,11 @@ def _in_utf8(read: Callable[[int], bytes], label: str, encoding: str | None) -> 
 def _detect(data: bytes, label: str) -> str:
     import chardet
 
-    # Lines of digits say nothing of the encoding, and would crowd out those that do.
-    telling = data if b"\0" in data else b"\n".join(x for x in data.split(b"\n") if not x.isascii())
-    encoding = chardet.detect(telling, prefer_superset=True, compat_names=False)["encoding"]
+    if b"\0" not in data:
+        # Digits and repeats say nothing of the encoding, and would drown the words that do.
+        words = data.translate(bytes.maketrans(b',;|"', b"    ")).split()
+        data = b" ".join(dict.fromkeys(filterfalse(bytes.isascii, words)))
+    encoding = chardet.detect(data, compat_names=False, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError(f"{label} is damaged, or is not text, Parquet, Excel or gzip.")
     return encoding
