@@ -12,6 +12,7 @@ import lineal
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
+HOUSES = ROOT / "examples" / "houses.csv"
 
 
 def shared(name):
