@@ -97,7 +97,9 @@ class DenseBlock(Block):
         return DenseBlock(self.values.take(rows, 0) if direct else self.values[rows], self.compiled)
 
     def columns(self, columns: Indices) -> "DenseBlock":
-        return DenseBlock(self.values[:, columns], self.compiled)
+        direct = self.values.flags.c_contiguous
+        values = self.values.take(columns, 1) if direct else self.values[:, columns]
+        return DenseBlock(values, self.compiled)
 
     def minus(self, origin: Floats) -> "DenseBlock":
         return DenseBlock(self.values - origin, self.compiled) if origin.any() else self
@@ -158,7 +160,7 @@ class DenseBlock(Block):
         return in_place or self.shape[0] <= self.tile_rows
 
     def _tiles(self) -> list[slice]:
-        step = self.tile_rows
+        step = 4 * self.tile_rows  # fewer calls, so that threads seldom wait for the GIL
         return [slice(start, start + step) for start in range(0, self.shape[0], step)]
 
 

@@ -9,6 +9,8 @@ from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
 from lineal.data.arrays import EPS, Floats
 from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
+from lineal.data.sources import LocalSource
+from lineal.data.threads import one_blas_thread
 from lineal.solvers.basis import far_origin, graded_qr
 from lineal.solvers.result import Fit
 
@@ -17,6 +19,7 @@ _CONDITION = 1e9
 _MOST_SPARSE_ROWS = 15_000
 
 
+@one_blas_thread()  # NumPy's and SciPy's BLAS take turns here, and their idle threads would spin
 def fit_wide(data: Dataset, intercept: bool, l2: Floats | None) -> Fit | None:
     """The fit, or None for sparse data that only a dense copy could settle."""
     p, columns, rows = data.p, data.reduce(Columns.of), data.collect()
@@ -62,8 +65,11 @@ def _without(directions: Floats, values: Floats) -> Floats:
 
 def _by_row_products(A: Any, target: Floats, removed: Floats, ridge: bool) -> Floats | None:
     """w = Aᵀ(AAᵀ + ridge·I)⁻¹ target, unless that matrix is ill-conditioned."""
-    products = A @ A.T
-    products = products if isinstance(products, np.ndarray) else products.toarray()
+    if isinstance(A, np.ndarray):
+        slabs = np.array_split(A, 2 * (A.shape[1] // max(8 * len(A), 4096)) or 2, axis=1)
+        products = LocalSource.of(slabs).reduce(lambda slab: slab @ slab.T)
+    else:
+        products = (A @ A.T).toarray()
     size = products.diagonal().mean() + ridge
     products = _without(removed, _without(removed, products).T) + size * removed @ removed.T
     products[np.diag_indices_from(products)] += ridge
