@@ -27,7 +27,7 @@ from lineal.solvers.result import Fit, Path
 
 # How far a fit may end from the minimum, as `Solution.optimality`: where passes cost next to
 # nothing, on larger data, and at each alpha of a path there.
-_SMALL_CELLS, _SMALL_TOLERANCE, _TOLERANCE, _PATH_TOLERANCE = 1 << 20, 1e-10, 1e-7, 1e-5
+_SMALL_CELLS, _SMALL_TOLERANCE, _TOLERANCE, _PATH_TOLERANCE = 1 << 20, 1e-10, 1e-7, 1e-4
 # A fold's rows are copied for a path up to this size; larger ones are picked anew in each pass.
 _KEPT_CELLS = 1 << 23
 _MOST_NAMED = 8
@@ -153,7 +153,8 @@ class LogisticSample(Sample):
         penalised = alphas[:0] if penalty.free.all() else alphas[alphas > 0]
         solutions: list[Solution] = []
         # Idle BLAS threads spin, and would slow the next pass.
-        with one_blas_thread() if len(data.sizes) > 1 or 30 < data.p < 600 else nullcontext():
+        threaded = len(likelihood.data.sizes) > 1 or 30 < data.p < 600
+        with one_blas_thread() if threaded else nullcontext():
             if len(penalised):
                 start = self._start(likelihood, penalty)
                 solutions = fit_path(likelihood, penalty, penalised, start, tolerance)

@@ -73,7 +73,7 @@ class BinaryLoss(LogLoss):
         xp = namespace(z)
         sign = 1.0 - 2.0 * y
         against = sign * z
-        value = xp.maximum(against, xp.zeros_like(sign)) + xp.log1p(xp.exp(-xp.abs(z)))
+        value = xp.maximum(against, 0.0) + xp.log1p(xp.exp(-xp.abs(z)))
         return value[..., 0], sign * xp.exp(against - value)
 
     def curvature(self, z: Array) -> Array:

@@ -25,7 +25,7 @@ from lineal.solvers.penalty import Penalty
 def fit_firth(likelihood: Likelihood, tolerance: float) -> Solution:
     """The estimate. Of several, where columns are dependent, the shortest."""
     newton, zeros = _Firth(likelihood), np.zeros(likelihood.data.p)
-    (start,) = newton.evaluate([likelihood.null()])
+    start = newton.evaluate([likelihood.null()])
     (found,) = newton.minimise(start, [Penalty(zeros, zeros)], tolerance)
     return replace(found, point=likelihood.start(found.coef), step=0 * found.step)
 
@@ -87,9 +87,9 @@ def _gain(
     rows: Rows,
 ) -> Array:
     """Each row's leverage, over its weight."""
-    xp, chances = namespace(rows.y), model.chances(rows)
+    xp = namespace(rows.y)
     variance = xp.concat([distance(tile.X.minus(origin)) for tile in rows.tiles()]) + level
-    return chances[:, 0] * chances[:, 1] * variance / weight
+    return model.curvature(rows)[:, 0] * variance / weight
 
 
 def _pull(model: Predictor, gain: Callable[[Rows], Array], rows: Rows) -> Floats:

@@ -26,7 +26,7 @@ class Products:
     def __init__(self, likelihood: Likelihood, coef: Floats, most_products: float) -> None:
         self._likelihood, self._most_products = likelihood, most_products
         parts = likelihood.data.source.map(partial(_prepared, likelihood.at(coef)))
-        held = likelihood.data.whole is not None
+        held = likelihood.data.whole is not None or likelihood.data.on_device
         self._parts = LocalSource.of(parts.results(lambda part: part)) if held else parts.keep()
         sums, squares = (v / likelihood.weight for v in self._parts.reduce(_diagonal, add_each))
         self._centre = likelihood.intercept * sums[:-1] / sums[-1]
@@ -110,8 +110,7 @@ class Coordinates:
 
 def _prepared(model: Predictor, rows: Rows) -> Rows:
     """The rows about the origin, with y replaced by p·(1 − p), or each class's probability."""
-    chances = model.chances(rows)
-    y = chances[:, :1] * chances[:, 1:] if model.loss.outputs == 1 else chances
+    y = model.curvature(rows) if model.loss.outputs == 1 else model.chances(rows)
     return Rows(rows.X.minus(model.origin), y, rows.weights)
 
 

@@ -4,31 +4,34 @@ Coefficients here are (features + 1) × outputs. The last row is the intercept, 
 `origin`; it stays zero in a model without one.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from lineal.data.arrays import Array, Floats, beside, namespace, to_host
-from lineal.data.blocks import Block, sample_rows
+from lineal.data.blocks import Block, DenseBlock, sample_rows
 from lineal.data.dataset import Dataset
-from lineal.data.device import DeviceBlock
 from lineal.data.rows import Rows
-from lineal.data.sources import add_each
+from lineal.data.sources import LocalSource, add_each
 from lineal.errors import NotFiniteError
 from lineal.solvers.basis import far_origin
-from lineal.solvers.losses import LogLoss
+from lineal.solvers.losses import BinaryLoss, LogLoss, MultinomialLoss
 
 # Enough for a sample's Hessian to be right within about a tenth.
 _SAMPLE_ROWS_EACH = 150
 # Larger samples cost little beside a pass, up to this share of the rows and this many cells.
-_SAMPLE_SHARE, _SAMPLE_CELLS = 1 / 32, 1 << 22
+_SAMPLE_SHARE, _SAMPLE_CELLS = 1 / 24, 1 << 22
 _LEAST_SAMPLED_CELLS = 1 << 20
+_COMPILED_CELLS = 1 << 19
 _GOLDEN = (5**0.5 - 1) / 2
 # An iterative fit can spare two more digits to an offset than a direct one.
 _SPARE = 100.0
 # A row whose class is given no chance has next to no curvature, and would get an endless step.
 _LEAST_OBSERVED, _LEAST_CHANCE = 1e-8, 1e-100
+_MOST_AGAINST = -math.log(_LEAST_OBSERVED)
 
 
 @dataclass(slots=True)
@@ -54,15 +57,23 @@ class Predictor:
         z += beside(self.coef[-1], z)
         return z
 
+    def curvature(self, rows: Rows) -> Array:
+        """Each row's p·(1 − p) for two classes, as a column. None of them is zero."""
+        against = self._all_linear(rows) * (1.0 - 2.0 * rows.y)
+        return (
+            self.loss.curvature(namespace(against).minimum(against, _MOST_AGAINST)) + _LEAST_CHANCE
+        )
+
     def chances(self, rows: Rows) -> Array:
         """The probabilities that curvature is made of, rows × classes. None of them is zero."""
-        xp = namespace(rows.y)
-        tiles = [self.linear(tile.X.minus(self.origin)) for tile in rows.tiles()]
-        chances = self.loss.probabilities(xp.concat(tiles))
+        xp, chances = namespace(rows.y), self.loss.probabilities(self._all_linear(rows))
         observed = rows.y == beside(np.arange(float(chances.shape[1])), chances)
-        return xp.maximum(
-            chances, xp.astype(observed, xp.float64) * _LEAST_OBSERVED + _LEAST_CHANCE
-        )
+        least = xp.astype(observed, xp.float64) * _LEAST_OBSERVED + _LEAST_CHANCE
+        return xp.maximum(chances, least)
+
+    def _all_linear(self, rows: Rows) -> Array:
+        tiles = [self.linear(tile.X) for tile in tiles_about(self.origin, rows)]
+        return tiles[0] if len(tiles) == 1 else namespace(rows.y).concat(tiles)
 
 
 @dataclass(frozen=True)
@@ -79,7 +90,7 @@ class Likelihood:
     def of(cls, data: Dataset, loss: LogLoss, intercept: bool, totals: Floats) -> "Likelihood":
         """The likelihood about an origin that protects columns with a large offset."""
         origin = data.source.pick([0]).reduce(_offsets) if intercept else np.zeros(data.p)
-        return cls(data, loss, intercept, totals, origin)
+        return cls(_in_parts(data), loss, intercept, totals, origin)
 
     @cached_property
     def weight(self) -> float:
@@ -101,7 +112,7 @@ class Likelihood:
     def evaluate(self, coefs: list[Floats]) -> list[Point]:
         """One pass, however many sets of coefficients there are."""
         values, gradients = self.data.reduce(
-            partial(summed_loss, self.at(np.hstack(coefs))), add_each
+            partial(summed_loss, self.at(np.concatenate(coefs, axis=1))), add_each
         )
         values, gradients = values / self.weight, gradients / self.weight
         gradients[-1] *= self.intercept
@@ -144,9 +155,11 @@ class Likelihood:
             return None
         rates = np.minimum(size / len(counts) / counts, 1.0)
         drawn = data.source.map(partial(_draw, rates), data.starts)
-        sample = Dataset.over(drawn.keep())
-        if data.whole is not None and not isinstance(data.whole.X, DeviceBlock):
-            sample = Dataset.of(sample.collect())  # fewer, larger parts
+        sample = Dataset.over(drawn if data.on_device else drawn.keep())
+        sample.on_device = data.on_device
+        if data.whole is not None and isinstance(data.whole.X, DenseBlock):  # as fewer parts
+            rows = sample.collect()
+            sample = Dataset.of(replace(rows, X=DenseBlock(rows.X.matrix(), compiled=True)))
         likelihood = replace(self, data=sample)
         vars(likelihood)["sample"] = None
         return likelihood
@@ -155,7 +168,17 @@ class Likelihood:
 def transposed(rows: Rows, values: Array) -> Floats:
     """[X 1]ᵀ · W · values."""
     values = rows.weighted(values)
-    return np.vstack([rows.X.tdot(values), to_host(namespace(values).sum(values, axis=0))])
+    totals = namespace(values).sum(values, axis=0, keepdims=True)
+    return np.concatenate([rows.X.tdot(values), to_host(totals)])
+
+
+def _in_parts(data: Dataset) -> Dataset:
+    """Wide sparse rows come as one part, but passes that return no p² numbers can use threads."""
+    count = min(8, 2 * (data.cells // (4 * _COMPILED_CELLS)))
+    if data.whole is None or len(data.sizes) > 1 or not count or 2 * data.cells > data.n * data.p:
+        return data
+    parts = list(data.whole.tiles(-(-data.n // count)))
+    return replace(data, source=LocalSource.of(parts), sizes=[len(part) for part in parts])
 
 
 def _offsets(rows: Rows) -> Floats:
@@ -168,20 +191,33 @@ def _offsets(rows: Rows) -> Floats:
 def summed_loss(model: Predictor, rows: Rows) -> tuple[Floats, Floats]:
     """The summed loss and gradient of each of the models that stand side by side in `model`."""
     xp, k, width = namespace(rows.y), model.loss.outputs, model.coef.shape[1]
-    values, gradient = np.zeros(width // k), np.zeros_like(model.coef)
+    values, gradient = np.zeros(width // k), np.zeros(model.coef.shape)
+    large = getattr(rows.X, "compiled", False) or rows.X.cells >= _COMPILED_CELLS
     with np.errstate(all="ignore"):
-        for tile in rows.tiles(4 * rows.X.tile_rows):
-            X = tile.X.minus(model.origin)
-            z = xp.reshape(model.linear(X), (len(tile), width // k, k))
+        if large and xp is np and type(model.loss) in (BinaryLoss, MultinomialLoss):
+            from lineal.solvers.logistic.loss_kernel import add_sums, is_row_major
+
+            in_one = width == 1 and not model.origin.any() and is_row_major(rows.X)
+            for tile in [rows] if in_one else tiles_about(model.origin, rows):
+                add_sums(tile, model.coef, values, gradient)
+            return values, gradient
+        for tile in tiles_about(model.origin, rows):
+            z = xp.reshape(model.linear(tile.X), (len(tile), width // k, k))
             losses, slopes = model.loss.evaluate(z, tile.y[:, None, :])
             values += to_host(xp.sum(tile.weighted(losses), axis=0))
-            gradient += transposed(Rows(X, tile.y, tile.weights), xp.reshape(slopes, (-1, width)))
+            gradient += transposed(tile, xp.reshape(slopes, (-1, width)))
     return values, gradient
+
+
+def tiles_about(origin: Floats, rows: Rows) -> Iterator[Rows]:
+    """Runs of rows with the origin taken from X, long enough to repay the calls made on each."""
+    for tile in rows.tiles(4 * rows.X.tile_rows):
+        yield Rows(tile.X.minus(origin), tile.y, tile.weights)
 
 
 def _reach(step: Predictor, rows: Rows) -> float:
     xp = namespace(rows.y)
-    changes = (step.linear(tile.X.minus(step.origin)) for tile in rows.tiles())
+    changes = (step.linear(tile.X) for tile in tiles_about(step.origin, rows))
     if step.loss.outputs > 1:
         changes = (xp.max(z, axis=1) - xp.min(z, axis=1) for z in changes)
     return max(float(xp.max(xp.abs(change))) for change in changes)

@@ -36,7 +36,7 @@ class Newton:
     def __init__(self, likelihood: Likelihood, smooth: bool, unpenalised: bool = False) -> None:
         self.likelihood, self._smooth = likelihood, smooth
         self.curvature: Curvature | None = None
-        self.cost = hessian_cost(likelihood)
+        self.cost = _hessian_cost(likelihood, smooth)
         size = (likelihood.data.p + 1) * likelihood.loss.outputs
         self._may_form = size <= _MOST_COEFFICIENTS
         # Without a penalty the matrix is worth its cost, for it tells dependent columns apart.
@@ -50,10 +50,15 @@ class Newton:
         return self.forms_matrix and (self.cost > _CHEAP or sampled)
 
     def minimise(
-        self, start: Point, penalties: Sequence[Penalty], tolerance: float, floor: float = 0.0
+        self,
+        starts: Sequence[Point],
+        penalties: Sequence[Penalty],
+        tolerance: float,
+        floor: float = 0.0,
     ) -> list[Solution]:
-        """A solution for each penalty. Distances count against the objective plus `floor`."""
-        live = searches = [Search(start, penalty, tolerance, floor) for penalty in penalties]
+        """A solution for each start and penalty. Distances count against the objective plus `floor`."""
+        problems = zip(starts, penalties, strict=True)
+        live = searches = [Search(*problem, tolerance, floor) for problem in problems]
         sampled = self.cost > 0 and self.forms_matrix and self.likelihood.sample is not None
         for _ in range(_MOST_PASSES):
             planning = [search for search in live if search.trial is None]
@@ -93,7 +98,7 @@ class Newton:
         searches = [search for search in searches if search.solution is None]
         if self.renew(slowest.point, sampled):
             for search in searches:
-                search.forget()
+                search.forget(exact=self.forms_matrix and search is slowest)
         self._aim(searches)
         return True
 
@@ -110,12 +115,16 @@ class Newton:
             self._aim(searches)
 
 
-def hessian_cost(likelihood: Likelihood) -> float:
+def _hessian_cost(likelihood: Likelihood, smooth: bool) -> float:
     """About how many passes it costs to form and factor the Hessian. The numbers are in ns."""
     data, k = likelihood.data, likelihood.loss.outputs
     filled, pairs = data.cells / data.n, k * (k - 1) // 2 + 1
     dense = 2 * filled > data.p
     each_row = filled * (1 + filled / 40) if dense else 10 * filled * (1 + filled)
-    hessian = pairs * (data.n * (each_row + 20) + 30_000) + (k * data.p) ** 3 / 30
-    each_row = (0.6 + 0.2 * k if dense else 2.0 * k) * filled + 20 * k
+    hessian = (
+        pairs * (data.n * (each_row + 10) + 30_000)
+        + data.n * (filled + 60)
+        + (k * data.p) ** 2 * (k * data.p / 30 if smooth else 10)
+    )
+    each_row = (0.8 + 0.1 * k if dense else 2.0 * k) * filled + 12 * k
     return hessian / (data.n * each_row + 100_000)

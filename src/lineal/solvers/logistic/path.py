@@ -11,15 +11,16 @@ from lineal.data.blocks import DenseBlock
 from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
+from lineal.solvers.logistic.hessian import MOST_SHARING
 from lineal.solvers.logistic.likelihood import Likelihood, Point
-from lineal.solvers.logistic.newton import PILOT_TOLERANCE, Newton, hessian_cost
+from lineal.solvers.logistic.newton import PILOT_TOLERANCE, Newton
 from lineal.solvers.logistic.search import Solution
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Path
 from lineal.solvers.working_set import follow_path
 
-# A batch holds up to so many alphas, down to this share of its first.
-_BATCH, _SPAN = 12, 0.45
+# A batch of alphas reaches down to this share of its first.
+_SPAN = 0.4
 # A working set repays its upkeep when the whole Hessian costs more than so many passes.
 _SCREENING_COST = 8.0
 # The chosen columns of tall data are copied up to this many cells, and beyond that picked anew.
@@ -38,13 +39,12 @@ def fit_path(
         start = fit_path(likelihood.sample, penalty, alphas, start, PILOT_TOLERANCE)[0].coef
     point = likelihood.start(start)
     while len(solutions) < len(alphas):
-        ahead = alphas[len(solutions) :][:_BATCH]
+        ahead = alphas[len(solutions) :][:MOST_SHARING]
         ahead = ahead[ahead >= _SPAN * ahead[0]]
         if _screens(newton, penalty, point):
             solutions += _on_working_sets(likelihood, penalty, ahead, point, tolerance)
         else:
-            ahead = ahead if newton.shares_curvature else ahead[:1]
-            solutions += newton.minimise(point, [penalty * alpha for alpha in ahead], tolerance)
+            solutions += _together(newton, [point] * len(ahead), penalty, ahead, tolerance)
         point = solutions[-1].point
     return solutions
 
@@ -72,40 +72,47 @@ def _pick(columns: Indices, rows: Rows) -> Rows:
 
 def _screens(newton: Newton, penalty: Penalty, point: Point) -> bool:
     """Whether to leave out the columns that are unlikely to be used."""
-    if penalty.smooth or hessian_cost(newton.likelihood) < _SCREENING_COST:
+    if penalty.smooth or newton.cost < _SCREENING_COST:
         return False
     used = np.count_nonzero(point.coef[:-1].any(axis=1))
-    return not newton.forms_matrix or (newton.curvature is None and 5 * used < len(penalty.l1))
+    return not newton.forms_matrix or (newton.curvature is None and 3 * used < len(penalty.l1))
 
 
 def _on_working_sets(
     likelihood: Likelihood, penalty: Penalty, alphas: Floats, start: Point, tolerance: float
 ) -> list[Solution]:
     found: dict[float, Solution] = {}
-    level = start.coef[-1]
 
-    def solve(columns: Indices, alphas: Floats, first: Floats) -> tuple[Path, Floats]:
-        nonlocal level
-        coef = np.zeros_like(start.coef)
-        coef[columns], coef[-1] = first, level
+    def solve(columns: Indices, alphas: Floats, _: Floats) -> tuple[Path, Floats]:
         # A model needs a column, and one that is not due stays at zero.
         chosen = np.sort(columns) if len(columns) else np.zeros(1, np.intp)
-        rows, narrow = np.append(chosen, -1), on_columns(likelihood, chosen)
-        newton, few = Newton(narrow, smooth=False), penalty.take(chosen)
-        point, solutions = narrow.start(coef[rows]), []
-        for batch in [alphas] if newton.shares_curvature else alphas[:, None]:
-            solutions += newton.minimise(point, [few * alpha for alpha in batch], tolerance)
-            point = solutions[-1].point
-        coefs = np.zeros((len(alphas), *coef.shape))
+        rows, newton = np.append(chosen, -1), Newton(on_columns(likelihood, chosen), smooth=False)
+        earlier = [found[alpha].point if found else start for alpha in alphas]
+        starts = [Point(point.coef[rows], point.value, point.gradient[rows]) for point in earlier]
+        solutions = _together(newton, starts, penalty.take(chosen), alphas, tolerance)
+        coefs = np.zeros((len(alphas), *start.coef.shape))
         coefs[:, rows] = [solution.coef for solution in solutions]
-        points, level = likelihood.evaluate(list(coefs)), coefs[0, -1]
+        points = likelihood.evaluate(list(coefs))
         for alpha, solution, point in zip(alphas, solutions, points, strict=True):
-            found[alpha] = replace(solution, coef=point.coef, step=0 * coef, point=point)
+            found[alpha] = replace(solution, coef=point.coef, step=0 * point.coef, point=point)
         pulls = -np.array([point.gradient[:-1] for point in points])
         return Path(alphas, coefs[:, columns], coefs[:, -1]), pulls
 
-    follow_path(solve, -start.gradient[:-1], penalty, alphas, _BATCH, start.coef[:-1])
+    follow_path(solve, -start.gradient[:-1], penalty, alphas, MOST_SHARING, start.coef[:-1])
     return [found[alpha] for alpha in alphas]
+
+
+def _together(
+    newton: Newton, starts: list[Point], penalty: Penalty, alphas: Floats, tolerance: float
+) -> list[Solution]:
+    """All at once where they can share their curvature, and otherwise each from the one before."""
+    if newton.shares_curvature:
+        return newton.minimise(starts, [penalty * alpha for alpha in alphas], tolerance)
+    solutions: list[Solution] = []
+    for start, alpha in zip(starts, alphas, strict=True):
+        start = solutions[-1].point if solutions and starts[0].value == start.value else start
+        solutions += newton.minimise([start], [penalty * alpha], tolerance)
+    return solutions
 
 
 def _in_row_space(
@@ -128,7 +135,7 @@ def _in_row_space(
     )
     newton, point, solutions = Newton(inner, smooth=True), inner.start(first), []
     for alpha in alphas:
-        (solution,) = newton.minimise(point, [Penalty(0 * l2, alpha * l2)], tolerance)
+        (solution,) = newton.minimise([point], [Penalty(0 * l2, alpha * l2)], tolerance)
         coef, point = unit[:, None] * (span @ solution.coef[: data.n]), solution.point
         coef[free] = solution.coef[data.n : -1]
         solutions.append(

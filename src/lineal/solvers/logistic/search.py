@@ -55,8 +55,10 @@ class Search:
 
     def __init__(self, point: Point, penalty: Penalty, tolerance: float, floor: float) -> None:
         self.point, self._penalty, self._tolerance, self._floor = point, penalty, tolerance, floor
-        self._l1, self._l2 = (np.append(v, 0.0)[:, None] for v in (penalty.l1, penalty.l2))
-        self._smooth, self._objective = penalty.smooth, self._objective_at(point)
+        self._l1, self._l2 = strengths = np.zeros((2, len(point.coef), 1))
+        strengths[:, :-1, 0] = penalty.l1, penalty.l2
+        self._smooth = penalty.smooth
+        self._objective = self._objective_at(point)
         self.trial: Floats | None = None
         self.solution: Solution | None = None
         # Newton's decrement here and at the point before, over the root of the objective.
@@ -65,11 +67,12 @@ class Search:
         # The share of the step that is on trial, or that led here.
         self._length, self._retrying = 1.0, False
         self._iterations, self._stalls, self._age = 0, 0, 0
+        self._exact = self._was_exact = False
 
-    def forget(self) -> None:
-        """Drop what was learned about a curvature that has been replaced."""
+    def forget(self, exact: bool) -> None:
+        """Drop what was learned about the old curvature. The new one may be `exact` here."""
         self._secants.clear()
-        self._age = 0
+        self._age, self._exact = 0, exact
 
     def aim(self, curvature: Curvature) -> None:
         """Find the step from here, and with it the next trial or the solution."""
@@ -78,14 +81,20 @@ class Search:
         self._step = self._direction(curvature, accuracy)
         self._promise = max(-self._slope(point, self._step, whole=True), 0.0)
         self.decrement = self._promise**0.5 / unit
-        rate = min(self._rate(), 0.9)
         # What the step leaves, if the decrement goes on shrinking as it has.
-        left = self.decrement * rate / (1 - rate)
+        rate = min(self._rate(), 0.9)
+        quadratic = self._exact and self._was_exact and rate < 0.1
+        left = self.decrement * (4 * rate**2 if quadratic else rate / (1 - rate))
         if left <= self._tolerance or self._stalls >= _MOST_STALLS:
             coef = point.coef + self._step
             self.solution = Solution(coef, self._step, point, self._iterations + 1, left)
-        else:
-            self.trial = point.coef + self._step
+            return
+        if self._smooth and not self._iterations and not point.coef[:-1].any():
+            # From the null model the step is least squares, and its promise that fit's R².
+            # Stretched, it is the linear discriminant, which is much nearer.
+            stretch = 1 / max(1 - self._promise / max(point.coef.shape[1] - 1, 1), 0.4)
+            self._step, self._promise = stretch * self._step, stretch * self._promise
+        self.trial = point.coef + self._step
 
     def saving(self) -> float:
         """About how many passes the exact curvature would save."""
@@ -111,6 +120,7 @@ class Search:
             self.point, self._objective, self._before = point, objective, self.decrement
             self.trial, self._length, self._retrying = None, length, False
             self._iterations, self._age = self._iterations + 1, self._age + 1
+            self._was_exact, self._exact = self._exact, False
             return
         # The log loss is nearly two straight lines: go to where the tangents at both ends meet.
         slope = self._slope(point, step)
@@ -138,7 +148,8 @@ class Search:
         return direction
 
     def _objective_at(self, point: Point) -> float:
-        return point.value + self._penalty.value(point.coef[:-1])
+        value = point.value + float(np.vdot(point.coef, self._l2 * point.coef)) / 2
+        return value if self._smooth else value + float(np.sum(self._l1 * np.abs(point.coef)))
 
     def _slope(self, point: Point, step: Floats, whole: bool = False) -> float:
         """The objective's slope along a step; `whole` counts the L1 part over all of the step."""

@@ -25,7 +25,7 @@ def fit_unpenalised(likelihood: Likelihood, tolerance: float) -> Solution:
     newton, nothing = Newton(likelihood, smooth=True, unpenalised=True), _nothing(likelihood)
     pilot = _pilot(likelihood) if newton.forms_matrix else None
     start = _settle(newton) if pilot is None else likelihood.start(pilot)
-    (solution,) = newton.minimise(start, nothing, tolerance)
+    (solution,) = newton.minimise([start], nothing, tolerance)
     return solution if newton.forms_matrix else _shortest(likelihood, solution)
 
 
@@ -39,7 +39,7 @@ def _pilot(likelihood: Likelihood) -> Floats | None:
         return None
     start, nothing = sample.start(sample.null()), _nothing(sample)
     newton = Newton(sample, smooth=True, unpenalised=True)
-    (rough,) = newton.minimise(start, nothing, PILOT_TOLERANCE, start.value)
+    (rough,) = newton.minimise([start], nothing, PILOT_TOLERANCE, start.value)
     exists, step, curvature = probe(sample, rough.coef)
     whole = isinstance(curvature, Hessian) and curvature.basis(nothing[0].l2).rank == sample.data.p
     return rough.coef + step if exists and whole else None
@@ -53,7 +53,7 @@ def _settle(newton: Newton) -> Point:
     for number, pause in enumerate(_PAUSES):
         if number or not newton.forms_matrix:
             _refuse(lone_separators(likelihood))
-        (rough,) = newton.minimise(point, _nothing(likelihood), pause, null_value)
+        (rough,) = newton.minimise([point], _nothing(likelihood), pause, null_value)
         exists, step, curvature = probe(likelihood, rough.coef)
         point = likelihood.start(rough.coef + exists * step)
         if exists:
