@@ -128,3 +128,18 @@ def test_iteration_agrees_with_the_pseudo_inverse(shape, ridge):
     stacked = np.vstack([X - X.mean(axis=0), ridge**0.5 * np.eye(shape[1])])
     want = np.linalg.pinv(stacked, 1e-12)[:, : shape[0]] @ (y - y.mean(axis=0))
     np.testing.assert_allclose(fit.coef, want, atol=1e-8)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("ridge", [0, 0.3])
+def test_hundreds_of_levels_beside_numbers(intercept, ridge):
+    rng = np.random.default_rng(3)
+    codes = rng.permutation(np.arange(900) % 251)
+    X = np.insert(np.eye(251)[codes, 1:], [0, 99, 250], rng.normal(5, 1, (900, 3)), axis=1)
+    y, l2 = rng.normal(size=900), np.full(253, ridge)
+    fit = least_squares(read_training(sparse.csr_array(X), y, None).data, intercept, l2)
+    centred = X - intercept * X.mean(axis=0)
+    inverse = np.linalg.inv(centred.T @ centred + np.diag(l2))
+    assert len(fit.moments.lone) == 250
+    np.testing.assert_allclose(fit.basis.root @ fit.basis.root.T, inverse, atol=1e-10)
+    np.testing.assert_allclose(fit.coef[:, 0], inverse @ centred.T @ y, atol=1e-9)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lineal.data.arrays import EPS, Floats, Mask, to_host
+from lineal.data.arrays import EPS, Floats, Indices, Mask, to_host
 from lineal.data.blocks import middle_value, sample_rows
 from lineal.data.device import take_rows
 from lineal.data.rows import Rows
@@ -15,6 +15,8 @@ from lineal.errors import DataError, NotFiniteError
 LARGEST, SMALLEST = 1e140, 1e-140
 # An origin costs digits when it leaves this share of a column's squares to cancel.
 _CANCELLING = 0.995
+# Fewer lone columns than this are not worth setting apart.
+_FEWEST_LONE = 200
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,15 @@ class Moments:
         steps = np.array([np.append(part.origin - origin, 0.0) for part in parts])
         totals = np.array([part.sums[-1] for part in parts])
         totals += totals[:, -1:] / 2 * steps
-        sums = np.vstack([steps, totals]).T @ np.vstack([totals, steps])
-        sums += self.sums
-        sums += other.sums
+        moved = np.flatnonzero(steps.any(axis=0))
+        if 8 * len(moved) < len(origin):  # a few numbers beside many categories
+            sums, change = self.sums + other.sums, steps[:, moved].T @ totals
+            sums[moved] += change
+            sums[:, moved] += change.T
+        else:
+            sums = np.vstack([steps, totals]).T @ np.vstack([totals, steps])
+            sums += self.sums
+            sums += other.sums
         return Moments(self.n + other.n, self.p, origin, sums)
 
     @property
@@ -83,6 +91,20 @@ class Moments:
         if np.count_nonzero(constant):
             products[constant] = products[:, constant] = 0.0
         return products
+
+    @cached_property
+    def lone(self) -> Indices:
+        """Hundreds of columns of X that never share a row, as the levels of a category; or none."""
+        chosen = []
+        if self.p >= _FEWEST_LONE:
+            free = (self.origin == 0)[: self.p] & (self.sums.diagonal()[: self.p] > 0)
+            meets = self.sums[: self.p, : self.p] != 0
+            meetings = meets.view(np.uint8).sum(axis=1, dtype=np.int32)
+            for column in np.argsort(meetings, kind="stable"):
+                if free[column]:
+                    chosen.append(column)
+                    free[meets[column]] = False
+        return np.array(sorted(chosen) if len(chosen) >= _FEWEST_LONE else [], np.intp)
 
     def about(self, intercept: bool) -> tuple[Floats, Floats]:
         """The centre that a model fits about (the mean, or zero), and the cross-products there."""

@@ -95,8 +95,14 @@ def find_basis(data: Dataset, moments: Moments, intercept: bool, l2: Floats | No
     if l2 is not None:
         gram = gram + np.diag(l2)
     norms = np.sqrt(gram.diagonal())
-    if (apart := _factor_all(gram, norms)) is not None:
-        return Basis(centre, norms, apart[0], np.empty((p, 0)), apart[1])
+    if len(moments.lone):
+        root = _absorbing(gram, moments.lone, centre * moments.weight**0.5)
+    else:
+        root = _inverse_cholesky(gram)
+    if root is not None:
+        inflation = (_lengths(root) * norms) ** 2
+        if inflation.max(initial=0.0) * _APART < 1:
+            return Basis(centre, norms, root, np.empty((p, 0)), inflation)
     root, pending, own = _settle(gram, norms)
     if l2 is not None and l2.any() and norms[own].any():
         return _penalised(find_basis(data, moments, intercept), l2, norms)
@@ -143,17 +149,34 @@ def _lengths(matrix: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
 
 
-def _factor_all(gram: Floats, norms: Floats) -> tuple[Floats, Floats] | None:
-    """The root and the inflations if all columns are well apart, at half the cost of pivoting.
-
-    Cholesky's accuracy does not depend on the columns' units, so they need no scaling here.
-    """
+def _inverse_cholesky(gram: Floats) -> Floats | None:
+    """A root at half the cost of pivoting. Its accuracy does not depend on the columns' units."""
+    if not len(gram):
+        return gram
     factor, failed = dpotrf(gram.T, lower=1)
-    if failed or not len(norms):
+    return None if failed else dtrtri(factor, lower=1, overwrite_c=1)[0].T
+
+
+def _absorbing(gram: Floats, lone: Indices, totals: Floats) -> Floats | None:
+    """A root in O(p²), for `lone` columns whose block of `gram` is diagonal less totals·totalsᵀ."""
+    p, others = len(gram), np.delete(np.arange(len(gram)), lone)
+    unit = np.zeros(p)
+    unit[lone] = (gram[lone, lone] + totals[lone] ** 2) ** -0.5
+    u = totals * unit
+    if 1 - u @ u < _APART:
         return None
-    root = dtrtri(factor, lower=1, overwrite_c=1)[0].T
-    inflation = (_lengths(root) * norms) ** 2
-    return (root, inflation) if inflation.max() * _APART < 1 else None
+    # The lone columns' root is unit · (I − u·uᵀ)^(−½), which is unit · (I + c·u·uᵀ).
+    c = 1 / (1 - u @ u + np.sqrt(1 - u @ u))
+    along = unit[:, None] * gram[:, others]
+    along += np.outer(c * u, u @ along)
+    rest = _inverse_cholesky(gram[np.ix_(others, others)] - along.T @ along)
+    if rest is None:
+        return None
+    root = np.outer(c * u * unit, u)
+    root[lone, lone] += unit[lone]
+    root[:, others] = -unit[:, None] * (along + np.outer(c * u, u @ along)) @ rest
+    root[np.ix_(others, others)] = rest
+    return root
 
 
 def _settle(gram: Floats, norms: Floats) -> tuple[Floats, Floats, Indices]:
