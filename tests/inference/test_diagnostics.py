@@ -65,6 +65,14 @@ def test_one_wild_row_is_named_even_outside_the_sample(assessed, rng, n):
     assert assessed(X, y, size=n // 3).notes["influential-row"].startswith("Row 41 ")
 
 
+@pytest.mark.parametrize("n", [100, 200_000])
+def test_a_sentinel_in_a_column_is_found(assessed, rng, n):
+    X = rng.standard_normal((n, 2))
+    y = X[:, 0] + rng.standard_normal(n)
+    X[41, 1] = 99_999_999.0
+    assert "in 'x1' comes" in assessed(X, y).notes["extreme-values"]
+
+
 def test_overlap_is_found_except_within_a_group(assessed, rng):
     X = rng.standard_normal((200, 3))
     X[:, 2] = X[:, 1] + 0.1 * X[:, 2]

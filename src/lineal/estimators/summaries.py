@@ -7,7 +7,8 @@ from typing import Any
 from lineal.data.dataset import Dataset
 from lineal.errors import DataError
 from lineal.estimators.training import Training
-from lineal.inference.evidence import Evidence, gather, log_weights
+from lineal.fitting.classes import class_totals
+from lineal.inference.evidence import Evidence, gather, log_weights, summed_loss
 from lineal.inference.summary import Labels, Summaries, Summary, check_se
 from lineal.solvers.result import Fit
 
@@ -28,16 +29,16 @@ class Summarised:
         self._deferred = None
         if se and data.whole is not None and data.cells * (fit.classes - 1) > _DEFERRED_CELLS:
             self._deferred, se = (data, se), None
-        self._evidence = gather(data, fit, se, brief=not se)
-
-    def _recount(self, batch: Dataset, earlier: Evidence | None) -> None:
-        """Follows a linear fit to rows that stand in for the `earlier` ones and this batch."""
-        n, logs = batch.n, batch.reduce(log_weights)
-        if earlier is not None:
-            n, logs = n + earlier.tally.n, logs + earlier.log_weights
-        tally: Any = self._evidence.tally
-        tally = replace(tally, n=n, absolute=None)
-        self._evidence = replace(self._evidence, tally=tally, log_weights=logs)
+        evidence = _gather(data, fit, se)
+        if training.stands_for:  # `data` has the cross-products of all batches, but not their rows
+            earlier = self._evidence.log_weights if hasattr(self, "_evidence") else 0.0
+            tally: Any = evidence.tally
+            evidence = replace(
+                evidence,
+                tally=replace(tally, n=training.stands_for, absolute=None),
+                log_weights=earlier + training.given.reduce(log_weights),
+            )
+        self._evidence = evidence
 
     def summary(self) -> Summary | Summaries:
         """The coefficient table and the fit's scores; one for each of several targets."""
@@ -67,10 +68,9 @@ class Summarised:
             return
         (data, se), fit = self._deferred, self._evidence.fit
         before: Any = self._evidence.tally
-        now: Any = gather(data, replace(fit, rss=None), None, brief=True).tally
-        if not math.isclose(before.loss, now.loss, rel_tol=1e-7):
+        if not math.isclose(before.loss, summed_loss(data, fit), rel_tol=1e-7):
             raise DataError("X or y has changed since fit, and summary needs them. Fit again.")
-        self._evidence, self._deferred = gather(data, fit, se), None
+        self._evidence, self._deferred = _gather(data, fit, se), None
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle never holds rows."""
@@ -79,3 +79,9 @@ class Summarised:
         except DataError:
             return vars(self) | {"_deferred": None}
         return vars(self)
+
+
+def _gather(data: Dataset, fit: Fit, se: str | None) -> Evidence:
+    """Ranking the rows for an AUC would slow a penalised fit, and would take them off a device."""
+    brief = fit.classes and (se is None or data.on_device)
+    return gather(data, fit, se, class_totals(data, fit.classes)[1] if brief else None)

@@ -13,7 +13,7 @@ from lineal.data.dataset import Dataset
 from lineal.data.threads import one_blas_thread
 from lineal.inference.covariance import Covariance
 from lineal.inference.evidence import Evidence, measure_covariances
-from lineal.inference.findings import residual_notes, residual_sizes
+from lineal.inference.residuals import residual_notes, residual_sizes
 from lineal.inference.sample import SAMPLE_ROWS, Sample, draw_sample
 from lineal.inference.scores import ErrorTally
 from lineal.inference.spread import PLAIN_RATIO, Spread, spread_ratio
@@ -51,6 +51,7 @@ def assess(
     se = None if se is None else check_se(se, fit.alpha)
     with one_blas_thread():
         covariances = measure_covariances(data, fit, se)
+        declined = se is not None and not covariances
         covariance, se = (covariances[0], se) if covariances else (None, None)
         uncertainty = _uncertainty(fit, covariance, se, data.n)
         columns = _columns_to_check(fit, covariance, labels)
@@ -58,10 +59,11 @@ def assess(
         tally = found.tally
         if isinstance(tally, ErrorTally) and covariance and fit.rss is not None:
             tally = replace(tally, squared=np.maximum(fit.rss, 0.0))  # the solver's has more digits
-        summary = summarise(Evidence(fit, tally, se, covariances, found.log_weights), labels)
+        evidence = Evidence(fit, tally, se, covariances, found.log_weights, declined)
+        summary = summarise(evidence, labels)
         spread, exact = None, isinstance(tally, ErrorTally) and tally.r2()[0] > 1 - 1e-24
         if not exact and (covariance is None or covariance.scale > 0):
-            notes = residual_notes(found, columns, se, fit.classes, labels)
+            notes = residual_notes(found, fit, uncertainty, se, columns, labels)
             summary = replace(summary, notes=(*summary.notes, *notes))
             if covariance and not fit.classes:
                 spread = _spread(found.sample, only_if_plain=True)
@@ -88,9 +90,9 @@ def _uncertainty(fit: Fit, covariance: Covariance | None, se: str | None, n: int
 
 def _columns_to_check(fit: Fit, covariance: Covariance | None, labels: Labels) -> Indices:
     """The first plain numbers among the terms in use."""
-    plain = fit.coef.any(axis=1) & (fit.classes <= 2)
+    plain = np.count_nonzero(fit.coef, axis=1) * (fit.classes <= 2)
     for positions in labels.groups.values():
-        plain[list(positions)] = False
+        plain[list(positions)] = 0
     return np.flatnonzero(plain)[:_MOST_CHECKED]
 
 

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from lineal.data.arrays import Floats, Indices, Mask, namespace
+from lineal.data.arrays import Array, Floats, Indices, Mask, namespace
 from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
@@ -111,11 +111,14 @@ class Covariance:
             return _least_squared_norm(white.lone[positions], white.root[positions], b[:, 0])
         if self.clusters and b.size >= self.clusters:
             return np.nan
-        if white.delicate:
+        span = None
+        if white.delicate:  # the same hypothesis, in orthonormal terms
             span, triangle = np.linalg.qr(white.lift(np.eye(white.rank))[positions].T)
-            b, restrict = solve_triangular(triangle, b, trans="T"), span.T.dot
-        else:
-            restrict = lambda matrix: white.lift(matrix)[positions]  # noqa: E731
+            b = solve_triangular(triangle, b, trans="T")
+
+        def restrict(matrix: Floats) -> Floats:
+            return white.lift(matrix)[positions] if span is None else span.T @ matrix
+
         outputs = range(self.outputs)
         variance = np.block(
             [
@@ -161,7 +164,7 @@ def pairs(outputs: int) -> list[tuple[int, int]]:
 def cholesky(matrix: Floats) -> Floats | None:
     """The lower factor, or None for a matrix that is singular but for rounding."""
     try:
-        factor = np.linalg.cholesky(matrix)
+        factor: Array = np.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:
         return None
     return factor if (factor.diagonal() ** 2 > 100 * NEGLIGIBLE * matrix.diagonal()).all() else None
@@ -191,7 +194,7 @@ def _least_squared_norm(lone: Floats, root: Floats, b: Floats) -> float:
     is_lone, k, total = lone > 0, root.shape[1], 0.0
     if is_lone.any():
         scaled = np.column_stack([root, b])[is_lone] / lone[is_lone, None]
-        triangle = np.linalg.qr(np.vstack([scaled, np.eye(k, k + 1)]), mode="r")
+        triangle: Array = np.linalg.qr(np.vstack([scaled, np.eye(k, k + 1)]), mode="r")
         root = solve_triangular(triangle[:k, :k], root[~is_lone].T, trans="T").T
         b, total = b[~is_lone] - root @ triangle[:k, k], triangle[k, k] ** 2
     if len(b):

@@ -73,7 +73,7 @@ def shown_coefficients(summary: Summary) -> tuple[list[Coefficient], int]:
     if len(rows) <= _MOST_ROWS:
         return rows, 0
     seen: Counter[Any] = Counter()
-    shown = []
+    shown: list[Coefficient] = []
     for row in rows:
         column = row.label, row.term.partition("[")[0]
         seen[column] += 1

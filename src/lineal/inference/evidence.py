@@ -5,17 +5,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from lineal.data.arrays import EPS, Floats, namespace, to_host
+from lineal.data.arrays import EPS, Floats, namespace
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
-from lineal.data.sources import add_each
 from lineal.inference.covariance import Covariance, logistic_covariance
 from lineal.inference.sandwich import sandwich
 from lineal.inference.scores import (
     ClassTally,
     ErrorTally,
     bare,
-    host_weights,
     linear_predictor,
     tally_rows,
 )
@@ -40,6 +38,8 @@ class Evidence:
     se: str | None = None
     measured: tuple[Covariance, ...] = ()
     log_weights: float = 0.0
+    # Whether standard errors were wanted, and the fit was too large or too flat to give them.
+    declined: bool = False
 
     @cached_property
     def covariances(self) -> tuple[Covariance, ...]:
@@ -49,12 +49,13 @@ class Evidence:
         return classical_covariances(self.fit, self.tally.n)
 
 
-def gather(data: Dataset, fit: Fit, se: str | None, brief: bool = False) -> Evidence:
-    """`brief` keeps to the scores that need no pass over X, where the fit knows its deviance."""
+def gather(data: Dataset, fit: Fit, se: str | None, totals: Floats | None = None) -> Evidence:
+    """Given each class's weight in `totals`, keep to the scores that follow from the deviance."""
     covariances = measure_covariances(data, fit, se) if fit.classes or se != "classical" else ()
     errors = bool(covariances) or (se == "classical" and fit.basis is not None)
-    if fit.classes and brief:
-        tally: ErrorTally | ClassTally = _deviance_only(data, fit)
+    if totals is not None:
+        loss = summed_loss(data, fit) if fit.rss is None else float(fit.rss[0]) / 2
+        tally: ErrorTally | ClassTally = ClassTally(data.n, totals, loss)
     elif not fit.classes and fit.moments is not None and fit.rss is not None:
         p, moments = data.p, fit.moments
         total = moments.centred.diagonal()[p:]
@@ -65,7 +66,8 @@ def gather(data: Dataset, fit: Fit, se: str | None, brief: bool = False) -> Evid
     weighted = errors and not fit.classes and (data.whole is None or data.whole.weights is not None)
     logs = data.reduce(log_weights) if weighted else 0.0
     if not errors:
-        return Evidence(replace(fit, moments=None, basis=None, path=None, curves=()), tally)
+        slim = replace(fit, moments=None, basis=None, path=None, curves=())
+        return Evidence(slim, tally, declined=se is not None)
     return Evidence(fit, tally, se, covariances, logs)
 
 
@@ -106,9 +108,14 @@ def classical_covariances(fit: Fit, n: int) -> tuple[Covariance, ...]:
     norms = np.sqrt(np.abs(fit.rss))
     scales = norms * (norms > roundings) / (df**0.5 or np.nan)
     return tuple(
-        replace(inverse, scale=scale, rounding=rounding, df=df)
+        replace(inverse, scale=float(scale), rounding=rounding, df=df)
         for scale, rounding in zip(scales, roundings, strict=True)
     )
+
+
+def summed_loss(data: Dataset, fit: Fit) -> float:
+    """The weighted sum of a logistic model's log losses."""
+    return data.reduce(partial(_part_loss, bare(fit)))
 
 
 def log_weights(rows: Rows) -> float:
@@ -116,22 +123,13 @@ def log_weights(rows: Rows) -> float:
     if rows.weights is None:
         return 0.0
     xp = namespace(rows.weights)
-    return float(xp.sum(xp.log(rows.weights)))
+    return float(xp.sum(xp.log(xp.where(rows.weights > 0, rows.weights, 1.0))))
 
 
 def _one_target(target: int, rows: Rows) -> Rows:
     return replace(rows, y=rows.y[:, target : target + 1])
 
 
-def _deviance_only(data: Dataset, fit: Fit) -> ClassTally:
-    known = fit.rss is not None
-    totals, loss = data.reduce(partial(_totals_and_loss, bare(fit), known), add_each)
-    return ClassTally(data.n, totals, loss if fit.rss is None else float(fit.rss[0]) / 2)
-
-
-def _totals_and_loss(fit: Fit, skip_loss: bool, rows: Rows) -> tuple[Floats, float]:
-    totals = np.bincount(to_host(rows.y)[:, 0].astype(np.intp), host_weights(rows), fit.classes)
-    if skip_loss:
-        return totals, 0.0
+def _part_loss(fit: Fit, rows: Rows) -> float:
     losses = log_loss_for(fit.classes).value(linear_predictor(rows.X, fit), rows.y)
-    return totals, float(namespace(losses).sum(rows.weighted(losses)))
+    return float(namespace(losses).sum(rows.weighted(losses)))

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from lineal.data.arrays import EPS, Array, Floats, Indices, beside, to_host
+from lineal.data.arrays import EPS, Array, Floats, Indices, beside, namespace, to_host
 from lineal.data.blocks import Block
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
@@ -29,14 +29,21 @@ class ErrorTally:
     absolute: Floats | None = None
 
     @classmethod
-    def of(cls, y: Floats, fitted: Floats, weights: Floats | None) -> "ErrorTally":
-        """From rows × targets."""
-        add = partial(np.add.reduce, axis=0) if weights is None else weights.dot
-        weight = len(y) if weights is None else float(weights.sum())
-        shifted = y - y[0 if weights is None else weights.argmax()]  # a constant becomes zero
+    def of(cls, y: Array, fitted: Array, weights: Array | None) -> "ErrorTally":
+        """From rows × targets, wherever they live."""
+        xp, n = namespace(y), y.shape[0]
+
+        def add(values: Array) -> Floats:
+            return to_host(xp.sum(values, axis=0) if weights is None else weights @ values)
+
+        weight = n if weights is None else float(xp.sum(weights))
+        origin = y[0 if weights is None else int(xp.argmax(weights)), :]
+        shifted, errors = y - origin, xp.abs(y - fitted)  # a constant becomes exactly zero
         offset = add(shifted) / weight
-        mean, errors = y[0] - shifted[0] + offset, np.abs(y - fitted)
-        return cls(len(y), weight, mean, add((shifted - offset) ** 2), add(errors**2), add(errors))
+        shifted -= beside(offset, y)
+        return cls(
+            n, weight, to_host(origin) + offset, add(shifted**2), add(errors**2), add(errors)
+        )
 
     def __add__(self, other: "ErrorTally") -> "ErrorTally":
         assert self.absolute is not None and other.absolute is not None
@@ -61,11 +68,13 @@ class ErrorTally:
         total = self.variation(centred)
         return 1 - np.divide(self.squared, total, out=np.ones_like(total), where=total > 0)
 
-    def scores(self, target: int = 0) -> Scores:
+    def scores(self, target: int = 0, centred: bool = True) -> Scores:
         """One target's scores."""
         mse = self.squared[target] / self.weight
         mae = None if self.absolute is None else self.absolute[target] / self.weight
-        return Scores(self.n, *map(finite, (self.r2()[target], mse, mse**0.5, mae)))
+        return Scores(
+            self.n, finite(self.r2(centred)[target]), finite(mse), finite(mse**0.5), finite(mae)
+        )
 
 
 @dataclass(frozen=True)
@@ -155,12 +164,12 @@ def host_weights(rows: Rows) -> Floats | None:
     return None if rows.weights is None else to_host(rows.weights)
 
 
-def tally_rows(fit: Fit, rows: Rows, z: Floats | None = None) -> ErrorTally | ClassTally:
+def tally_rows(fit: Fit, rows: Rows, z: Array | None = None) -> ErrorTally | ClassTally:
     """The tally of one part, whose linear predictor is `z` if that is known."""
-    z = to_host(linear_predictor(rows.X, fit)) if z is None else z
-    y, weights = to_host(rows.y), host_weights(rows)
+    z = linear_predictor(rows.X, fit) if z is None else z
     if not fit.classes:
-        return ErrorTally.of(y, z, weights)
+        return ErrorTally.of(rows.y, z, rows.weights)
+    y, z, weights = to_host(rows.y), to_host(z), host_weights(rows)
     codes, logs = y[:, 0].astype(np.intp), log_loss_for(fit.classes).log_probabilities(z)
     if fit.classes == 2:
         odds = {1: z[:, 0]}

@@ -100,7 +100,7 @@ def _linear_scores(
         tally.r2(centred)[target],
     )
     scores = FitScores(
-        **vars(tally.scores(target)) | {"r2": finite(r2)},
+        **vars(tally.scores(target, centred)),
         r2_kind="centred" if centred else "uncentred",
         deviance=finite(rss),
     )

@@ -16,7 +16,7 @@ from lineal.solvers.losses import log_loss_for
 from lineal.solvers.result import Fit
 
 # A leverage this close to one is one: the fit passes through the row, whatever it holds.
-PINNED = 1e-10
+PINNED = 1e-9
 
 
 @dataclass(frozen=True)
