@@ -16,9 +16,10 @@ def make_classes(seed, folder, n, p, epochs, fortran=False, ordered=False):
     rng = np.random.default_rng(seed)
     X, signal = generate.dense(rng, n, p)
     y = (2 * signal > rng.logistic(size=n)).astype(int)
+    truth = np.mean(np.logaddexp(0, 2 * signal) - y * 2 * signal)
     if ordered:
         X, y = X[np.argsort(y)], np.sort(y)
-    return np.asfortranarray(X) if fortran else X, y, epochs
+    return np.asfortranarray(X) if fortran else X, y, epochs, truth
 
 
 def squared_error(data, answer):
@@ -27,10 +28,10 @@ def squared_error(data, answer):
 
 
 def log_loss(data, model):
-    """To two digits: a few epochs of single rows promise no more, and the peer's reach no more."""
-    X, y, _ = data
+    """Within 1% of the true model's counts as equal: five epochs of the peer do not reach 1e-6."""
+    X, y, _, truth = data
     z = X @ model.coef_[0] + model.intercept_[0]
-    return np.round(np.mean(np.logaddexp(0, z) - y * z), 2)
+    return max(np.mean(np.logaddexp(0, z) - y * z), 1.01 * truth)
 
 
 RATE = 0.05
@@ -67,14 +68,14 @@ def numpy_loop(data, setting):
 def lineal_single_rows(data, setting):
     from lineal import GradientDescentClassifier
 
-    X, y, epochs = data
+    X, y, epochs, _ = data
     return lambda: GradientDescentClassifier(batch_size=1, epochs=epochs, tol=None).fit(X, y)
 
 
 def sgd_classifier(data, rate):
     from sklearn.linear_model import SGDClassifier
 
-    X, y, epochs = np.ascontiguousarray(data[0]), *data[1:]
+    X, y, epochs = np.ascontiguousarray(data[0]), *data[1:3]
     options = {"penalty": None, "learning_rate": "constant", "eta0": rate, "random_state": 0}
     return lambda: SGDClassifier("log_loss", max_iter=epochs, tol=None, **options).fit(X, y)
 

@@ -220,7 +220,11 @@ def test_an_unfinished_run_says_so(monkeypatch):
     with pytest.warns(UserWarning, match="constant rate"):
         assert Regressor(learning_rate=0.01, batch_size=10).fit(X, y).n_iter_ < 500
     with pytest.raises(lineal.ConvergenceError, match='scale "standard"'):
-        Regressor(scale=None, batch_size=None).fit(X, y)
+        Regressor(scale=None).fit(X, y)
+    # Without an intercept, columns that share a large offset are all but the same column.
+    far = X / X.std(0) + 1e5
+    with pytest.raises(lineal.ConvergenceError, match="nearly dependent"):
+        Regressor(fit_intercept=False).fit(far, far @ [1, -2, 3, 0, 0])
 
 
 @pytest.mark.parametrize("y", [[0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 1, 1]])

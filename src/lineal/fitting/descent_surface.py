@@ -55,9 +55,9 @@ def surface_of(data: Dataset, classes: int, settings: Settings, own: Seen, seen:
         spread = np.hypot(spread, scaling.shift)
     shifts_y = intercept and not classes and bool(settings.scale or settings.automatic)
     level = seen.columns.mean[p:] * shifts_y
-    mean, deviation = own.columns.mean, np.sqrt(own.columns.variance)
+    mean, deviation = own.columns.mean.copy(), np.sqrt(own.columns.variance)
     if not intercept:
-        mean, deviation = np.zeros_like(mean), np.hypot(mean, deviation)
+        deviation[:p], mean[:p] = np.hypot(mean, deviation)[:p], 0.0
     # alpha weighs against half the mean squared error, as it does in every other fit.
     alpha = settings.alpha * (1 if classes else 2)
     units = np.append(scaling.scale / spread, 0.0)[:, None]

@@ -155,4 +155,4 @@ def picture_kind(path: Destination) -> str:
 
 
 def _plain(values: Any) -> Any:
-    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    return np.ma.masked_invalid(values).tolist()

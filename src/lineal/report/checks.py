@@ -23,7 +23,7 @@ from lineal.report.style import (
 
 # A trend takes up to this many averages, each of at least this many rows.
 _MOST_BINS, _BIN_ROWS = 12, 25
-_MOST_CURVES = 30
+_MOST_CURVES, _QUANTILES = 30, 250
 
 
 def fitted(sample: Sample, target: str) -> Picture:
@@ -54,7 +54,10 @@ def quantiles(sample: Sample) -> Picture:
         values, name = sample.residual * np.sqrt(sample.weights), "standardised residual"
         values = values / (values.std() or 1.0)
     figure, axes = _panel("normal quantile", name)
-    dots(axes, ndtri((np.arange(len(values)) + 0.5) / len(values)), np.sort(values))
+    normal = ndtri((np.arange(len(values)) + 0.5) / len(values))
+    # Evenly along the axis: that keeps the tails whole, and thins the crowded middle.
+    shown = np.unique(normal.searchsorted(np.linspace(normal[0], normal[-1], _QUANTILES)))
+    dots(axes, normal[shown], np.sort(values)[shown])
     _diagonal(axes, 0.0)
     return figure
 
@@ -63,7 +66,7 @@ def roc(curves: Sequence[Curves], classes: Sequence[str]) -> Picture:
     """A curve for each class against the rest."""
     lines = [(curve.false_positive, curve.true_positive) for curve in curves]
     names = [
-        label(name, 16) + ("" if curve.auc is None else f", AUC {curve.auc:.3f}")
+        label(name, 24) + ("" if curve.auc is None else f", AUC {curve.auc:.3f}")
         for curve, name in zip(curves, classes, strict=True)
     ]
     return _by_class(lines, names, "false positive rate", "true positive rate", marker="")

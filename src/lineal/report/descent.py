@@ -35,7 +35,7 @@ def figures(descent: Descent) -> dict[str, Picture]:
     _draw_losses(loss.add_subplot(), descent)
     _draw_fit(fit, 111, descent)
     draw_paths(path, descent, _colours(descent), _path_grid(descent))
-    for figure in (loss, fit):
+    for figure in (loss, fit) if descent.schema.p == 1 else (loss,):
         legend(figure, _keys(descent))
     return {"loss": loss, "path": path, "fit": fit}
 
@@ -44,7 +44,7 @@ def figures(descent: Descent) -> dict[str, Picture]:
 def overview(descent: Descent) -> Picture:
     """All of them in one."""
     if len(descent.attempts) == 1:
-        figure = picture(3, 1.15)
+        figure: Any = picture(3, 1.15)
         loss, path, fit = figure.subfigures(1, 3)
     else:
         width, height = _path_size(descent)
@@ -88,7 +88,7 @@ def animation(descent: Descent) -> bytes:
         for artist in moving:
             artist.remove()
     # One palette for all frames lets the file hold only what changes.
-    palette = frames[len(frames) // 2].quantize(96)
+    palette = frames[len(frames) // 2].quantize(48, Image.Quantize.MAXCOVERAGE)
     frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
     file, durations = io.BytesIO(), [_FRAME_MS] * (len(frames) - 1) + [_PAUSE_MS]
     frames[0].save(file, "gif", save_all=True, append_images=frames[1:], duration=durations, loop=0)
@@ -105,7 +105,8 @@ def _colours(descent: Descent) -> list[str]:
 def _keys(descent: Descent) -> list[Line2D]:
     pairs = zip(descent.attempts, _colours(descent), strict=True)
     keys = [Line2D([], [], color=colour, label=attempt.name) for attempt, colour in pairs]
-    return keys + [Line2D([], [], label="exact", **_EXACT)] * (descent.exact is not None)
+    shown = descent.exact is not None and len(descent.sample) > 1
+    return keys + [Line2D([], [], label="exact", **_EXACT)] * shown
 
 
 def _path_grid(descent: Descent) -> tuple[int, int]:
@@ -121,16 +122,17 @@ def _path_size(descent: Descent) -> tuple[float, float]:
 def _draw_losses(axes: Axes, descent: Descent) -> None:
     attempts, exact = descent.attempts, descent.exact_loss
     first, last = attempts[0].history.loss[0], max(one.history.epoch[-1] for one in attempts)
-    # Earlier curves are wider, so that two which coincide both show.
-    widths = np.linspace(3.2, 1.3, len(attempts)) if len(attempts) > 1 else [1.8]
-    for attempt, colour, width in zip(attempts, _colours(descent), widths, strict=True):
+    drawn: list[Any] = []
+    for attempt, colour in zip(attempts, _colours(descent), strict=True):
         loss = np.minimum(attempt.history.loss, _CEILING**4 * first)
-        look = {"color": colour, "lw": width, "marker": "o" * (int(last) <= 30), "ms": width + 2}
-        axes.plot(attempt.history.epoch, loss, **look)
+        hides = any(len(old) == len(loss) and np.allclose(old, loss, 0.01, 0) for old in drawn)
+        look = {"ls": (0, (3, 3))} if hides else {"marker": "o" * (int(last) <= 30), "ms": 4}
+        axes.plot(attempt.history.epoch, loss, color=colour, **look)
+        drawn.append(loss)
     losses = np.concatenate([*(one.history.loss for one in attempts), [exact or first]])
     low, high = np.nanmin(losses), min(np.nanmax(losses), _CEILING * first)
     if low < 1e-12 * first:  # a perfect fit, which no log scale reaches
-        low = max(min(one.history.loss.clip(1e-4 * first).min() for one in attempts), low)
+        low = 1e-4 * first
     if high > 20 * low > 0:
         axes.set(yscale="log", ylim=(low / (high / low) ** 0.05, high * (high / low) ** 0.05))
         log_ticks(axes.yaxis)

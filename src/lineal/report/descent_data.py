@@ -27,13 +27,13 @@ class DataView:
         self._is_plane = schema.p == 2 and not self._classes
         self.axes = figure.add_subplot(place, projection="3d" if self._is_plane else None)
         if self._classes:
-            target = f"probability of {label(schema.classes[1], 18)}"
+            target = f"P({label(schema.target_name, 14)} = {label(schema.classes[1], 12)})"
         if self.compares or self._is_plane:
             columns = [*self._rows.X.dot(np.eye(schema.p)).T, self._y]
             self._spans = [_span(column) for column in columns]
             dots(self.axes, *columns, colour=INK)
             self.axes.set(xlim=self._spans[0], ylim=self._spans[1])
-            name_axes(self.axes, *[*names, target][:2])
+            name_axes(self.axes, names[0], names[1] if self._is_plane else target)
         elif not self._classes:
             self.axes.set(xlim=_span(self._y), ylim=_span(self._y))
             self.axes.axline((self._y[0],) * 2, slope=1, color=FAINT, lw=1)
@@ -41,18 +41,14 @@ class DataView:
         else:
             best = descent.best or descent.attempts[0]
             across = self._scores(best.fit.coef, best.fit.intercept)
-            self.axes.set(xlim=_span(across[np.isfinite(across)]), ylim=_span(np.arange(2)))
-            curve = np.linspace(*self.axes.get_xlim(), 200)[:, None]
+            span = _span(across[np.isfinite(across)])
+            self.axes.set(xlim=span, ylim=(-_MARGIN, 1 + _MARGIN))
+            curve = np.linspace(*span, 200)[:, None]
             self.axes.plot(curve, log_loss_for(2).probabilities(curve)[:, 1], color=FAINT)
-            many = self._classes > 2
-            name_axes(
-                self.axes,
-                *(
-                    ("log-odds of the true class", "probability")
-                    if many
-                    else ("fitted log-odds", target)
-                ),
-            )
+            if self._classes == 2:
+                name_axes(self.axes, "fitted log-odds", target)
+            else:
+                name_axes(self.axes, "log-odds of the true class", "probability")
         if self._is_plane:
             self._finish_box(target)
 

@@ -9,11 +9,11 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from lineal.data.arrays import Floats
 from lineal.models.descent_result import Descent
-from lineal.report.style import INK, MUTED, label, name_axes
+from lineal.report.style import FAINT, INK, MUTED, label, name_axes
 
-_GRID, _LEVELS, _DOTTED_EPOCHS = 71, 9, 40
+_GRID, _LEVELS, _DOTTED_EPOCHS = 61, 9, 40
 # A diverging path is followed for so many epochs, and to so many times its first distance.
-_FOLLOWED_EPOCHS, _FOLLOWED_REACH = 20, 6.0
+_FOLLOWED_EPOCHS, _FOLLOWED_REACH = 20, 3.0
 _SHADES = LinearSegmentedColormap.from_list("loss", ["#ffffff", "#c9d3de"])
 
 
@@ -35,7 +35,7 @@ def draw_paths(
     wild = [attempt.outcome == "diverged" for attempt in attempts]
 
     def backdrop(*shown: Floats) -> tuple[Floats, Floats]:
-        ticks = _window(np.vstack([paths[0][:1], *shown]))
+        ticks = _window(np.vstack([paths[0][:1], *shown]), descent.settings.scale is not None)
         offsets = np.stack(np.meshgrid(*ticks), axis=-1)
         return ticks + middle[:, None], surface.section(centre, cells, offsets, descent.sample)
 
@@ -85,13 +85,14 @@ def _first_steps(path: Floats) -> Floats:
     return path[: np.count_nonzero(near) + 1]
 
 
-def _window(points: Floats) -> Floats:
+def _window(points: Floats, same_units: bool) -> Floats:
     """For each axis, a grid around these offsets from the minimum, and a little beyond it."""
     reach = np.abs(points).max(axis=0)
     reach = np.where(reach > 1e-9 * reach.max(), reach, reach.max() or 1.0)
     beyond = reach if len(reach) == 1 else 0.3 * reach
     low, high = np.minimum(points.min(axis=0), -beyond), np.maximum(points.max(axis=0), beyond)
-    return np.linspace(low - (high - low) / 12, high + (high - low) / 12, _GRID).T
+    half = 0.58 * ((high - low).max() if same_units else high - low)  # so that round looks round
+    return np.linspace((low + high) / 2 - half, (low + high) / 2 + half, _GRID).T
 
 
 def _draw_curve(axes: Axes, ticks: Floats, losses: Floats) -> None:
@@ -103,8 +104,8 @@ def _draw_contours(axes: Axes, ticks: Floats, losses: Floats) -> None:
     heights = np.sqrt(losses - losses.min())  # in a bowl, this grows with the distance
     if heights.max() > 0:
         levels = heights.max() * np.linspace(0, 1, _LEVELS + 1) ** 1.5
-        axes.contourf(*ticks, heights, levels, cmap=_SHADES)
-        axes.contour(*ticks, heights, levels[1:], colors=MUTED, linewidths=0.4, alpha=0.6)
+        rings = axes.contourf(*ticks, heights, levels, cmap=_SHADES)
+        rings.set(edgecolor=FAINT, linewidth=0.4, antialiased=True)
     axes.set(xlim=ticks[0, [0, -1]], ylim=ticks[1, [0, -1]])
     axes.grid(False)
 

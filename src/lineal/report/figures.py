@@ -35,11 +35,12 @@ MOST_COEFFICIENTS, MOST_DOTS, _NAMED_PATHS, _MOST_PATHS = 20, 4000, 6, 60
 def figures(model: Model, data: Dataset | None = None) -> dict[str, Picture]:
     """Those that apply of: coefficients, fitted, residuals, qq, roc, calibration, path and cv."""
     schema, fit = model.schema, model.fit
-    steps = _steps(model, data)
+    # A standard deviation makes the terms comparable, whatever their units.
+    steps = None if data is None else np.sqrt(data.reduce(Columns.of).variance[: data.p])
     drawn = {"coefficients": _coefficients(model, steps)} if schema.p else {}
     if data is not None and schema.classes:
         curves = class_curves(data, fit)
-        names = schema.classes[-len(curves) :]
+        names = schema.classes if curves[1:] else [f"{schema.target_name} = {schema.classes[1]}"]
         drawn |= {
             "roc": checks.roc(curves, names),
             "calibration": checks.calibration(curves, names),
@@ -51,17 +52,6 @@ def figures(model: Model, data: Dataset | None = None) -> dict[str, Picture]:
     if fit.path is not None and fit.curves and fit.path.alphas.any():
         drawn |= {"path": _path(model, steps), "cv": _cross_validation(model)}
     return drawn
-
-
-def _steps(model: Model, data: Dataset | None) -> Floats | None:
-    """A comparable change in each term: a standard deviation, or 1 for an indicator."""
-    if data is None:
-        return None
-    steps = np.sqrt(data.reduce(Columns.of).variance[: data.p])
-    for effect, span in zip(model.schema.effects, model.schema.spans, strict=True):
-        if all(factor.transform == "levels" for factor in effect):
-            steps[span.start : span.stop] = 1.0
-    return steps
 
 
 def _effect_name(model: Model, steps: Floats | None) -> str:
@@ -76,11 +66,11 @@ def _coefficients(model: Model, steps: Floats | None) -> Picture:
     rows.sort(key=lambda row: -abs((row.coef or 0) * step_of[row.term]))
     del rows[MOST_COEFFICIENTS:]
     figure = picture(1, max(1, 0.25 + 0.075 * len(rows)))
-    axes, classes = figure.add_subplot(), list(dict.fromkeys(row.label for row in rows))
+    axes, classes = figure.add_subplot(), model.schema.labels * (len(model.schema.classes) > 2)
     axes.axvline(0, color=MUTED, lw=0.8)
     few = len(classes) <= len(COLOURS)
     for at, row in enumerate(rows):
-        colour = COLOURS[classes.index(row.label) * few]
+        colour = COLOURS[classes.index(row.label)] if classes and few else BLUE
         coef, low, high = np.array([row.coef, row.low, row.high], float) * step_of[row.term]
         axes.plot([low, high], [at, at], color=colour, alpha=0.55, lw=2.4, solid_capstyle="butt")
         axes.plot(coef, at, "o", color=colour, ms=5.5)
@@ -90,7 +80,7 @@ def _coefficients(model: Model, steps: Floats | None) -> Picture:
     axes.set_ylim(max(len(rows), 1) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    if few and any(name is not None for name in classes):
+    if classes and few:
         keys = zip(classes, COLOURS, strict=False)
         legend(
             figure, [Line2D([], [], color=colour, label=label(name, 20)) for name, colour in keys]
@@ -100,7 +90,7 @@ def _coefficients(model: Model, steps: Floats | None) -> Picture:
 
 def _path(model: Model, steps: Floats | None) -> Picture:
     assert model.fit.path is not None
-    path, schema, figure = model.fit.path, model.schema, picture(1, 1.2)
+    path, schema, figure = model.fit.path, model.schema, picture(1, 1.3)
     unit = 1.0 if steps is None else steps[:, None]
     lines = (path.coef * unit).reshape(len(path.alphas), -1)[path.alphas > 0]
     # Those that matter in the chosen model come first, then those that grow largest.
@@ -109,7 +99,7 @@ def _path(model: Model, steps: Floats | None) -> Picture:
     for at, colour in zip(order[:_NAMED_PATHS], COLOURS, strict=False):
         term, output = divmod(at, path.coef.shape[2])
         prefix = f"{schema.classes[output]}: " if len(schema.classes) > 2 else ""
-        name = label(prefix + schema.term_names[term], 18)
+        name = label(prefix + schema.term_names[term], 28)
         keys += axes.plot(alphas, lines[:, at], color=colour, label=name, zorder=3)
     axes.plot(alphas, lines[:, order[_NAMED_PATHS:_MOST_PATHS]], color=FAINT, lw=0.6, alpha=0.7)
     _along_alphas(axes, model, _effect_name(model, steps))
@@ -120,7 +110,7 @@ def _path(model: Model, steps: Floats | None) -> Picture:
 def _cross_validation(model: Model) -> Picture:
     curve = next(curve for curve in model.fit.curves if curve.l1_ratio == model.fit.l1_ratio)
     alphas, mean, error = (v[curve.alphas > 0] for v in (curve.alphas, curve.mean, curve.error))
-    figure = picture(1, 1.2)
+    figure = picture(1, 1.3)
     axes = figure.add_subplot()
     axes.fill_between(alphas, mean - error, mean + error, color=BLUE, alpha=0.18, lw=0)
     axes.plot(alphas, mean, color=BLUE)

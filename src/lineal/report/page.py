@@ -1,9 +1,11 @@
 """The report: one HTML page with no scripts, and nothing to fetch."""
 
+import math
 import re
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
@@ -90,7 +92,7 @@ def _effects_caption(model: Model, data: Dataset | None) -> str:
     words = [
         "Coefficients, each in its own unit."
         if data is None
-        else "The effect of one standard deviation of a number, or of having a level."
+        else "The effect of one standard deviation of each term."
     ]
     if summary.se:
         words.append("Bars are 95% intervals.")
@@ -107,11 +109,13 @@ def _treatment(column: Column, schema: Schema) -> str:
         factors = (factor for effect in schema.effects for factor in effect)
         has_baseline = any(factor.column == column.name and factor.first for factor in factors)
         return words + "; the first is the baseline" * has_baseline
-    words = "date, as days since 1970-01-01" if column.kind == "date" else column.kind
+    words = "date, in days" if column.kind == "date" else column.kind
     if column.low is not None:
-        words += f", from {_short(column.low)} to {_short(column.high)}"
-    return words + ("" if column.fill is None else f"; gaps filled with {_short(column.fill)}")
+        words += f", from {_shown(column, column.low)} to {_shown(column, column.high)}"
+    return words + ("" if column.fill is None else f"; a gap is {_shown(column, column.fill)}")
 
 
-def _short(value: Any) -> str:
+def _shown(column: Column, value: Any) -> str:
+    if column.kind == "date":
+        return str(np.datetime64(math.floor(value), "D"))
     return number(int(value) if value == int(value) and abs(value) < 1e7 else value)

@@ -163,7 +163,7 @@ def dots(axes: Axes, *coordinates: Any, colour: str = BLUE) -> list[Any]:
     return axes.plot(*coordinates, "o", rasterized=count > _VECTOR_DOTS, **look)
 
 
-def _power_of_ten(value: float, _: int | None) -> str:
+def _power_of_ten(value: float, _: float) -> str:
     if 1e-3 <= value < 1e5 or value <= 0:
         return f"{value:,g}"
     digits, power = f"{value:.3e}".split("e")

@@ -1,20 +1,24 @@
 """One epoch of updates by batches. Parts take turns, and a batch may span two of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices, to_host
+from lineal.data.arrays import Array, Floats, Indices, to_host
+from lineal.data.blocks import DenseBlock
+from lineal.data.device import take_rows
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
-from lineal.solvers.descent.row_kernel import to_probabilities, update_by_batches
+from lineal.solvers.descent.row_kernel import gather, to_probabilities, update_by_batches
 from lineal.solvers.descent.surface import Point, Surface
 
-# In data too large for the cache, runs of this many rows stay near each other in the shuffle.
-_RUN, _CACHED_ROWS = 8, 1 << 16
+# Data too large for the cache is read in runs of rows, and a tile mixes many of them.
+_CACHED_ROWS, _LONGEST_RUN, _FEWEST_RUNS = 1 << 14, 32, 128
+# Tiles this many times the usual size repay handing them from thread to thread.
+_TILES = 3
 _NO_POSITIONS = np.empty(0, np.intp)
 
 
@@ -89,10 +93,12 @@ class _Walk:
         self, state: Floats, waiting: int, seed: int | None, rows: Rows
     ) -> tuple[Floats, int]:
         """Other threads gather the next rows while this one updates."""
-        state, rows = state.copy(), replace(rows, folds=None, clusters=None, gaps=None)
-        tiles = LocalSource.of(_order(len(rows), 4 * rows.X.tile_rows, seed))
-        for tile in tiles.results(partial(self._gather, rows)):
+        state, size = state.copy(), min(_TILES * rows.X.tile_rows, len(rows))
+        spare: list[Floats] = []  # new memory for each tile would cost more than filling it
+        tiles = LocalSource.of(_order(len(rows), size, seed))
+        for tile, memory in tiles.results(partial(self._gather, rows, spare, size)):
             waiting = self.update(tile, state, waiting)
+            spare += memory
         return state, waiting
 
     def update(self, tile: tuple[Any, ...], state: Floats, waiting: int) -> int:
@@ -100,36 +106,55 @@ class _Walk:
         rule = self.logistic, self.batch, self.momentum, self.rule, self.push
         return update_by_batches(*tile, *rule, state, waiting)
 
-    def _gather(self, rows: Rows, positions: slice | Indices) -> tuple[Any, ...]:
-        rows = rows.take(positions)
-        X = rows.X.minus(self.origin).matrix()
-        if self.anchor is None:
-            targets = to_host(rows.y) - self.level
-            if len(self.push) > targets.shape[1]:
-                targets = np.equal(targets, np.arange(len(self.push)))
+    def _gather(
+        self, rows: Rows, spare: list[Floats], size: int, tile: tuple[Indices, Indices]
+    ) -> tuple[tuple[Any, ...], list[Floats]]:
+        """The kernel's first arguments, and any memory that can be used again after it."""
+        block, (positions, slots) = rows.X, tile
+        mixed, memory = np.empty_like(positions), []
+        mixed[slots] = positions
+        if isinstance(block, DenseBlock) and block.values.dtype in (np.float64, np.float32):
+            try:
+                memory = [spare.pop()]
+            except IndexError:
+                memory = [np.empty((size, block.shape[1]))]
+            X: Any = memory[0][: len(positions)]
+            gather(block.values, positions, slots, self.origin, X)
         else:
-            targets = X @ self.anchor[0] + self.anchor[1]
-            if self.logistic:
-                to_probabilities(targets)
-        weights = np.ones(len(rows)) if rows.weights is None else to_host(rows.weights)
+            X = block.take(mixed).minus(self.origin).matrix()
         if isinstance(X, np.ndarray):
-            cells = np.require(X, requirements="CW").ravel(), _NO_POSITIONS, _NO_POSITIONS
+            cells = np.require(X, requirements=["C", "W"]).ravel(), _NO_POSITIONS, _NO_POSITIONS
         else:
             X = X.tocsr()
-            cells = X.data.copy(), X.indices.astype(np.intp), X.indptr.astype(np.intp)
-        return *cells, np.ascontiguousarray(targets, float), self.weight * weights
+            cells = X.data, X.indices.astype(np.intp), X.indptr.astype(np.intp)
+        weights = np.full(len(mixed), self.weight)
+        if rows.weights is not None:
+            weights *= to_host(take_rows(rows.weights, mixed))
+        return (*cells, self._targets(X, rows.y, mixed), weights), memory
+
+    def _targets(self, X: Any, y: Array, positions: Indices) -> Floats:
+        """What was observed; or with an anchor, what is fitted there."""
+        if self.anchor is not None:
+            fitted = X @ self.anchor[0] + self.anchor[1]
+            if self.logistic:
+                to_probabilities(fitted)
+            return fitted
+        observed, outputs = to_host(take_rows(y, positions)) - self.level, len(self.push)
+        one_hot = outputs > observed.shape[1]
+        return np.ascontiguousarray(observed == np.arange(outputs) if one_hot else observed, float)
 
 
-def _order(n: int, size: int, seed: int | None) -> Iterator[slice | Indices]:
-    """The rows of each tile: random runs from anywhere, mixed row by row."""
-    if seed is None:
-        yield from (slice(at, at + size) for at in range(0, n, size))
-        return
-    rng, run = np.random.default_rng(seed), _RUN if n > max(size, _CACHED_ROWS) else 1
-    starts, count = rng.permutation(np.arange(0, n, run)), min(size, n) // run
-    which, within = np.divmod(rng.permutation(count * run), run)
-    for at in range(0, len(starts), count):
-        runs = starts[at : at + count]
-        there = slice(None) if len(runs) == count else which < len(runs)
-        positions = runs[which[there]] + within[there]
-        yield positions[positions < n] if runs.max() + run > n else positions
+def _order(n: int, size: int, seed: int | None) -> Iterator[tuple[Indices, Indices]]:
+    """Each tile's rows, and their places in it. Shuffled, they are runs from anywhere, mixed."""
+    run = 1 if n <= _CACHED_ROWS else int(np.clip(size // _FEWEST_RUNS, 1, _LONGEST_RUN))
+    starts, slots = np.arange(0, n, run), np.arange(size - size % run)
+    if seed is not None:
+        starts, slots = map(np.random.default_rng(seed).permutation, (starts, slots))
+    positions = (starts[:, None] + np.arange(run)).ravel()
+    if n % run:
+        positions = positions[positions < n]
+    for at in range(0, n, len(slots)):
+        yield (
+            positions[at : at + len(slots)],
+            slots if at + len(slots) <= n else slots[slots < n - at],
+        )

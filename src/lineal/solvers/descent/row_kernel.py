@@ -78,6 +78,15 @@ def update_by_batches(
     return waiting
 
 
+@kernel()
+def gather(values: Floats, rows: Indices, slots: Indices, origin: Floats, out: Floats) -> None:
+    """`out[slots] = values[rows] − origin`, for any layout and with no copy in between."""
+    for at in range(len(rows)):
+        row, slot = np.uint64(rows[at]), np.uint64(slots[at])
+        for j in range(len(origin)):
+            out[slot, j] = values[row, j] - origin[j]
+
+
 @kernel(inline="always")
 def to_probabilities(scores: Floats) -> None:
     """In place, for each row: the sigmoid of one score, or the softmax of several."""

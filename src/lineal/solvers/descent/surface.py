@@ -53,7 +53,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Surface:
-    """`mean` and `deviation` describe [X y]; without an intercept they are taken about zero.
+    """`mean` and `deviation` describe [X y]; without an intercept X's are taken about zero.
 
     `weight` is the sum of the rows' weights. `l1` and `l2` are columns with a strength for each row
     of theta, and `l2` pulls towards `rest`. With `moments`, squared error needs no more passes.

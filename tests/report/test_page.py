@@ -1,0 +1,143 @@
+import os
+import shutil
+
+import matplotlib
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+from support import ROOT
+
+import lineal
+from lineal.cli import run
+
+HOUSES = ROOT / "examples" / "houses.csv"
+QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run"
+MARKUP, SCRIPT = "<b>면적</b> $x_$", "</svg><script>document.title='run'</script>{{ 7*7 }}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium")
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        flags = [*QUIET.split(), "--disable-quic"]
+        with playwright.chromium.launch(executable_path=path, args=flags) as chromium:
+            yield chromium
+
+
+@pytest.fixture(scope="module", params=["linear", "lasso", "classes"])
+def report(request, tmp_path_factory):
+    """A report with Korean and hostile names, and the figures that it should have."""
+    names = {"area": MARKUP, "age": SCRIPT, "district": "지역", "price": "가격", "sold": "x" * 90}
+    frame = pl.read_csv(HOUSES).rename(names).with_columns(pl.col("가격") ** 3)
+    frame = frame.with_columns(pl.col("지역").replace({"hills": '_"강남" <i>$\''}))
+    options, expected = {
+        "linear": ({"target": "가격", "test_size": 0.2}, "fitted residuals qq"),
+        "lasso": ({"target": "가격", "penalty": "lasso"}, "fitted residuals qq path cv"),
+        "classes": ({"target": "지역"}, "roc calibration"),
+    }[request.param]
+    path = tmp_path_factory.mktemp("report") / "보고서.html"
+    return lineal.fit(frame, report=path, **options), path, ["coefficients", *expected.split()]
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_page_in_a_browser(browser, report, width):
+    model, path, expected = report
+    page, requests, complaints = browser.new_page(viewport={"width": width, "height": 800}), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto(path.as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+    assert not complaints
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.title() == model.summary().title
+    assert page.locator("script, b, i").count() == 0
+    assert page.locator("h2").first.inner_text() == "Findings"
+    assert {MARKUP, SCRIPT} <= set(page.locator("td").all_text_contents())
+    assert MARKUP in page.locator("#coefficients text").all_text_contents()
+    assert all(note.message in page.inner_text("main") for note in model.summary().notes)
+    assert page.inner_text("pre") == model.command
+    assert page.eval_on_selector_all("figure", "all => all.map(one => one.id)") == expected
+    labels = page.eval_on_selector_all(
+        "svg text",
+        """all => all.map(text => {
+            const box = text.getBoundingClientRect(), svg = text.closest("svg");
+            const frame = svg.getBoundingClientRect();
+            const scale = frame.width / svg.viewBox.baseVal.width;
+            const spill = Math.max(frame.left - box.left, box.right - frame.right);
+            return [parseFloat(getComputedStyle(text).fontSize) * scale, spill];
+        })""",
+    )
+    sizes, spills = np.transpose(labels)
+    assert sizes.min() >= 10 and spills.max() <= 1
+    page.close()
+
+
+def test_figures_show_the_models_own_numbers():
+    frame = pl.read_csv(HOUSES)
+    model = lineal.fit(frame, "price", features="bedrooms,area")
+    figures, rows = model.figures(frame), model.diagnose(frame)
+    drawn = {name: figure.axes[0].lines for name, figure in figures.items()}
+    np.testing.assert_allclose(drawn["fitted"][0].get_data(), [rows["fitted"], frame["price"]])
+    np.testing.assert_allclose(drawn["residuals"][0].get_ydata(), rows["residual"])
+    normal, ordered = drawn["qq"][0].get_data()
+    assert ordered[[0, -1]] == pytest.approx([rows["studentised"].min(), rows["studentised"].max()])
+    assert normal[0] == pytest.approx(stats.norm.ppf(0.5 / len(frame)))
+    area, bar = model.summary().coefficients[2], drawn["coefficients"][1].get_xdata()
+    assert bar == pytest.approx(np.multiply([area.low, area.high], frame["area"].std(ddof=0)))
+
+
+def test_the_roc_curve_encloses_the_auc():
+    frame = pl.read_csv(HOUSES)
+    model = lineal.fit(frame, "garden", features="area,district")
+    x, y = model.figures(frame)["roc"].axes[0].lines[1].get_data()
+    auc = roc_auc_score(frame["garden"], model.predict(frame)["probability"])
+    assert np.trapezoid(y, x) == pytest.approx(auc, abs=2e-3)
+
+
+def test_a_loaded_model_reports_without_rows_and_leaves_matplotlib_as_it_was(tmp_path):
+    before = repr(matplotlib.rcParams["font.family"]), matplotlib.rcParams["text.parse_math"]
+    saved, first, second = (str(tmp_path / name) for name in ("m.json", "a.html", "b.html"))
+    assert (
+        run(["fit", str(HOUSES), "--target", "price", "--penalty", "ridge", "--save", saved]) == 0
+    )
+    model = lineal.load(saved)
+    assert list(model.figures()) == ["coefficients", "path", "cv"]
+    model.report(first)
+    model.report(second)
+    assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
+    assert before == (
+        repr(matplotlib.rcParams["font.family"]),
+        matplotlib.rcParams["text.parse_math"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"x": [1, 2, 3], "y": [2, 4, 6]}, {}),
+        ({"x": [1, 2], "y": [2, 5]}, {}),
+        ({"x": [1, 2, 4], "y": [7.5, 7.5, 7.5]}, {}),
+        ({"x": [1, 2, 4], "y": [2, 5, 4]}, {"formula": "y ~ 1"}),
+        ({"x": [1, 2, 3, 4], "y": [0, 0, 1, 1]}, {}),
+        ({"x": [1, 2, 4, 5, 7], "y": [2, 5, 4, 4, 9]}, {"penalty": "lasso", "alpha": 1e9}),
+    ],
+)
+def test_degenerate_fits_still_get_a_page(tmp_path, columns, options):
+    lineal.fit(columns, report=tmp_path / "a.html", **{"formula": "y ~ x"} | options)
+    assert (tmp_path / "a.html").read_text("utf-8").count("<svg") >= 3
+
+
+@pytest.mark.parametrize(
+    ("n", "levels", "options"), [(1_000_000, 3, {}), (6000, 2000, {"penalty": "ridge", "alpha": 1})]
+)
+def test_the_page_stays_small(tmp_path, n, levels, options):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"x": rng.random(n), "y": rng.random(n), "g": np.arange(n) % levels})
+    lineal.fit(frame, formula="y ~ x + C(g)", report=tmp_path / "a.html", **options)
+    assert (tmp_path / "a.html").stat().st_size < 1_000_000
