@@ -186,16 +186,16 @@ class LogisticSample(Sample):
         shown = [repr(names[at]) if names else str(at) for at in columns[:_MOST_NAMED]]
         more = f" and {len(columns) - len(shown):,} more" * (len(columns) > len(shown))
         cause = f"column{'s' * (len(columns) > 1)} {', '.join(shown)}{more}"
-        remedy = "Add a ridge penalty (a finite C, or --penalty ridge)"
+        # Only the table door falls back to Firth's method, and it has flags where arrays have C.
+        kind = "lasso" if p >= n else "ridge"
+        setting = f"--penalty {kind}" if self.request.firth else "a finite C"
+        remedy = f"Add a {kind} penalty ({setting})"
         if penalised:
             remedy = "Give a penalty_factor above 0"
         elif p >= n:
-            remedy = (
-                f"With {p:,} columns and {n:,} rows that is to be expected: add a lasso or ridge "
-                "penalty (a finite C, or --penalty lasso)"
-            )
+            remedy += f": {p:,} columns can separate almost any {n:,} rows"
         elif self._firth_serves:
-            remedy += ", or use Firth's method (firth=True, or --firth)"
+            remedy += ", or use Firth's method (firth=True)"
         return (
             f"The classes are separated by {cause}. Under complete or quasi-complete separation "
             f"the fit improves for ever as coefficients grow, so no estimate exists. {remedy}."

@@ -50,7 +50,7 @@ class _Firth(Newton):
         """Three passes: the loss, the information, and the gradient."""
         likelihood, data = self.likelihood, self.likelihood.data
         (point,) = likelihood.evaluate(coefs)
-        hessian = Hessian.at(likelihood, point.coef)
+        hessian = Hessian(likelihood, point.coef)
         basis, total = hessian.basis(np.zeros(data.p)), hessian.moments.weight
         if basis.rank != self._plain.rank:  # the information is singular here
             return [replace(point, value=np.inf)]
@@ -71,7 +71,7 @@ class _Firth(Newton):
 
     def renew(self, point: Point, sampled: bool = False) -> bool:
         assert isinstance(point, _Adjusted)
-        self.curvature = Hessian.at(point.likelihood, point.coef)
+        self.curvature = Hessian(point.likelihood, point.coef)
         return False
 
     def _log_volume(self, root: Floats) -> float:

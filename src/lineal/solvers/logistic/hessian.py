@@ -5,46 +5,40 @@ Summing pairs cancels no digits, and each is one weighted product that every blo
 """
 
 from functools import cached_property, partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from lineal.data.arrays import EPS, Floats, namespace, to_host
-from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
-from lineal.data.sources import add_each
 from lineal.solvers.basis import Basis, find_basis
 from lineal.solvers.logistic.likelihood import Likelihood, Predictor
 from lineal.solvers.penalty import Penalty
 
 # So many penalties may take turns with one Hessian, which keeps a factor for each.
 MOST_SHARING = 20
+_DAMPING = 1e-11
 
 
 class Hessian:
-    """`curved` is the rows, weighted by their curvature; `pairs` is for more than two classes."""
+    """The Hessian of the mean loss at some coefficients: a pass, or two for more classes."""
 
-    def __init__(
-        self, likelihood: Likelihood, curved: Dataset, moments: Moments, pairs: Floats | None
-    ) -> None:
-        self.moments, self._pairs = moments, pairs
-        self._likelihood, self._curved = likelihood, curved
-        p, intercept = moments.p, likelihood.intercept
-        # About this centre the intercept is nearly or wholly apart from the other coefficients.
-        self._centre = intercept * ((moments.origin[:p] - likelihood.origin) + moments.offset[:p])
+    def __init__(self, likelihood: Likelihood, coef: Floats) -> None:
+        model, data, p = likelihood.at(coef), likelihood.data, likelihood.data.p
+        self._intercept, self._outputs = likelihood.intercept, likelihood.loss.outputs
+        self._curved = data.map(partial(_curved, model, likelihood.weight))
+        self.moments = moments = self._curved.reduce(Moments.of)
+        # About their mean, columns are nearly or wholly apart from the intercept.
+        self._offset = moments.offset[:p] if self._intercept else -moments.origin[:p]
+        self._centre = self._offset + (moments.origin[:p] - likelihood.origin)
+        if self._outputs > 1:
+            sums = data.reduce(partial(_pair_sums, model, moments.origin[:p]))
+            self._pairs = sums / likelihood.weight
         self._solvers: dict[bytes, tuple[Basis, Floats, Floats | None]] = {}
-
-    @classmethod
-    def at(cls, likelihood: Likelihood, coef: Floats) -> "Hessian":
-        """One pass."""
-        model = likelihood.at(coef)
-        curved = likelihood.data.map(partial(_curved, model, likelihood.weight))
-        if likelihood.loss.outputs == 1:
-            return cls(likelihood, curved, curved.reduce(Moments.of), None)
-        sums = partial(_pair_sums, model, likelihood.weight)
-        return cls(likelihood, curved, *likelihood.data.reduce(sums, add_each))
 
     def basis(self, l2: Floats) -> Basis:
         """The columns' basis under the curvature's weights."""
@@ -73,24 +67,24 @@ class Hessian:
         if key not in self._solvers:
             if len(self._solvers) >= MOST_SHARING:
                 del self._solvers[next(iter(self._solvers))]
-            intercept = self._likelihood.intercept
-            basis = find_basis(self._curved, self.moments, intercept, l2 if l2.any() else None)
-            change = self._with_intercept(basis.root, intercept / self.moments.weight**0.5)
-            self._solvers[key] = basis, change, self._factor(change, l2)
+            basis = find_basis(
+                self._curved, self.moments, self._intercept, l2 if l2.any() else None
+            )
+            factor = self._factor(basis.root, l2) if self._outputs > 1 else None
+            self._solvers[key] = basis, self._with_intercept(basis.root, self._centre), factor
         return self._solvers[key]
 
-    def _with_intercept(self, columns: Floats, level: float) -> Floats:
-        """Directions of the centred columns, and of the intercept, as coefficients."""
-        change = np.zeros((len(columns) + 1, columns.shape[1] + 1))
-        change[:-1, :-1], change[-1, :-1], change[-1, -1] = columns, -self._centre @ columns, level
+    def _with_intercept(self, directions: Floats, centre: Floats) -> Floats:
+        """Directions of the columns less `centre`, and of the intercept, as coefficients."""
+        change = np.zeros((len(directions) + 1, directions.shape[1] + 1))
+        change[:-1, :-1], change[-1, :-1] = directions, -centre @ directions
+        change[-1, -1] = self._intercept / self.moments.weight**0.5
         return change
 
-    def _factor(self, change: Floats, l2: Floats) -> Floats | None:
-        if self._pairs is None:
-            return None
-        k, matrix = self._likelihood.loss.outputs, self._blocks(change)
-        ridge = change[:-1].T @ (l2[:, None] * change[:-1])
-        ridge[-1, -1] = not self._likelihood.intercept
+    def _factor(self, root: Floats, l2: Floats) -> Floats:
+        k, matrix = self._outputs, self._blocks(root)
+        ridge = np.zeros((root.shape[1] + 1,) * 2)
+        ridge[:-1, :-1], ridge[-1, -1] = root.T @ (l2[:, None] * root), not self._intercept
         # Adding the same to every class changes nothing, so that direction may take any curvature.
         matrix += np.kron(np.eye(k), ridge) + np.kron(np.full((k, k), k**-2), np.eye(len(ridge)))
         damping = EPS
@@ -99,67 +93,63 @@ class Hessian:
             matrix[np.diag_indices_from(matrix)] += damping
         return found[0]
 
-    def _blocks(self, change: Floats) -> Floats:
-        """The multinomial Hessian, class by class, in the coordinates of `change`."""
-        assert self._pairs is not None
-        k, width = self._likelihood.loss.outputs, change.shape[1]
+    def _blocks(self, directions: Floats) -> Floats:
+        """The multinomial Hessian, class by class, along these directions and the intercept's."""
+        change = self._with_intercept(directions, self._offset)
+        k, width = self._outputs, change.shape[1]
         blocks, (first, second) = np.zeros((k, k, width, width)), np.triu_indices(k, 1)
         blocks[first, second] = blocks[second, first] = -change.T @ self._pairs @ change
         blocks[range(k), range(k)] = -blocks.sum(axis=1)
         return blocks.transpose(0, 2, 1, 3).reshape(k * width, k * width)
 
     def _descend(self, coef: Floats, gradient: Floats, penalty: Penalty, accuracy: float) -> Floats:
-        k, gram = coef.shape[1], self._gram
-        start = np.vstack([coef[:-1], np.zeros(k)]).T.ravel()
-        centred = gradient - np.append(self._centre, 0.0)[:, None] * gradient[-1]
-        linear = gram @ start - centred.T.ravel()
-        l1, l2 = (np.tile(np.append(strength, 0.0), k) for strength in (penalty.l1, penalty.l2))
+        (gram, quadratic), level = self._for_descent, self._intercept / self.moments.weight**0.5
+        slopes = gradient[:-1] - self._centre[:, None] * gradient[-1]
+        start = _by_class(coef[:-1], 0.0)
+        linear = gram @ start - _by_class(slopes, level * gradient[-1])
+        l1, l2 = (np.tile(np.append(v, 0.0), self._outputs) for v in (penalty.l1, penalty.l2))
         norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
         tolerance = min(accuracy / (np.abs(linear / norms).max() or 1.0), 1e-2)
-        found = self._quadratic.path(gram, linear, Penalty(l1, l2), np.ones(1), start, tolerance)
-        step = (found[0][0] - start).reshape(k, -1).T
-        step[-1] -= self._centre @ step[:-1]
+        (target,), *_ = quadratic.path(gram, linear, Penalty(l1, l2), np.ones(1), start, tolerance)
+        step = (target - start).reshape(self._outputs, -1).T
+        step[-1] = level * step[-1] - self._centre @ step[:-1]
         return step
 
     @cached_property
-    def _quadratic(self) -> Any:
+    def _for_descent(self) -> tuple[Floats, Any]:
+        """The Hessian of the centred columns and the intercept, and the solver that keeps to it."""
         from lineal.solvers.quadratic import Quadratic
 
-        return Quadratic()
+        p, products = self.moments.p, self.moments.about(self._intercept)[1]
+        if self._outputs == 1:
+            return block_diag(products[:p, :p], float(self._intercept)), Quadratic()
+        gram = self._blocks(np.diag(1.0 * (products.diagonal()[:p] > 0)))
+        # It is singular, and may have been rounded to less than that.
+        gram[np.diag_indices_from(gram)] *= 1 + _DAMPING
+        return gram, Quadratic()
 
-    @cached_property
-    def _gram(self) -> Floats:
-        """The whole Hessian about the centre, class by class."""
-        p, intercept = self.moments.p, self._likelihood.intercept
-        products = self.moments.about(intercept)[1]
-        if self._pairs is not None:
-            varying = np.diag(products.diagonal()[:p] > 0).astype(float)
-            return self._blocks(self._with_intercept(varying, intercept))
-        gram = np.zeros((p + 1, p + 1))
-        gram[:p, :p], gram[p, p] = products[:p, :p], intercept * self.moments.weight
-        return gram
+
+def _by_class(slopes: Floats, level: Floats | float) -> Floats:
+    joined = np.empty((slopes.shape[1], len(slopes) + 1))
+    joined[:, :-1], joined[:, -1] = slopes.T, level
+    return joined.ravel()
 
 
 def _curved(model: Predictor, weight: float, rows: Rows) -> Rows:
-    if model.loss.outputs > 1:
-        return _reweighted(rows, model.chances(rows), weight)
-    return Rows(rows.X, rows.y, rows.weighted(model.curvature(rows)[:, 0] / weight))
-
-
-def _reweighted(rows: Rows, chances: Any, weight: float) -> Rows:
     """The rows, weighted by the sum of p_k·p_l over the pairs of classes."""
-    xp = namespace(chances)
-    curvature = xp.sum(xp.cumulative_sum(chances, axis=1)[:, :-1] * chances[:, 1:], axis=1)
+    if model.loss.outputs == 1:
+        curvature = model.curvature(rows)[:, 0]
+    else:
+        xp, chances = namespace(rows.y), model.chances(rows)
+        curvature = xp.sum(xp.cumulative_sum(chances, axis=1)[:, :-1] * chances[:, 1:], axis=1)
     return Rows(rows.X, rows.y, rows.weighted(curvature / weight))
 
 
-def _pair_sums(model: Predictor, weight: float, rows: Rows) -> tuple[Moments, Floats]:
-    chances, origin = model.chances(rows), model.origin
-    moments = Moments.of(_reweighted(rows, chances, weight))
-    pairs = list(zip(*np.triu_indices(chances.shape[1], 1), strict=True))
+def _pair_sums(model: Predictor, origin: Floats, rows: Rows) -> Floats:
+    chances, no_y = model.chances(rows), rows.y[:, :0]
+    pairs = list(combinations(range(chances.shape[1]), 2))
     if not model.coef[:-1].any():  # all rows have the same chances, so one product serves
-        first = to_host(chances[0, :])
-        plain = rows.X.cross(rows.y[:, :0], rows.weights, origin) / weight
-        return moments, np.array([first[k] * first[j] * plain for k, j in pairs])
-    weights = (rows.weighted(chances[:, int(k)] * chances[:, int(j)] / weight) for k, j in pairs)
-    return moments, np.array([rows.X.cross(rows.y[:, :0], each, origin) for each in weights])
+        first, plain = to_host(chances[0, :]), rows.X.cross(no_y, rows.weights, origin)
+        return np.array([first[k] * first[j] * plain for k, j in pairs])
+    weights = (rows.weighted(chances[:, k] * chances[:, j]) for k, j in pairs)
+    return np.array([rows.X.cross(no_y, each, origin) for each in weights])

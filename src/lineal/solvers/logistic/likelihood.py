@@ -150,7 +150,7 @@ class Likelihood:
         """
         data, counts = self.data, self.totals[0]
         needed = _SAMPLE_ROWS_EACH * (data.p + 1) * self.loss.outputs**0.4
-        size = max(needed, data.n * min(_SAMPLE_SHARE, _SAMPLE_CELLS / data.cells))
+        size = max(needed, data.n * min(_SAMPLE_SHARE, _SAMPLE_CELLS / (data.cells + 1)))
         if data.cells < _LEAST_SAMPLED_CELLS or data.n < 3 * size:
             return None
         rates = np.minimum(size / len(counts) / counts, 1.0)

@@ -7,7 +7,7 @@ because the gradient alone decides where the fit ends. Several penalties can sha
 | Problem | Curvature |
 |---|---|
 | Many rows for each coefficient | A sample's `Hessian`, and all the rows' if that is slow |
-| Up to a thousand coefficients or so | `Hessian` |
+| Up to a few thousand coefficients | `Hessian` |
 | More, smooth | `Products`, and `Hessian` if those are slow |
 | More, with an L1 part | `Coordinates` |
 """
@@ -24,7 +24,8 @@ from lineal.solvers.penalty import Penalty
 
 # Curvature that costs no more than so many passes is renewed at every step, or never formed.
 _CHEAP, _DEAR = 2.5, 80.0
-_FEW_COEFFICIENTS, _MOST_COEFFICIENTS = 200, 8000
+# Coefficients that always get a matrix, and the most that may: without an L1 part, and with one.
+FEW, _MOST_SMOOTH, _MOST_SPARSE = 200, 8000, 2500
 _MOST_PASSES, _MOST_PRODUCTS = 1000, 20_000
 # A sample is fitted this closely, which is well within its own distance from all the rows.
 PILOT_TOLERANCE = 3e-3
@@ -37,11 +38,12 @@ class Newton:
         self.likelihood, self._smooth = likelihood, smooth
         self.curvature: Curvature | None = None
         self.cost = _hessian_cost(likelihood, smooth)
-        size = (likelihood.data.p + 1) * likelihood.loss.outputs
-        self._may_form = size <= _MOST_COEFFICIENTS
+        data = likelihood.data
+        self.size = (data.p + 1) * likelihood.loss.outputs
+        self._may_form = self.size <= (_MOST_SMOOTH if smooth else _MOST_SPARSE)
         # Without a penalty the matrix is worth its cost, for it tells dependent columns apart.
-        wanted = self.cost <= _DEAR or (unpenalised and likelihood.data.p < likelihood.data.n)
-        self.forms_matrix = size <= _FEW_COEFFICIENTS or (self._may_form and wanted)
+        wanted = data.p < data.n if unpenalised else self.cost <= _DEAR and data.p < 2 * data.n
+        self.forms_matrix = self.size <= FEW or (self._may_form and (wanted or not smooth))
 
     @property
     def shares_curvature(self) -> bool:
@@ -56,7 +58,7 @@ class Newton:
         tolerance: float,
         floor: float = 0.0,
     ) -> list[Solution]:
-        """A solution for each start and penalty. Distances count against the objective plus `floor`."""
+        """A solution for each start and penalty. See `Solution` for the tolerance and `floor`."""
         problems = zip(starts, penalties, strict=True)
         live = searches = [Search(*problem, tolerance, floor) for problem in problems]
         sampled = self.cost > 0 and self.forms_matrix and self.likelihood.sample is not None
@@ -79,7 +81,7 @@ class Newton:
         """Take the curvature at a point. Says whether it is exact there."""
         likelihood = self.likelihood
         if self.forms_matrix:
-            self.curvature = Hessian.at((sampled and likelihood.sample) or likelihood, point.coef)
+            self.curvature = Hessian((sampled and likelihood.sample) or likelihood, point.coef)
         elif self._smooth:
             most = 2 * self.cost if self._may_form else _MOST_PRODUCTS
             self.curvature = Products(likelihood, point.coef, most)
@@ -116,15 +118,11 @@ class Newton:
 
 
 def _hessian_cost(likelihood: Likelihood, smooth: bool) -> float:
-    """About how many passes it costs to form and factor the Hessian. The numbers are in ns."""
+    """About how many steps it costs to form and factor the Hessian. The numbers are in ns."""
     data, k = likelihood.data, likelihood.loss.outputs
-    filled, pairs = data.cells / data.n, k * (k - 1) // 2 + 1
+    filled, pairs, size = data.cells / data.n, k * (k - 1) // 2 + 1, k * data.p
     dense = 2 * filled > data.p
-    each_row = filled * (1 + filled / 40) if dense else 10 * filled * (1 + filled)
-    hessian = (
-        pairs * (data.n * (each_row + 10) + 30_000)
-        + data.n * (filled + 60)
-        + (k * data.p) ** 2 * (k * data.p / 30 if smooth else 10)
-    )
-    each_row = (0.8 + 0.1 * k if dense else 2.0 * k) * filled + 12 * k
-    return hessian / (data.n * each_row + 100_000)
+    cross = data.n * (10 + (filled * (1 + filled / 40) if dense else 10 * filled * (1 + filled)))
+    hessian = data.n * (filled + 60) + pairs * (cross + 30_000) + size**2 * (size / 30 + 10)
+    sweep = data.n * ((0.8 + 0.1 * k if dense else 2.0 * k) * filled + 12 * k)
+    return hessian / (sweep + size**2 * (0.5 if smooth else 3.0) + 100_000)

@@ -13,7 +13,7 @@ from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.solvers.logistic.hessian import MOST_SHARING
 from lineal.solvers.logistic.likelihood import Likelihood, Point
-from lineal.solvers.logistic.newton import PILOT_TOLERANCE, Newton
+from lineal.solvers.logistic.newton import FEW, PILOT_TOLERANCE, Newton
 from lineal.solvers.logistic.search import Solution
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Path
@@ -21,8 +21,6 @@ from lineal.solvers.working_set import follow_path
 
 # A batch of alphas reaches down to this share of its first.
 _SPAN = 0.4
-# A working set repays its upkeep when the whole Hessian costs more than so many passes.
-_SCREENING_COST = 8.0
 # The chosen columns of tall data are copied up to this many cells, and beyond that picked anew.
 _COPIED_CELLS = 1 << 23
 
@@ -72,10 +70,10 @@ def _pick(columns: Indices, rows: Rows) -> Rows:
 
 def _screens(newton: Newton, penalty: Penalty, point: Point) -> bool:
     """Whether to leave out the columns that are unlikely to be used."""
-    if penalty.smooth or newton.cost < _SCREENING_COST:
+    if penalty.smooth or newton.size <= FEW or newton.curvature is not None:
         return False
-    used = np.count_nonzero(point.coef[:-1].any(axis=1))
-    return not newton.forms_matrix or (newton.curvature is None and 3 * used < len(penalty.l1))
+    few_used = 5 * np.count_nonzero(point.coef[:-1].any(axis=1)) < len(penalty.l1)
+    return not newton.forms_matrix or (few_used and newton.likelihood.sample is None)
 
 
 def _on_working_sets(

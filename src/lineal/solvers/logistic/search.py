@@ -35,7 +35,8 @@ class Curvature(Protocol):
 class Solution:
     """`coef` is one `step` beyond `point`, the last that a pass measured.
 
-    `optimality` is the distance left, in the Hessian's norm and over the root of the objective.
+    `optimality` is the distance left, in the Hessian's norm and over the root of the objective,
+    to which a `floor` is added where the objective may vanish.
     """
 
     coef: Floats
@@ -77,14 +78,17 @@ class Search:
     def aim(self, curvature: Curvature) -> None:
         """Find the step from here, and with it the next trial or the solution."""
         point, unit = self.point, (self._objective + self._floor) ** 0.5
-        accuracy = unit * max(self._tolerance / 4, min(self._before, 0.1) ** 2 / 30)
-        self._step = self._direction(curvature, accuracy)
-        self._promise = max(-self._slope(point, self._step, whole=True), 0.0)
-        self.decrement = self._promise**0.5 / unit
-        # What the step leaves, if the decrement goes on shrinking as it has.
-        rate = min(self._rate(), 0.9)
-        quadratic = self._exact and self._was_exact and rate < 0.1
-        left = self.decrement * (4 * rate**2 if quadratic else rate / (1 - rate))
+        accuracy = 0.0 if self._smooth else min(self._before, 0.1) ** 2 / 30
+        while True:
+            self._step = self._direction(curvature, unit * max(accuracy, self._tolerance / 4))
+            self._promise = max(-self._slope(point, self._step, whole=True), 0.0)
+            self.decrement = self._promise**0.5 / unit
+            left = self._left()
+            # A rough solve cannot end the search, and may have overlooked all that is left to do.
+            rough = accuracy > self._tolerance / 4
+            if not (rough and (left <= self._tolerance or self.decrement < 10 * accuracy)):
+                break
+            accuracy = 0.0 if left <= self._tolerance else self.decrement / 30
         if left <= self._tolerance or self._stalls >= _MOST_STALLS:
             coef = point.coef + self._step
             self.solution = Solution(coef, self._step, point, self._iterations + 1, left)
@@ -131,6 +135,12 @@ class Search:
             if self.decrement > 10 * _NOISE:
                 raise ConvergenceError(NO_PROGRESS)
             self.solution = Solution(here.coef, 0 * step, here, self._iterations, self.decrement)
+
+    def _left(self) -> float:
+        """What the step leaves, if the decrement goes on shrinking as it has."""
+        rate = min(self._rate(), 0.9)
+        quadratic = self._smooth and self._exact and self._was_exact and rate < 0.1
+        return self.decrement * (4 * rate**2 if quadratic else rate / (1 - rate))
 
     def _rate(self) -> float:
         known = 0 < self._before < inf and self._length == 1
