@@ -163,7 +163,7 @@ def test_a_comparison_tunes_inside_each_training_fold(kind):
 
 
 def test_a_comparison_of_classes_has_their_shares_as_its_baseline():
-    X, y, _ = problem(90, noise=3)
+    X, y, _ = problem(90, noise=2)
     data = Dataset.of(Rows(DenseBlock(X), (y > np.quantile(y, 1 / 3)).astype(float)[:, None]))
     request = Request(classes=2, alphas=5, folding=Folding(count=3))
     entries = {entry.penalty: entry for entry in compare(data, request)}

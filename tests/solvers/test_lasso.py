@@ -9,6 +9,7 @@ from sklearn import linear_model
 from support import check_hard_case, hard_cases
 
 import lineal
+from lineal.fitting import linear
 from lineal.solvers import lasso
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.quadratic import minimise_quadratic
@@ -103,7 +104,7 @@ def test_descent_on_the_residual_finds_the_same_path(shape, monkeypatch):
     options = {"alphas": 8, "l1_ratio": 0.5, "sample_weight": weights, "scale": "standard"}
     expected = lineal.path(X, y, **options)
     monkeypatch.setattr(lasso, "_GRAM_COLUMNS", 70)
-    monkeypatch.setattr(lasso, "_GRAM_EACH_CELL", 0)
+    monkeypatch.setattr(lasso, "_MOST_GRAM_COLUMNS", 70)
     found = lineal.path(X, y, **options)
     assert found.iterations > expected.iterations
     np.testing.assert_allclose(X @ found.coef.T, X @ expected.coef.T, atol=1e-3)
@@ -180,3 +181,24 @@ def test_a_singular_quadratic_with_free_columns_and_a_warm_start():
     coef, _, _ = minimise_quadratic(gram, linear, penalty, start=np.ones(10))
     assert penalty.violation(coef[:, None], (linear - gram @ coef)[:, None]).max() < 1e-8
     assert minimise_quadratic(gram, linear, penalty, start=coef)[1] == 0
+
+
+@pytest.mark.parametrize("alphas", [[0.5], [1e-3], 20])
+@pytest.mark.parametrize("fault", [None, "alike", "huge", "tiny"])
+def test_shortcuts_are_right_or_not_taken(alphas, fault, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(3000, 30)) + 5, rng.uniform(0.5, 2, 3000)
+    X[:, 1], X[:, 9] = X[:, 0] + X[:, 1] * (1e-3 if fault == "alike" else 1), 0.1
+    y = 2 * X[:, 0] - X[:, 1] + X[:, 2] + rng.normal(size=3000)
+    factors = np.ones(30)
+    factors[2] = {"huge": 1e30, "tiny": 1e-30}.get(fault, 1)
+    options = {"sample_weight": weights, "penalty_factor": factors}
+    expected = lineal.path(X * factors, y, alphas, **options)
+    monkeypatch.setattr(linear, "_COSTLY_COLUMNS", 0)
+    monkeypatch.setattr(linear, "_COSTLY_CELLS", 0)
+    found = lineal.path(X * factors, y, alphas, **options)
+    rough = alphas == 20 and fault is None
+    assert (found.optimality > 1e-9) == rough
+    np.testing.assert_allclose(
+        found.coef * factors, expected.coef * factors, atol=5e-6 if rough else 1e-9
+    )

@@ -14,6 +14,7 @@ from lineal.errors import LinealError
 from lineal.estimators.base import Regressor
 from lineal.estimators.incremental import Incremental
 from lineal.estimators.splits import read_factors, read_list
+from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training, read_training
 from lineal.fitting.linear import fit_linear
 from lineal.fitting.request import Request
@@ -21,7 +22,7 @@ from lineal.solvers.result import Fit
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Penalised(Regressor):
+class Penalised(Summarised, Regressor):
     """What every penalised regressor has. `optimality_` is the certificate reached; 0 is exact."""
 
     fit_intercept: bool = True
@@ -35,6 +36,7 @@ class Penalised(Regressor):
             positive=bool(self.positive),
             scale=self.scale,
             penalty_factor=read_factors(self.penalty_factor),
+            inference=False,
             **settings,
         )
 
@@ -45,6 +47,7 @@ class Penalised(Regressor):
         self.n_iter_, self.optimality_ = max(fit.iterations, 1), fit.optimality
         gap = np.zeros(len(fit.intercept)) if fit.gap is None else fit.gap
         self.dual_gap_ = float(gap[0]) if len(gap) == 1 else gap
+        self._keep_summary(fit, training, se=None)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

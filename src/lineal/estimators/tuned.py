@@ -21,7 +21,7 @@ from lineal.estimators.training import Training, read_training
 from lineal.fitting.leave_one_out import left_out_residuals, tune_ridge
 from lineal.fitting.linear import LinearSample, fit_linear
 from lineal.fitting.request import Folding, Request
-from lineal.fitting.tuning import choose, chosen, cross_validate, search
+from lineal.fitting.tuning import best_point, choose, cross_validate, search
 from lineal.fitting.validation import validate
 from lineal.solvers.result import Curve, Fit, Path
 
@@ -50,7 +50,7 @@ class _Tuned(Penalised):
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
-        best, at = chosen(fit)
+        best, at = best_point(fit.curves, bool(self.one_se))
         self.alpha_: Any = float(best.alphas[at])
         self.alphas_, self.curves_ = best.alphas, fit.curves
 
@@ -112,7 +112,9 @@ class RidgeCV(_Tuned):
             found = search(sample, request, partial(self._scored_left_out, sample))
             fit = choose(sample, request, found)
         self._adopt(fit, training)
-        self.best_score_: Any = -float(fit.curves[0].mean[chosen(fit)[1]])
+        self.best_score_: Any = -float(
+            fit.curves[0].mean[best_point(fit.curves, request.one_se)[1]]
+        )
         if leaves_one_out and self.scoring is None:
             self.best_score_ *= sample.weight / sample.data.n  # scikit-learn's mean is over rows
         if self.store_cv_results or self.alpha_per_target:

@@ -1,6 +1,6 @@
 """Rank penalties and scalings on the same folds, with no row scoring a choice that it shaped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,11 +14,13 @@ from lineal.fitting.folds import count_groups
 from lineal.fitting.linear import LinearSample
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.sample import Sample
-from lineal.fitting.tuning import at_point, best_point, curves, map_splits, standard_error
+from lineal.fitting.tuning import Splits, at_point, best_point, curves, map_splits, standard_error
 from lineal.fitting.validation import validate, validate_folding
 from lineal.solvers.result import Fit, Path
 
 _SCALES = ("standard", "minmax", None)
+# Each alpha of a logistic path costs passes over the rows, in every fold of every fold.
+_LOGISTIC_ALPHAS = 16
 
 
 @dataclass(frozen=True)
@@ -86,20 +88,24 @@ def held_out_fits(data: Dataset, request: Request) -> list[tuple[Dataset, Fit]]:
 
 def _score_all(requests: Sequence[Request], train: Sample, test: Sample) -> list[float | str]:
     """Each request's loss, or why it has none. Alpha is chosen on folds of the training rows."""
-    inner = train.split(_inner_folding(train))
+    inner, outcomes = train.split(_inner_folding(train)), list[float | str]()
+    for request in requests:
+        try:
+            fit = train.fit(_tuned(train, inner, request) if request.alpha is None else request)
+            outcomes.append(_loss(test, fit.coef, fit.intercept))
+        except (ConvergenceError, SeparationError) as error:
+            outcomes.append(str(error))
+    return outcomes
 
-    def outcomes() -> Iterator[float | str]:
-        for request in requests:
-            try:
-                if request.alpha is None:
-                    best = best_point(curves(train, request, inner), request.one_se)
-                    request = at_point(request, *best)
-                fit = train.fit(request)
-                yield float(test.loss(Path(np.zeros(1), fit.coef[None], fit.intercept[None]))[0])
-            except (ConvergenceError, SeparationError) as error:
-                yield str(error)
 
-    return list(outcomes())
+def _tuned(train: Sample, inner: Splits, request: Request) -> Request:
+    if request.classes and isinstance(request.alphas, int):
+        request = replace(request, alphas=min(request.alphas, _LOGISTIC_ALPHAS))
+    return at_point(request, *best_point(curves(train, request, inner), request.one_se))
+
+
+def _loss(test: Sample, coef: Floats, intercept: Floats) -> float:
+    return float(test.loss(Path(np.zeros(1), coef[None], intercept[None]))[0])
 
 
 def _inner_folding(train: Sample) -> Folding:
@@ -127,5 +133,4 @@ def _baseline(train: Sample, test: Sample) -> float:
         level = level[1:] - level[0] if classes == 2 else level
     else:
         level = train.columns.mean[train.data.p :]
-    flat = Path(np.zeros(1), np.zeros((1, train.data.p, len(level))), level[None])
-    return float(test.loss(flat)[0])
+    return _loss(test, np.zeros((train.data.p, len(level))), level)

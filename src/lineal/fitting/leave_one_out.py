@@ -60,15 +60,15 @@ def _left_out(sample: "LinearSample", request: Request, alphas: Floats, digest: 
         path = others.ridge(others.penalty(request), alphas).path()
         fitted = np.stack([rows.X.take(slice(row, row + 1)).dot(coef) for coef in path.coef.T], -1)
         residuals.append(rows.y[row] - fitted - path.intercept)
-    return digest(rows, np.concatenate(residuals))
+    return digest(rows, np.concatenate(residuals).transpose(2, 0, 1))
 
 
 def _loss_sums(rows: Rows, residuals: Array) -> Floats:
     """The sum of each alpha's weighted losses, and of their squares."""
     xp = namespace(residuals)
-    losses = rows.weighted(xp.mean(residuals * residuals, axis=2))
+    losses = rows.weighted(xp.sum(residuals * residuals, axis=0)) / residuals.shape[0]
     return to_host(xp.stack([xp.sum(losses, axis=0), xp.sum(losses * losses, axis=0)]))
 
 
 def _listed(rows: Rows, residuals: Array) -> list[Floats]:
-    return [to_host(residuals)]
+    return [to_host(residuals).transpose(1, 2, 0)]

@@ -4,19 +4,19 @@
 |---|---|---|
 | Ridge, one alpha | `least_squares` | `least_squares` |
 | Ridge, a path | `TallRidge` | `WideRidge`, or as the lasso when both sides are long |
-| With an L1 part, or positive | `lasso` on the moments | `lasso` on a working set |
+| With an L1 part, or positive | `lasso` on the moments, or `shortcuts` | `lasso` on a working set |
 
 The lasso's solvers load on demand, because they need Numba.
 """
 
 from dataclasses import replace
 from functools import cached_property, partial, reduce
-from operator import add
 from typing import Self
 
 import numpy as np
 
 from lineal.data.arrays import Floats, Indices
+from lineal.data.blocks import DenseBlock
 from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments
@@ -39,6 +39,8 @@ from lineal.solvers.ridge import TallRidge, WideRidge
 _TOLERANCE, _PATH_TOLERANCE = 1e-12, 1e-9
 # Cross-products of this many columns cost next to nothing, whatever the rows.
 _FEW_COLUMNS = 100
+# From this size on, they are worth a shortcut.
+_COSTLY_COLUMNS, _COSTLY_CELLS = 280, 1 << 22
 # Splits of more cells than this take longer to merge than to summarise one by one.
 _MOST_CELLS = 32
 # The order up to which an eigendecomposition beats iteration on sparse data.
@@ -147,12 +149,21 @@ class LinearSample(Sample):
         return least_squares(data, self.request.intercept, summed, moments)
 
     def _lasso(self, penalty: Penalty, alphas: Floats, tolerance: float) -> Path:
-        from lineal.solvers.lasso import path_from_moments, path_from_rows
+        from lineal.solvers import lasso, shortcuts
 
         problem = penalty, self.request.intercept, alphas, tolerance
-        if self.tall:
-            return path_from_moments(self.moments, *problem)
-        return path_from_rows(self.data.collect(), *problem)
+        if not self.tall:
+            return lasso.path_from_rows(self.data.collect(), *problem)
+        shortcut = shortcuts.fit_on_few if len(alphas) == 1 else shortcuts.path_in_single
+        found = shortcut(self.data, *problem) if self._moments_cost_much else None
+        return found or lasso.path_from_moments(self.moments, *problem)
+
+    @property
+    def _moments_cost_much(self) -> bool:
+        """Whether they are still to be found, for the price of many products with a vector."""
+        data, dense = self.data, self.data.whole and isinstance(self.data.whole.X, DenseBlock)
+        large = data.p >= _COSTLY_COLUMNS and data.cells >= _COSTLY_CELLS and data.targets == 1
+        return bool(dense and large and "moments" not in vars(self))
 
     def _lasso_fit(self, penalty: Penalty, alpha: float) -> Fit:
         path = self._lasso(penalty, np.array([alpha]), _TOLERANCE)
@@ -164,13 +175,13 @@ class LinearSample(Sample):
             path.iterations,
             path.optimality,
             has_intercept=self.request.intercept,
-            moments=self.moments if self.tall else None,
+            moments=vars(self).get("moments"),
             rss=squares * self.weight,
             gap=(penalty * alpha).gap(path.coef[0], pull, squares),
         )
 
     def _pull_at(self, coef: Floats) -> tuple[Floats, Floats]:
-        if self.tall:
+        if self.tall and not self._moments_cost_much:
             return residuals.pull_from_moments(self.moments, self.request.intercept, coef)
         return residuals.pull_from_rows(self.data.collect(), self.request.intercept, coef)
 
@@ -195,7 +206,7 @@ def _summary(ranged: bool, rows: Rows) -> Summary:
 
 
 def _merged(left: Summary, right: Summary) -> Summary:
-    return add(left[0], right[0]), left[1] and right[1] and widest(left[1], right[1])
+    return left[0] + right[0], left[1] and right[1] and widest(left[1], right[1])
 
 
 def _narrowed(columns: Indices, target: int, rows: Rows) -> Rows:

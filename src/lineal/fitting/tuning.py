@@ -22,6 +22,9 @@ Splits = Sequence[tuple[Sample, Sample]]
 
 # An automatic grid grows by a third of its length at a time, until the curve is this flat.
 _FLAT, _MOST_EXTENSIONS = 1e-5, 9
+# A gain below this share of the curve's height is none. The log loss of separated classes falls
+# for ever, and each step down is a harder fit.
+_NO_GAIN, _NO_GAIN_IN_LOG_LOSS = 1e-10, 1e-3
 # Below this many cells, folds spend their time in Python, where threads only contend.
 _THREADED_CELLS = 1 << 16
 
@@ -51,6 +54,7 @@ def search(
     if not isinstance(request.alphas, int) or found[0].alphas[0] == found[0].alphas[-1]:
         return tuple(found)
     steps, improving = np.arange(1, request.alphas // 3 + 2), [True] * len(found)
+    no_gain = _NO_GAIN_IN_LOG_LOSS if request.classes else _NO_GAIN
     for _ in range(_MOST_EXTENSIONS):
         if not any(map(_edge, compress(found, improving))):
             break
@@ -61,7 +65,8 @@ def search(
                 found[at] = _joined(measure(old.l1_ratio, old.alphas[0] / ratios[::-1]), old)
             else:
                 found[at] = _joined(old, measure(old.l1_ratio, old.alphas[-1] * ratios))
-            improving[at] = best - found[at].mean.min() > _FLAT * abs(best)
+            gain = best - found[at].mean.min()
+            improving[at] = gain > _FLAT * abs(best) + no_gain * np.ptp(old.mean)
     return tuple(found)
 
 
@@ -69,7 +74,8 @@ def choose(sample: Sample, request: Request, found: tuple[Curve, ...]) -> Fit:
     """The model of all rows at the best point of these curves, with the curves and its path."""
     best, at = best_point(found, request.one_se)
     fit = sample.fit(at_point(request, best, at))
-    return replace(fit, curves=found, path=_path(sample, request, best.l1_ratio, best.alphas))
+    path = _path(sample, request, best.l1_ratio, best.alphas) if request.inference else None
+    return replace(fit, curves=found, path=path)
 
 
 def best_point(found: Sequence[Curve], one_se: bool) -> tuple[Curve, int]:
@@ -82,13 +88,6 @@ def best_point(found: Sequence[Curve], one_se: bool) -> tuple[Curve, int]:
 def at_point(request: Request, curve: Curve, at: int) -> Request:
     """The request with one alpha, taken from a curve."""
     return replace(request, alpha=float(curve.alphas[at]), l1_ratios=(curve.l1_ratio,))
-
-
-def chosen(fit: Fit) -> tuple[Curve, int]:
-    """The curve that a cross-validated fit came from, and the place of its alpha there."""
-    assert fit.path is not None
-    best = next(curve for curve in fit.curves if curve.l1_ratio == fit.l1_ratio)
-    return best, int(np.abs(fit.path.alphas - fit.alpha).argmin())
 
 
 def grid(sample: Sample, request: Request, l1_ratio: float) -> Floats:

@@ -54,7 +54,7 @@ def validate_folding(folding: Folding) -> None:
 
 
 def _check_alpha(alpha: Any) -> None:
-    if not (isinstance(alpha, Real) and 0 <= float(alpha) < np.inf):
+    if not (isinstance(alpha, float | Real) and 0 <= float(alpha) < np.inf):
         raise LinealError(f"alpha must be finite and not negative, but is {_shown(alpha)}.")
 
 

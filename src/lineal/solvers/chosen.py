@@ -1,6 +1,7 @@
 """The columns of a working set, centred and weighted, with the products that a lasso needs."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,12 @@ from lineal.data.columns import Columns
 from lineal.data.moments import is_constant
 from lineal.data.rows import Rows
 from lineal.data.sparse import SparseBlock
+from lineal.data.threads import parallel_map
 from lineal.solvers import sparse_kernels
 from lineal.solvers.basis import far_origin
-from lineal.solvers.sparse_kernels import BATCH
+
+# The cells that one thread multiplies at a time.
+_RUN_CELLS = 1 << 18
 
 
 class Chosen(ABC):
@@ -54,7 +58,7 @@ class Chosen(ABC):
 
     @abstractmethod
     def pulls(self, y: Floats, coef: Floats) -> Floats:
-        """XᵀW(y − fitted) on every other column, for each row of `coef`. y is centred."""
+        """XᵀW(y − fitted) on the columns not chosen, for each row of `coef`. y is centred."""
 
     @abstractmethod
     def linear(self, y: Floats) -> Floats:
@@ -133,40 +137,45 @@ class _Sparse(Chosen):
             found = self._statistics(full)
             self._origin[full] = far_origin(found.mean, np.sqrt(found.variance))[:-1]
             self._X = SparseBlock(self._X).minus(self._origin).values.tocsc()
-        self._arrays = self._X.data, self._X.indices, self._X.indptr
+        self._values, self._arrays = self._X[:, :0], (self._X.data, self._X.indices, self._X.indptr)
         counts = np.bincount(self._X.indices, minlength=len(rows))
         self._ends = np.cumsum(counts) - counts
         self._by_row = np.empty(self._X.nnz), np.empty(self._X.nnz, np.int32), self._ends.copy()
 
     def pulls(self, y: Floats, coef: Floats) -> Floats:
-        p = self._X.shape[1]
-        padded, out = np.zeros((len(self.columns), BATCH)), np.zeros((p, BATCH))
-        padded[:, : len(coef)] = coef.T
-        residuals = y[:, None] + self._offsets @ padded
-        sparse_kernels.subtract_fitted(self._arrays, self.columns, padded, residuals)
+        residuals = self._values @ -coef.T
+        residuals += y[:, None]
+        residuals += coef @ self._offsets
         residuals *= self.weights[:, None]
-        others = np.delete(np.arange(p), self.columns)
-        sparse_kernels.multiply_columns(self._arrays, others, residuals, out)
-        return out.T[: len(coef)]
+        if len(coef) == 1:
+            return (self._X.T @ residuals).T
+        out = np.zeros((len(coef), self._X.shape[1]))
+        others = np.delete(np.arange(out.shape[1]), self.columns)
+        cells = np.cumsum(np.diff(self._X.indptr)[others])
+        runs = np.split(others, np.searchsorted(cells, range(_RUN_CELLS, self._X.nnz, _RUN_CELLS)))
+        multiply = partial(sparse_kernels.multiply_columns, self._arrays, residuals, out)
+        list(parallel_map(multiply, runs) if len(runs) > 1 else map(multiply, runs))
+        return out
 
     def linear(self, y: Floats) -> Floats:
-        return (self._X[:, self.columns].T @ (self.weights * y)) * (self.squares > 0)
+        return (self._values.T @ (self.weights * y)) * (self.squares > 0)
 
     def compressed(self) -> tuple[Any, Floats]:
-        values = self._X[:, self.columns]
+        values = self._values.copy()
         values.data *= np.sqrt(self.weights)[values.indices]
         return values, self._offsets
 
     @property
     def cells(self) -> int:
-        return int((self._X.indptr[self.columns + 1] - self._X.indptr[self.columns]).sum())
+        return self._values.nnz
 
     @property
     def _offsets(self) -> Floats:
         return self.means - self._origin[self.columns]
 
     def _admit(self, new: Indices) -> tuple[Floats, Floats]:
-        values = self._X[:, new].T
+        self._values = self._X[:, np.concatenate([self.columns, new])]
+        values = self._values[:, len(self.columns) :].T
         offsets = (values @ self.weights) * self.intercept
         means, squares = self._origin[new] + offsets, values.power(2) @ self.weights - offsets**2
         return means, np.where(is_constant(means, squares), 0.0, squares)
@@ -176,7 +185,9 @@ class _Sparse(Chosen):
         out = np.zeros((len(new), len(self.columns)))
         sparse_kernels.extend_gram(self._arrays, new, self.weights, self._by_row, self._ends, out)
         out[:, old:] += np.tril(out[:, old:], -1).T
-        return (out - np.outer(offsets[old:], offsets)) * np.outer(varies[old:], varies)
+        out -= np.outer(offsets[old:], offsets)
+        out[~varies[old:]] = out[:, ~varies] = 0.0
+        return out
 
     def _statistics(self, columns: Indices) -> Columns:
         return Columns.of(Rows(SparseBlock(self._X[:, columns]), self._y[:, :1], self.weights))

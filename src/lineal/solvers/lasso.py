@@ -8,26 +8,36 @@
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from lineal.data.arrays import Floats, Indices
+from lineal.data.blocks import DenseBlock
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
+from lineal.data.threads import one_blas_thread
 from lineal.errors import ConvergenceError
+from lineal.solvers.chosen import Chosen
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.quadratic import Quadratic
 from lineal.solvers.residuals import centred, pull_from_rows
 from lineal.solvers.result import Path
+from lineal.solvers.sparse_kernels import sweep_columns
 from lineal.solvers.working_set import follow_path
 
-# Cross-products serve this many columns, and more while they hold few numbers for each cell.
-_GRAM_COLUMNS, _GRAM_EACH_CELL = 1500, 8
-# Descent on the residual gains digits slowly, so it is asked for this many times less.
-_RESIDUAL_SLACK = 100.0
-_MOST_SWEEPS, _REMEMBERED = 100_000, 6
+# Cross-products are the first choice for this many columns, or while they hold few numbers for each
+# cell. Up to the larger count they also take over from a descent that needs too many sweeps.
+_GRAM_COLUMNS, _GRAM_EACH_CELL, _MOST_GRAM_COLUMNS = 1500, 8, 10_000
+_PATIENT_SWEEPS, _MOST_SWEEPS = 300, 100_000
+# Descent gains digits slowly, so it is asked for this many times less.
+_DESCENT_SLACK = 100.0
+# Iterates that Anderson's acceleration mixes.
+_REMEMBERED = 6
+# Alphas that are checked against every column in one product: of a path, and on the way to one fit.
+_BATCH, _LEAD_IN_BATCH = 16, 3
 
 
 def path_from_moments(
@@ -53,15 +63,21 @@ def path_from_rows(
     start: Floats | None = None,
 ) -> Path:
     """The same without p² numbers, for rows in memory. `start` is columns × targets."""
-    from lineal.solvers.chosen import BATCH, Chosen
-
-    weights, levels, y = centred(rows.y, rows.weights, intercept)
-    pulls, paths = pull_from_rows(rows, intercept, start)[0], []
-    for target, level in enumerate(levels):
-        chosen = Chosen.of(rows, weights, intercept)
-        solve = partial(_restricted, chosen, Quadratic(), y[:, target], level, penalty, tolerance)
-        pull, first = pulls[:, [target]], None if start is None else start[:, [target]]
-        paths.append(follow_path(solve, pull, penalty, alphas, BATCH, first))
+    # Sparse products run on lineal's threads, which BLAS's would slow by spinning beside them.
+    with nullcontext() if isinstance(rows.X, DenseBlock) else one_blas_thread():
+        weights, levels, y = centred(rows.y, rows.weights, intercept)
+        pulls, paths = pull_from_rows(rows, intercept, start)[0], []
+        for at, level in enumerate(levels):
+            chosen = Chosen.of(rows, weights, intercept)
+            solve = partial(_restricted, chosen, Quadratic(), y[:, at], level, penalty, tolerance)
+            pull, first = pulls[:, [at]], None if start is None else start[:, [at]]
+            steps = _lead_in(pull, penalty, alphas[0]) if start is None else alphas[:0]
+            batch = _BATCH if len(alphas) > 1 else _LEAD_IN_BATCH
+            path = follow_path(solve, pull, penalty, np.append(steps, alphas), batch, first)
+            kept = slice(len(steps), None)
+            paths.append(
+                replace(path, alphas=alphas, coef=path.coef[kept], intercept=path.intercept[kept])
+            )
     return _side_by_side(paths)
 
 
@@ -77,8 +93,15 @@ def minimise_weighted(
     return path_from_rows(rows, penalty, intercept, np.ones(1), tolerance, start)
 
 
+def _lead_in(pull: Floats, penalty: Penalty, alpha: float) -> Floats:
+    """Alphas that lead down to a small one. A leap would take in many columns only to drop them."""
+    top = penalty.entry(pull)[penalty.l1 > 0].max(initial=0.0)
+    steps = top * 0.5 ** np.arange(3, 24)
+    return steps[steps > 1.5 * alpha]
+
+
 def _restricted(
-    chosen: Any,
+    chosen: Chosen,
     quadratic: Quadratic,
     y: Floats,
     level: float,
@@ -90,25 +113,30 @@ def _restricted(
 ) -> tuple[Path, Floats]:
     chosen.choose(columns)
     problem = chosen.linear(y), penalty.take(columns), alphas, start[:, 0]
-    if len(columns) <= _GRAM_COLUMNS or len(columns) ** 2 <= _GRAM_EACH_CELL * chosen.cells:
-        found = quadratic.path(chosen.gram(), *problem, tolerance)
-    else:
-        found = _descend(chosen, y, *problem, tolerance * _RESIDUAL_SLACK)
+    k, found = len(columns), None
+    if k > _GRAM_COLUMNS and (k > _MOST_GRAM_COLUMNS or k * k > _GRAM_EACH_CELL * chosen.cells):
+        sweeps = _MOST_SWEEPS if k > _MOST_GRAM_COLUMNS else _PATIENT_SWEEPS
+        found = _descend(chosen, y, *problem, tolerance * _DESCENT_SLACK, sweeps)
+    if found is None and k > _MOST_GRAM_COLUMNS:
+        raise ConvergenceError(
+            f"At alpha={alphas[-1]:.3g}, {k:,} columns are in use and too nearly dependent to "
+            "solve. Use a larger alpha."
+        )
+    found = found or quadratic.path(chosen.gram(), *problem, tolerance)
     return _path_of(alphas, *found, level, chosen.means), chosen.pulls(y, found[0])[:, :, None]
 
 
 def _descend(
-    chosen: Any,
+    chosen: Chosen,
     y: Floats,
     linear: Floats,
     penalty: Penalty,
     alphas: Floats,
     start: Floats,
     tolerance: float,
-) -> tuple[Floats, int, float]:
-    """Coordinate descent on the residual, with Anderson's acceleration."""
-    from lineal.solvers.sparse_kernels import sweep_columns
-
+    most_sweeps: int,
+) -> tuple[Floats, int, float] | None:
+    """Coordinate descent on the residual, with Anderson's acceleration; None if it is too slow."""
     (X, means), squares, roots = chosen.compressed(), chosen.squares, np.sqrt(chosen.weights)
     norms = np.sqrt(squares)
     scale = np.abs(linear / np.where(norms, norms, np.inf)).max() or 1.0
@@ -117,7 +145,7 @@ def _descend(
     for alpha in alphas:
         now, history = penalty * alpha, []
         problem = (X.data, X.indices, X.indptr), means, squares, now.l1, now.l2, bool(now.positive)
-        for _ in range(_MOST_SWEEPS):
+        for _ in range(most_sweeps):
             worst, sweeps = sweep_columns(*problem, coef, residual) / scale, sweeps + 1
             if worst <= tolerance:
                 break
@@ -132,7 +160,7 @@ def _descend(
                 if change @ (change / 2 - residual) + cost < 0:
                     coef, residual = coef + leap, residual - moved
         else:
-            raise ConvergenceError(f"The fit is too slow at alpha={alpha:.3g}. Use a larger one.")
+            return None
         out.append(coef.copy())
         optimality = max(optimality, worst)
     return np.array(out), sweeps, optimality

@@ -1,6 +1,7 @@
 """A penalty is plain data. Scaling the columns, or weighing them, only changes its numbers."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -42,9 +43,9 @@ class Penalty:
     def entry(self, pull: Floats) -> Floats:
         """The alpha below which each column leaves zero, under a `pull` of minus the gradient.
 
-        It is infinite for a column with no L1 strength. `pull` may hold several fits, stacked.
+        It is infinite for a column with no L1 strength.
         """
-        force = (pull if self.positive else np.abs(pull)).max(axis=-1)
+        force = reduce(np.maximum, (pull if self.positive else np.abs(pull)).T)
         return np.divide(force, self.l1, out=np.full(force.shape, np.inf), where=self.l1 > 0)
 
     def violation(self, coef: Floats, pull: Floats) -> Floats:

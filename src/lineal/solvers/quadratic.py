@@ -18,6 +18,8 @@ from lineal.solvers.penalty import Penalty
 _DAMPING = 1e-12
 # However small alpha is, a condition must also hold to this many tolerances of the L1 strength.
 _OF_STRENGTH = 1e4
+# What an alpha costs even with the factor, in sweeps.
+_NEWTON_SWEEPS = 5
 _MOST_ROUNDS = 20_000
 
 
@@ -111,13 +113,14 @@ def _path(
                 waste += 3 * size * k
                 if waste > size**3 / 6:
                     size, stale, credit, waste = 0, False, waste, 0.0
-            if active and (active**3 - size**3) / 6 <= credit + 4 * active * k:
+            if active and (active**3 - size**3) / 6 <= credit + _NEWTON_SWEEPS * active * k:
                 if turn or not size:
                     _sweep(gram, coef, pull, l1, l2, positive, allowed, True)
                 size = _newton(gram, coef, pull, l1, l2, positive, factor, order, ridge, size)
                 credit, last = 0.0, worst
             else:
-                credit += k * _sweep(gram, coef, pull, l1, l2, positive, allowed, False)
+                moved = _sweep(gram, coef, pull, l1, l2, positive, allowed, False)
+                credit += k * moved * (turn >= _NEWTON_SWEEPS)
         optimality = optimality if worst <= optimality else worst
         for j in range(k):
             out[at, j] = coef[j]

@@ -19,10 +19,10 @@ from lineal.data.rows import Rows
 from lineal.solvers.basis import far_origin, find_basis
 from lineal.solvers.result import Path
 
-# From some rows and their residuals (rows × alphas × targets), a result that can be added.
+# From some rows and their residuals (targets × rows × alphas), a result that can be added.
 Digest = Callable[[Rows, Array], Any]
 
-_TILE_ROWS = 1024
+_TILE_ROWS = 512
 
 
 class TallRidge:
@@ -106,7 +106,7 @@ class WideRidge:
     def leave_one_out(self, digest: Digest) -> Any:
         """The digest of each row's residual under the fit that left it out."""
         own = _inverse(self.roots * (self.vectors**2 @ self.shrink), 0.0)
-        return digest(self.rows, self._dual(self.shrink) * own[:, :, None])
+        return digest(self.rows, self._dual(self.shrink).transpose(2, 0, 1) * own)
 
     def _dual(self, shrink: Floats) -> Floats:
         along = self.vectors.T @ self.target
@@ -118,18 +118,19 @@ def _left_out(
     level: Floats, own_share: float, digest: Digest, rows: Rows,
 ) -> Any:  # fmt: skip
     """A left-out residual is the ordinary one over 1 − the row's leverage."""
-    xp, shape = namespace(rows.y), coordinates.shape[1:]
-    flat = coordinates.reshape(len(coordinates), shape[0] * shape[1])
-    shrink, flat, shift, level = (beside(v, rows.y) for v in (shrink, flat, shift, level))
+    xp, coordinates = namespace(rows.y), coordinates.transpose(2, 0, 1).copy()
+    shrink, coordinates, shift, level = (
+        beside(v, rows.y) for v in (shrink, coordinates, shift, level)
+    )
 
     def digests() -> Iterator[Any]:
         for tile in rows.tiles(_TILE_ROWS):
             rotated = tile.X.minus(origin).dot(vectors)
             rotated -= shift
-            fitted = xp.reshape(rotated @ flat, (len(tile), *shape))
+            residuals = (tile.y - level).mT[:, :, None] - rotated @ coordinates
             rotated *= rotated
-            room = xp.clip(1 - tile.weighted(rotated @ shrink + own_share), min=EPS)
-            yield digest(tile, ((tile.y - level)[:, None, :] - fitted) / room[:, :, None])
+            residuals /= xp.clip(1 - tile.weighted(rotated @ shrink + own_share), min=EPS)
+            yield digest(tile, residuals)
 
     return reduce(add, digests())
 

@@ -7,32 +7,21 @@ from lineal.data.jit import REORDER, kernel
 
 Compressed = tuple[Floats, np.ndarray, np.ndarray]
 
-# Fits that share one visit to a cell: two cache lines.
-BATCH = 16
-
 
 @kernel(fastmath=REORDER)
-def subtract_fitted(X: Compressed, columns: Indices, coef: Floats, residuals: Floats) -> None:
-    """residuals -= X[:, columns] · coef, for `BATCH` fits."""
+def multiply_columns(X: Compressed, residuals: Floats, out: Floats, columns: Indices) -> None:
+    """Set these columns of `out` to residualsᵀ · X."""
     cells, rows, starts = X
-    for q, j in enumerate(columns):
-        if not coef[q].any():
-            continue
-        for at in range(np.uintp(starts[j]), np.uintp(starts[j + 1])):
-            row, cell = np.uintp(rows[at]), cells[at]
-            for fit in range(BATCH):
-                residuals[row, fit] -= cell * coef[q, fit]
-
-
-@kernel(fastmath=REORDER)
-def multiply_columns(X: Compressed, columns: Indices, residuals: Floats, out: Floats) -> None:
-    """out[columns] += X[:, columns]ᵀ · residuals, for `BATCH` fits."""
-    cells, rows, starts = X
+    fits = np.uintp(len(out))
+    totals = np.empty(fits)
     for j in columns:
+        totals[:] = 0.0
         for at in range(np.uintp(starts[j]), np.uintp(starts[j + 1])):
             row, cell = np.uintp(rows[at]), cells[at]
-            for fit in range(BATCH):
-                out[j, fit] += cell * residuals[row, fit]
+            for fit in range(fits):
+                totals[fit] += cell * residuals[row, fit]
+        for fit in range(fits):
+            out[fit, j] = totals[fit]
 
 
 @kernel()

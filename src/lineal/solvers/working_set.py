@@ -17,7 +17,7 @@ from lineal.solvers.result import Path
 Restricted = Callable[[Indices, Floats, Floats], tuple[Path, Floats]]
 
 # A column is expected when its pull is within this share of what the batch's last alpha takes.
-_MARGIN = 0.9
+_MARGIN = 0.95
 _FEWEST_NEW = 64
 # A pull this small beside the first is rounding, which must not bring in every column at alpha 0.
 _ROUNDING = 1e-13
@@ -37,23 +37,47 @@ def follow_path(
     latest = np.zeros((p, outputs)) if start is None else start.copy()
     columns = np.flatnonzero((penalty.l1 == 0) | latest.any(axis=1))
     entry, done, iterations, optimality = penalty.entry(pull), 0, 0, 0.0
-    entry[columns] = -np.inf
-    slack = _ROUNDING * entry.max(initial=0.0)
+    slack = _ROUNDING * entry[penalty.l1 > 0].max(initial=0.0)
     while done < len(alphas):
         ahead = alphas[done : done + batch]
-        room = max(_FEWEST_NEW, 2 * np.count_nonzero(latest[columns]) // outputs)
+        entry[columns] = -np.inf
+        room = max(_FEWEST_NEW, 2 * int(np.count_nonzero(latest[columns])) // outputs)
         columns = np.concatenate([columns, _strongest(entry, _MARGIN * ahead[-1], room)])
         path, pulls = solve(columns, ahead, latest[columns])
-        entries = penalty.entry(pulls)
-        entries[:, columns] = -np.inf
-        good = int(np.argmax(np.append(entries.max(axis=1) > ahead + slack, True)))
+        # A column can have been missed only if its strongest pull beats the weakest penalty.
+        entry = penalty.entry(np.hstack([pulls.max(axis=0), pulls.min(axis=0)]))
+        entry[columns] = -np.inf
+        good = _count_good(penalty, np.flatnonzero(entry > ahead[-1]), pulls, ahead + slack)
         coef[done : done + good, columns] = path.coef[:good]
         intercept[done : done + good] = path.intercept[:good]
         latest[columns] = path.coef[min(good, len(ahead) - 1)]
-        entry = entries[min(good, len(ahead) - 1) :].max(axis=0)
         done, iterations = done + good, iterations + path.iterations
         optimality = max(optimality, path.optimality) if good else optimality
+        if done < len(alphas):
+            expected = penalty.entry(_extrapolated(pulls, ahead, alphas[done : done + batch][-1]))
+            entry = (
+                np.maximum(expected, penalty.entry(pulls[good])) if good < len(ahead) else expected
+            )
     return Path(alphas, coef, intercept, iterations, optimality)
+
+
+def _count_good(penalty: Penalty, suspects: Indices, pulls: Floats, alphas: Floats) -> int:
+    """How many alphas come before the first that one of these columns should have entered at."""
+    penalty = penalty.take(suspects)
+    for at, alpha in enumerate(alphas):
+        if (penalty.entry(pulls[at, suspects]) > alpha).any():
+            return at
+    return len(alphas)
+
+
+def _extrapolated(pulls: Floats, alphas: Floats, alpha: float) -> Floats:
+    """The pull at a later alpha: between the entries of columns, a lasso's is linear in alpha."""
+    middle = (len(alphas) - 1) // 2
+    if alphas[middle] == alphas[-1]:
+        return pulls[-1]
+    return pulls[-1] + (pulls[-1] - pulls[middle]) * (
+        (alpha - alphas[-1]) / (alphas[-1] - alphas[middle])
+    )
 
 
 def _strongest(entry: Floats, alpha: float, room: int) -> Indices:

@@ -1,0 +1,104 @@
+"""Tall lassos whose cross-products would cost many passes: form fewer of them, or rougher ones.
+
+Either way the exact gradient of every column has the last word. None means that it refused.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lineal.data.arrays import Floats, Indices
+from lineal.data.blocks import DenseBlock
+from lineal.data.dataset import Dataset
+from lineal.data.moments import Moments
+from lineal.data.rows import Rows
+from lineal.errors import NotFiniteError
+from lineal.solvers.lasso import path_from_moments
+from lineal.solvers.penalty import Penalty
+from lineal.solvers.quadratic import minimise_quadratic
+from lineal.solvers.residuals import pull_from_rows
+from lineal.solvers.result import Path
+
+# Beyond this share of the columns, gathering some costs as much as multiplying all.
+_FEW = 0.4
+# Single precision serves where each column keeps this share of its variance to itself, and where
+# the exact gradient would move the standardised coefficients by no more than this.
+_APART, _MOST_MOVE = 1e-2, 1e-6
+_TILE_ROWS = 2048
+
+
+def fit_on_few(
+    data: Dataset, penalty: Penalty, intercept: bool, alphas: Floats, tolerance: float
+) -> Path | None:
+    """One alpha, from the moments of the columns with the strongest pull."""
+    rows, coef = data.collect(), np.zeros((1, data.p, data.targets))
+    entry = penalty.entry(pull_from_rows(rows, intercept)[0])
+    if np.quantile(entry, 0.2, method="lower") > alphas[0]:  # nearly every column is drawn in
+        return None
+    wanted = entry >= min(max(alphas[0], np.quantile(entry, 0.8, method="lower")), entry.max())
+    while np.count_nonzero(wanted) < _FEW * data.p:
+        (columns,) = np.nonzero(wanted)
+        moments = data.reduce(partial(_moments_of, columns))
+        path = path_from_moments(moments, penalty.take(columns), intercept, alphas, tolerance)
+        coef[:, columns] = path.coef
+        missed = ~wanted & (penalty.entry(pull_from_rows(rows, intercept, coef[0])[0]) > alphas[0])
+        if not missed.any():
+            return replace(path, coef=coef)
+        wanted |= missed
+    return None
+
+
+def path_in_single(
+    data: Dataset, penalty: Penalty, intercept: bool, alphas: Floats, tolerance: float
+) -> Path | None:
+    """A path from float32 cross-products, which take half the time.
+
+    Their error grows with the coefficients, so it is measured at the last alpha.
+    """
+    try:
+        moments = data.reduce(_rough_moments)
+        gram = moments.about(intercept)[1][: data.p, : data.p] / moments.weight
+        norms = np.sqrt(gram.diagonal())
+        kept = np.ix_(norms > 0, norms > 0)
+        own = np.linalg.cholesky(gram[kept]).diagonal() / norms[norms > 0]
+    except (NotFiniteError, np.linalg.LinAlgError):
+        return None
+    if not len(own) or own.min() ** 2 < _APART:
+        return None
+    path = path_from_moments(moments, penalty, intercept, alphas, tolerance)
+    rows, coef, last = data.collect(), path.coef[-1], penalty * alphas[-1]
+    pull, squares = pull_from_rows(rows, intercept, coef)
+    exact = minimise_quadratic(gram, (pull + gram @ coef)[:, 0], last, coef[:, 0])[0]
+    size, violation = np.abs(norms * exact).max(), last.violation(coef, pull)[:, 0]
+    if (
+        np.abs(norms * (exact - coef[:, 0])).max() > _MOST_MOVE * size
+        or violation[norms == 0].any()
+    ):
+        return None
+    worst = (violation[norms > 0] / norms[norms > 0]).max() / (size + np.sqrt(squares[0]) or 1.0)
+    return replace(path, optimality=max(path.optimality, float(worst)))
+
+
+class _SingleBlock(DenseBlock):
+    def cross(self, y: Floats, weights: Floats | None, origin: Floats) -> Floats:
+        (n, p), width = self.shape, len(origin) + 1
+        buffer = np.empty_like(self.values, np.float32, shape=(min(n, _TILE_ROWS), width))
+        total = np.zeros((width, width))
+        for start in range(0, n, _TILE_ROWS):
+            rows, tile = slice(start, start + _TILE_ROWS), buffer[: n - start]
+            np.subtract(self.values[rows], origin[:p], out=tile[:, :p])
+            tile[:, p:-1], tile[:, -1] = y[rows] - origin[p:], 1.0
+            if weights is not None:
+                tile *= np.sqrt(weights[rows], dtype=np.float32)[:, None]
+            total += tile.T @ tile
+        return total
+
+
+def _rough_moments(rows: Rows) -> Moments:
+    assert isinstance(rows.X, DenseBlock)
+    return Moments.of(replace(rows, X=_SingleBlock(rows.X.values)))
+
+
+def _moments_of(columns: Indices, rows: Rows) -> Moments:
+    return Moments.of(replace(rows, X=rows.X.columns(columns)))
