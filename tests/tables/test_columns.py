@@ -120,6 +120,8 @@ def test_unusable_columns_are_left_out_with_reasons(pieces, shop, save, request)
         "land": (["DE"] * 60, "is constant"),
         "rent": ([None] * 21 + [*rng.random(39)], "is missing in 35% of the rows"),
         "thousands": (sales / 1000, "only restates the target"),
+        "town": (shop["city"].str.slice(0, 2), "only recodes 'city'"),
+        "abroad": (shop["city"] != "Köln", "follows from 'city'"),
         "logged": (np.log(sales), "only restates the target"),
     }
     frame = shop.with_columns(pl.Series(name, cells) for name, (cells, _) in useless.items())
@@ -128,6 +130,16 @@ def test_unusable_columns_are_left_out_with_reasons(pieces, shop, save, request)
     for name, (_, reason) in useless.items():
         assert f"Left out '{name}', which {reason}." in said(result)
     assert learned(frame, "sales", features=["n", "thousands"]).schema.p == 2
+
+
+@pytest.mark.parametrize("pieces", [False, True])
+def test_a_recoded_class_is_left_out_but_a_close_one_stays(pieces, save, request):
+    if pieces:
+        request.getfixturevalue("small_pieces")
+    y = np.arange(600) // 200
+    frame = pl.DataFrame({"code": 5 - y**2, "close": y, "y": np.array([*"abc"])[y]})
+    frame[-2, "close"] = 0
+    assert learned(save(frame.write_csv()), "y").schema.term_names == ("close",)
 
 
 def test_a_lone_feature_stays_even_if_it_counts_rows():
@@ -152,7 +164,7 @@ def test_a_lone_feature_stays_even_if_it_counts_rows():
                 "Misc.Feature",
             },
         ),
-        ("titanic", "survived", 712, {"deck", "alive"}),
+        ("titanic", "survived", 712, {"deck", "alive", "class", "embark_town", "adult_male"}),
         ("auto_mpg", "mpg", 392, {"name"}),
         ("bike_day", "cnt", 731, {"instant"}),
     ],

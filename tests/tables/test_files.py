@@ -224,6 +224,12 @@ def test_a_frame_may_call_numbers_a_category_and_mix_types():
     assert encoded(frame, "y") == {"g[2]": [0, 0, 1], "7": [1.5, 3, 4], "y": [1, 3, 5]}
 
 
+def test_periods_are_dates_and_bins_are_levels():
+    months, bins = pd.period_range("1970-01", periods=3, freq="M"), pd.cut([1, 9, None], [0, 5, 9])
+    got = encoded(pd.DataFrame({"m": months, "b": bins, "y": [3, 4, 6]}), formula="y ~ m + b")
+    assert got == {"m": [0, 31], "b[(5, 9]]": [0, 1], "y": [3, 4]}
+
+
 def test_standard_input(shop, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(shop.write_csv().encode())))
     assert encoded("-", "sales") == encoded(shop, "sales")
@@ -315,6 +321,11 @@ def test_late_accents_and_line_breaks_in_cells(save, small_pieces):
 def test_a_few_letters_show_the_encoding(encoding, levels, save):
     frame = pl.DataFrame({"g": list(levels * 30), "y": range(60)})
     assert encoded(save(frame.write_csv().encode(encoding)), "y") == encoded(frame, "y")
+
+
+def test_the_end_of_a_doubling_series_is_no_total(save):
+    frame = pl.DataFrame({"size": 2 ** np.arange(16), "y": 3 * 2 ** np.arange(16)})
+    assert learned(save(frame.write_csv()), "y").train.n == 16
 
 
 def test_a_lone_quote_is_text(save):

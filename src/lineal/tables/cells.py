@@ -9,16 +9,17 @@ from lineal.data.arrays import Floats, Indices, Mask
 from lineal.tables.schema import Column
 from lineal.tables.spelling import (
     DAY_FIRST,
+    IS_MARKER,
+    MAYBE_VALUE,
     MISSING,
     MONTH_FIRST,
-    are_markers,
     in_days,
     read_dates,
     read_numbers,
 )
 
 ABSENT, UNSEEN = -1, -2
-_INVISIBLE = " \0\u200b\ufeff"
+_CLEANED = pl.first().str.strip_chars(" \0\u200b\ufeff").str.strip_chars().str.normalize("NFC")
 
 
 @dataclass(slots=True)
@@ -81,14 +82,13 @@ class Texts:
         """Only the distinct texts are cleaned and read."""
         declared = isinstance(series.dtype, pl.Categorical | pl.Enum)
         whole = series.dtype.is_float()  # a frame's 7.0 is a file's 7
-        series = series.cast(pl.String).str.strip_suffix(".0") if whole else series.cast(pl.String)
-        distinct = series.drop_nulls().unique()
-        codes = series.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
-        texts = distinct.str.strip_chars(_INVISIBLE).str.strip_chars().str.normalize("NFC")
-        texts = texts.extend_constant("", 1)
-        markers = are_markers(texts).to_numpy()
-        cells = cls(codes.fill_null(len(distinct)).to_numpy(), texts, markers, declared=declared)
-        if texts.str.contains(r"\d|(?i:^[-+]?inf)").any():
+        series = series.cast(pl.String).str.strip_suffix(".0") if whole else series
+        distinct, positions = _factorised(series)
+        frame = distinct.to_frame().lazy().select(text=_CLEANED.extend_constant("", 1))
+        hopeful = pl.first().str.contains("[0-9]" if date_format else MAYBE_VALUE)
+        texts, markers, values = frame.with_columns(marker=IS_MARKER, value=hopeful).collect()
+        cells = cls(positions, texts, markers.to_numpy(), declared=declared)
+        if values.any():
             cells._read(date_format)
         return cells
 
@@ -136,6 +136,25 @@ class Texts:
 
 
 Cells = Numbers | Texts
+
+
+def own_categories() -> pl.Categorical:
+    """A type for one column's categories, which are freed with it and not kept by the process."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def _factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct texts, and each cell's position among them; one past the last if empty."""
+    if not isinstance(series.dtype, pl.Categorical | pl.Enum):
+        series = series.cast(pl.String).cast(own_categories())
+    codes = series.to_physical().cast(pl.Int32)
+    codes = (codes.fill_null(-1) if codes.null_count() else codes).to_numpy().astype(np.intp)
+    # For each code, a row that has it; the last entry is for the empty cells.
+    rows = np.full(codes.max(initial=0) + 2, -1)
+    rows[codes] = np.arange(len(codes))
+    used = np.append(rows[:-1] >= 0, False)
+    positions = np.cumsum(used, dtype=np.int32) - used
+    return series.gather(rows[used]).cast(pl.String), positions[codes]
 
 
 def cells_of(column: pl.Series | np.ndarray, as_text: bool, date_format: str | None) -> Cells:

@@ -12,6 +12,7 @@ import polars as pl
 
 from lineal.errors import DataError, LinealError
 from lineal.tables.cells import level_of
+from lineal.tables.chunks import Chunk
 from lineal.tables.encode import Labels, Plan, outside_domain
 from lineal.tables.formula import Formula, parse
 from lineal.tables.limits import MAX_CLASSES, MAX_LEVELS
@@ -21,7 +22,7 @@ from lineal.tables.schema import Column, Effect, Factor
 from lineal.tables.screening import CONSTANT, uninformative, unusable
 from lineal.tables.spec import Spec
 from lineal.tables.spelling import CURRENCY, DAY_FIRST, MONTH_FIRST
-from lineal.tables.table import Chunk, Table
+from lineal.tables.table import Table
 
 _ORDERS = {DAY_FIRST: " (day first)", MONTH_FIRST: " (month first)"}
 

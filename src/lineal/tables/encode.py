@@ -13,8 +13,8 @@ from lineal.data.arrays import Array, Floats, Indices, Mask
 from lineal.data.blocks import Block, DenseBlock
 from lineal.data.rows import Rows
 from lineal.tables.cells import ABSENT, UNSEEN, Numbers, Texts
+from lineal.tables.chunks import Chunk
 from lineal.tables.schema import Column, Effect, Factor, Schema, has_levels
-from lineal.tables.table import Chunk
 
 TRANSFORMS: dict[str, Any] = {"identity": np.asarray, "log": np.log, "sqrt": np.sqrt}
 

@@ -76,7 +76,8 @@ class Evidence:
 
     def readable(self, kind: str) -> int:
         """How many cells are numbers, or dates, by the way of reading that fits most."""
-        return max(self[way] for way in WAYS[kind])
+        one, other = WAYS[kind]
+        return max(self[one], self[other])
 
     @property
     def kind(self) -> Kind:

@@ -9,9 +9,8 @@ import lzma
 import os
 import re
 import sys
-import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -25,7 +24,7 @@ from lineal.tables.frames import frame_reader
 from lineal.tables.layout import Layout, sniff
 from lineal.tables.names import header_names
 from lineal.tables.notes import Note, count
-from lineal.tables.pieces import Part, Piece
+from lineal.tables.pieces import Part, Piece, blaming
 from lineal.tables.spec import ReadOptions
 
 # In a folder. Names that start with "_" or "." are the bookkeeping of the tools that write parts.
@@ -67,23 +66,6 @@ def _expand(path: str) -> list[str]:
 def _in_order(path: str) -> list[Any]:
     """Part 2 comes before part 10."""
     return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", path))]
-
-
-@contextmanager
-def blaming(label: str) -> Iterator[None]:
-    """Turn what the system or a library says of a file into an error that names it."""
-    try:
-        yield
-    except (
-        OSError,
-        EOFError,
-        zlib.error,
-        lzma.LZMAError,
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-    ) as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
-        raise DataError(f"Cannot read {label}: {reason}. Is it whole and readable?") from error
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Tables whose columns have types already: pandas, Polars, Arrow and Dask frames."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from lineal.errors import DataError
+from lineal.tables.cells import own_categories
 from lineal.tables.names import header_names
 from lineal.tables.pieces import Part, Piece, Reader
 
@@ -54,17 +55,21 @@ def _read(frame: Any, needed: Sequence[str], as_text: frozenset[str]) -> Piece:
 
 def _from_pandas(frame: Any, position: int) -> pl.Series | np.ndarray:
     column = frame.iloc[:, position]
-    series: Any
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
         return column.to_numpy()
-    try:
-        series = pl.from_pandas(column)
-    except (ImportError, TypeError, ValueError, NotImplementedError):  # mixed types, or no Arrow
-        cells = column.astype("string").to_numpy(object, na_value=None)
-        series = pl.Series(cells.tolist(), dtype=pl.String)
-    if column.dtype.name == "category" and series.dtype.is_numeric():
-        return series.cast(pl.String).str.strip_suffix(".0").cast(pl.Categorical)
-    return series
+    if column.dtype.name == "category":
+        levels = [str(level) for level in column.cat.categories]
+        whole = column.cat.categories.dtype.kind == "f"  # a frame's 7.0 is a file's 7
+        texts = pl.Series(
+            [*(text.removesuffix(".0" * whole) for text in levels), None], dtype=pl.String
+        )
+        return texts.cast(own_categories()).gather(column.cat.codes.to_numpy())
+    with suppress(ImportError, TypeError, ValueError, NotImplementedError):
+        if not column.dtype.name.startswith(("period", "interval")):
+            return pl.Series(pl.from_pandas(column))
+    # Cells of mixed types, types that Polars lacks, or pandas without Arrow.
+    cells = column.astype("string").to_numpy(object, na_value=None)
+    return pl.Series(cells.tolist(), dtype=pl.String)
 
 
 def _to_polars(data: Any) -> pl.DataFrame:

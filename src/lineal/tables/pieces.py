@@ -1,6 +1,9 @@
 """What every format gives: a part with named columns, in pieces that any machine reads."""
 
-from collections.abc import Callable, Mapping, Sequence
+import lzma
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from lineal.data.arrays import Indices
+from lineal.errors import DataError
 from lineal.tables.notes import Note
 
 
@@ -46,3 +50,20 @@ class Part:
 
 class NotSplittable(Exception):
     """A range of bytes cannot be read on its own, so its file must be read from the start."""
+
+
+@contextmanager
+def blaming(label: str) -> Iterator[None]:
+    """Turn what the system or a library says of a file into an error that names it."""
+    try:
+        yield
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        lzma.LZMAError,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ) as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
+        raise DataError(f"Cannot read {label}: {reason}. Is it whole and readable?") from error

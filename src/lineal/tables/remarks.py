@@ -83,5 +83,5 @@ def _remark(cells: list[str], layout: Layout, misshapen: bool, on_top: bool) -> 
     if 2 * sum(fold(a) == fold(b) for a, b in zip(cells, layout.names, strict=True)) > len(cells):
         return "the header again"
     # Where one word stands in a row that is otherwise whole, it may as well be a stray.
-    stray = len(layout.numeric) == 1 and all(cells) and not any(cell[0] in "([" for cell in cells)
+    stray = len(layout.numeric) == 1 and all(re.match(r"\w", cell) for cell in cells)
     return "units" if on_top and words > numbers and not stray else None

@@ -15,6 +15,7 @@ from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import Source
 from lineal.errors import DataError
+from lineal.tables.chunks import Chunk
 from lineal.tables.design import weight_column
 from lineal.tables.encode import Plan, Values, outside_domain
 from lineal.tables.learn import dataset_of
@@ -22,7 +23,7 @@ from lineal.tables.notes import Note, count, lacking, quote
 from lineal.tables.schema import Column, Factor, Schema
 from lineal.tables.spec import AS_FOUND, Progress, ReadOptions
 from lineal.tables.spelling import DAY_FIRST, MONTH_FIRST
-from lineal.tables.table import Chunk, Table
+from lineal.tables.table import Table
 
 # A value is far outside the training range when it is beyond it by this share of its width.
 _FAR = 0.5

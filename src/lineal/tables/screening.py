@@ -7,11 +7,13 @@ from functools import partial
 import numpy as np
 
 from lineal.data.arrays import Floats, Mask
+from lineal.tables.chunks import Chunk
 from lineal.tables.evidence import Evidence
 from lineal.tables.limits import MAX_CLASSES, MAX_LEVELS
 from lineal.tables.names import UNNAMED
+from lineal.tables.notes import quote
 from lineal.tables.schema import Column
-from lineal.tables.table import Chunk, Table
+from lineal.tables.table import Table
 
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$|^[A-Z]ID$|^pid$")
 # These names make an identifier only of a column whose values all differ.
@@ -23,7 +25,9 @@ _INDEX = re.compile(rf"{UNNAMED}0$|__index_level_|__null_dask_index__")
 _SAMPLE, _FEW = 200, 10
 # The share of the target's variance that a restatement leaves: the rounding of a few decimals.
 _RESTATING = 1e-8
-CONSTANT = "is constant"
+# Columns are compared with each other, two by two, where there are no more than this.
+_COMPARED = 150
+CONSTANT, _RESTATES = "is constant", "only restates the target"
 
 
 def unusable(name: str, found: Evidence, n: int) -> str | None:
@@ -41,7 +45,7 @@ def unusable(name: str, found: Evidence, n: int) -> str | None:
         if len(levels) > MAX_LEVELS or (len(levels) > 2 and 2 * len(levels) > present):
             return "is an identifier or free text"
     if 3 * (n - present) > n:
-        return f"is missing in {(n - present) / n:.0%} of the rows" if present else "is empty"
+        return f"is missing in {100 * (n - present) // n}% of the rows" if present else "is empty"
     # Codes such as ticket numbers, of which only some have letters.
     strays = present - found["numeric"]
     if found.kind == "number" and 10 * strays > present and found["words"] > max(20, strays // 2):
@@ -51,9 +55,23 @@ def unusable(name: str, found: Evidence, n: int) -> str | None:
 
 def uninformative(table: Table, columns: list[Column], target: Column) -> dict[str, str]:
     """The reasons that take a look at the values. A target with levels holds classes."""
-    suspects = table.chunks.reduce(partial(_suspects, columns, target), _merge) or {}
-    reasons = {c.name: _reason(c, suspects[c.name], table.n) for c in columns if c.name in suspects}
-    return {name: reason for name, reason in reasons.items() if reason}
+    filled = table.chunks.pick([at for at, size in enumerate(table.sizes) if size])
+    facts, pairs = filled.reduce(partial(_look, columns, target), _merge)
+    reasons = {c.name: _reason(c, facts[c.name], table.n) for c in columns if c.name in facts}
+    reasons = {name: reason for name, reason in reasons.items() if reason}
+    order = {column.name: at for at, column in enumerate([target, *columns])}
+    for a, b in sorted(pairs, key=lambda names: [order[name] for name in names]):
+        sources, images = ({pair[side] for pair in pairs[a, b]} for side in (0, 1))
+        # Each value of a gives one of b, and often enough that it is not chance.
+        decides = 1 < len(sources) == len(pairs[a, b]) and table.n >= max(_FEW, 3 * len(sources))
+        if not decides or a in reasons or b in reasons:
+            continue
+        if len(images) == len(sources):
+            first, later = sorted((a, b), key=order.__getitem__)
+            reasons[later] = _RESTATES if first == target.name else f"only recodes {quote(first)}"
+        elif target.name not in (a, b) and columns[order[a] - 1].levels:
+            reasons[b] = f"follows from {quote(a)}"
+    return reasons
 
 
 @dataclass(frozen=True)
@@ -65,21 +83,15 @@ class _Facts:
     distinct: bool
     # Whether it is the target in another unit, or its log; None where nothing varies.
     follows: bool | None
-    # Its pairs with the target's classes, while they are few.
-    pairs: frozenset[tuple[float, float]] | None
 
     @classmethod
-    def of(cls, x: Floats, y: Floats, classes: bool) -> "_Facts":
+    def of(cls, x: Floats, y: Floats) -> "_Facts":
         values = np.unique(x[~np.isnan(x)])
-        both = ~np.isnan(x + y)
-        pairs = None
-        if classes and len(values) <= MAX_CLASSES:
-            pairs = frozenset((z.real, z.imag) for z in np.unique(x[both] + 1j * y[both]).tolist())
-        flat = len(values) < 2 and len(np.unique(y[both])) < 2
-        follows = None if flat else not classes and bool(_follows(x[None], y)[0])
+        flat = len(values) < 2 and len(np.unique(y[~np.isnan(x + y)])) < 2
+        follows = None if flat else bool(_follows(x[None], y)[0])
         ends = values.min(initial=np.inf), values.max(initial=-np.inf)
         whole = bool(np.all(values == np.rint(values)))
-        return cls(*ends, x.sum(), whole, len(values) == len(x), follows, pairs)
+        return cls(*ends, x.sum(), whole, len(values) == len(x), follows)
 
     def __add__(self, other: "_Facts") -> "_Facts":
         verdicts = [facts.follows for facts in (self, other) if facts.follows is not None]
@@ -90,7 +102,6 @@ class _Facts:
             self.whole and other.whole,
             self.distinct and other.distinct,
             all(verdicts) if verdicts else None,
-            None if self.pairs is None or other.pairs is None else self.pairs | other.pairs,
         )
 
 
@@ -103,36 +114,49 @@ def _reason(column: Column, facts: _Facts, n: int) -> str | None:
             return "is a row number"
         if _IDENTIFIER.search(column.name) or (facts.distinct and _SERIAL.search(column.name)):
             return "is an identifier"
-    pairs = facts.pairs or ()
-    paired = 1 < len(pairs) == len({x for x, _ in pairs}) == len({y for _, y in pairs})
-    restates = paired or (facts.follows and column.kind != "text")
-    return "only restates the target" if restates and n >= _FEW else None
+    return _RESTATES if facts.follows and not column.levels and n >= _FEW else None
 
 
-def _suspects(columns: list[Column], target: Column, chunk: Chunk) -> dict[str, _Facts] | None:
-    """The facts about each column that the first rows do not clear."""
-    if not chunk.n:
-        return None
-    y, values = _floats(target, chunk), [_floats(column, chunk) for column in columns]
-    sample = np.array([x[:_SAMPLE] for x in values])
+# Facts about columns, and the pairs of values in two columns. What a chunk clears is absent.
+_Look = tuple[dict[str, _Facts], dict[tuple[str, str], set[tuple[float, float]]]]
+
+
+def _look(columns: list[Column], target: Column, chunk: Chunk) -> _Look:
+    values = {column.name: _floats(column, chunk) for column in (target, *columns)}
+    y, sample = values[target.name], np.array([values[c.name][:_SAMPLE] for c in columns])
     ordered = np.sort(sample, axis=1)
     distinct = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
-    whole = np.all(sample == np.rint(sample), axis=1)
-    counting = whole & (distinct == sample.shape[1]) & (ordered[:, 0] >= 0)
-    classes = len(target.levels)
-    restating = distinct <= classes if classes else _follows(sample, y[:_SAMPLE])
-    suspect = (distinct == 1) | counting | restating
-    return {
-        column.name: _Facts.of(x, y, bool(target.levels))
-        for column, x, picked in zip(columns, values, suspect, strict=True)
+    counting = np.all(sample == np.rint(sample), axis=1) & (distinct == sample.shape[1])
+    suspect = (distinct == 1) | (counting & (ordered[:, 0] >= 0)) | _follows(sample, y[:_SAMPLE])
+    facts = {
+        column.name: _Facts.of(values[column.name], y)
+        for column, picked in zip(columns, suspect, strict=True)
         if picked or _IDENTIFIER.search(column.name)
     }
+    coded = [c for c in (target, *columns * (len(columns) <= _COMPARED)) if c.levels]
+    pairs = {
+        (a.name, b.name): found
+        for a, size in zip(columns, distinct, strict=True)
+        for b in coded
+        if a is not b and (a.levels or size <= len(b.levels) <= MAX_CLASSES)
+        if (found := _pairs(values[a.name], values[b.name], len(a.levels or b.levels))) is not None
+    }
+    return facts, pairs
 
 
-def _merge(a: dict[str, _Facts] | None, b: dict[str, _Facts] | None) -> dict[str, _Facts] | None:
-    if a is None or b is None:
-        return b if a is None else a
-    return {name: a[name] + b[name] for name in a.keys() & b.keys()}
+def _merge(left: _Look, right: _Look) -> _Look:
+    facts = {name: left[0][name] + right[0][name] for name in left[0].keys() & right[0].keys()}
+    return facts, {key: left[1][key] | right[1][key] for key in left[1].keys() & right[1].keys()}
+
+
+def _pairs(x: Floats, y: Floats, most: int) -> set[tuple[float, float]] | None:
+    """The distinct pairs, if they are few and x decides y. Nearly always, a sample says no."""
+    for rows in (slice(_SAMPLE), slice(None, None, len(x) // _SAMPLE + 1), slice(None)):
+        joined = x[rows] + 1j * y[rows]
+        pairs = np.unique(joined[~np.isnan(joined)])
+        if len(pairs) > most or np.any(pairs.real[1:] == pairs.real[:-1]):
+            return None
+    return set(zip(pairs.real.tolist(), pairs.imag.tolist(), strict=True))
 
 
 def _floats(column: Column, chunk: Chunk) -> Floats:

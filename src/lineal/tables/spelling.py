@@ -17,6 +17,7 @@ NO_NUMBER = MISSING | frozenset(
     {"none", "nil", "missing", "(null)", "(blank)", "n.a", "n.d.", "-", "--", "---", "–", "—"}
     | {".", "..", "...", "…", "*", "**", "***", "****", "*****", "??", "???"}
 )
+IS_MARKER = pl.first().str.strip_chars().str.to_lowercase().is_in(list(NO_NUMBER))
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 DAY = 86_400_000_000  # in microseconds
 
@@ -35,6 +36,11 @@ _CLOCK = (
 )
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = rf"^(?:\d{{1,4}}[-/.년年] ?\d|(?:\d{{1,4}}\w{{0,2}}[-/. ]*)?{_MONTH}\w*[-/., ]+\d)"
+# Far cheaper than those, and true of all that they match.
+MAYBE_VALUE = (
+    r"^[^A-Za-z]*(?:[A-Z]{0,3}|kr|zł|Kč)[^A-Za-z]*[0-9０-９∞]"
+    rf"|^[-+]?[Ii][Nn][Ff]|^(?-u:{_MONTH}).*[0-9]"
+)
 
 
 def written_with(mark: str) -> str:
@@ -92,7 +98,7 @@ def read_bare(texts: pl.Series, mark: str) -> pl.Series:
 
 def are_markers(texts: pl.Series) -> pl.Series:
     """Which texts mean "missing" among numbers."""
-    return texts.str.strip_chars().str.to_lowercase().is_in(list(NO_NUMBER))
+    return texts.to_frame().select(IS_MARKER).to_series()
 
 
 def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:

@@ -8,9 +8,10 @@ import numpy as np
 
 from lineal.data.arrays import Mask
 from lineal.data.shuffle import shuffled_ranks
+from lineal.tables.chunks import Chunk
 from lineal.tables.encode import Plan, Values
 from lineal.tables.spec import Spec
-from lineal.tables.table import Chunk, Table
+from lineal.tables.table import Table
 
 # The order that holds rows out is independent of those that make folds.
 _STREAM = 7919

@@ -9,11 +9,11 @@ import numpy as np
 from lineal.data.arrays import Floats, Mask
 from lineal.errors import DataError
 from lineal.tables.cells import Numbers
+from lineal.tables.chunks import Chunk
 from lineal.tables.encode import Plan, Values, total
 from lineal.tables.notes import Note, count, lacking, quote
 from lineal.tables.schema import Column
 from lineal.tables.split import Split
-from lineal.tables.table import Chunk
 
 
 @dataclass(frozen=True)

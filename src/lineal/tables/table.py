@@ -2,48 +2,26 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import count as counter
 from typing import Any, NoReturn
 
 import numpy as np
-import polars as pl
 
-from lineal.data.arrays import Indices, Mask
+from lineal.data.arrays import Mask
 from lineal.data.sources import LocalSource, Source
 from lineal.errors import DataError
-from lineal.tables.cells import Cells, Texts, cells_of
+from lineal.tables.cells import Texts
+from lineal.tables.chunks import Chunk, Recipe, Summary, parse
 from lineal.tables.evidence import Evidence
-from lineal.tables.files import Opener, blaming, find_paths
+from lineal.tables.files import Opener, find_paths
 from lineal.tables.frames import open_frame
 from lineal.tables.names import UNNAMED, Names
-from lineal.tables.notes import Note, quote
+from lineal.tables.notes import quote
 from lineal.tables.pieces import NotSplittable, Part, Reader
 from lineal.tables.schema import Column, Kind
 from lineal.tables.spec import Progress, ReadOptions
 from lineal.tables.text import check_unchanged, stamp
-
-
-@dataclass(frozen=True)
-class Summary:
-    """All of a chunk that comes back from a cluster."""
-
-    n: int
-    evidence: dict[str, Evidence]
-    skipped: Indices | None
-    notes: Sequence[Note]
-    fault: tuple[int, str] | None
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """A parsed piece. `kept` has the columns that pass through untouched."""
-
-    n: int
-    cells: dict[str, Cells]
-    kept: pl.DataFrame | None
-    summary: Summary
 
 
 class Table:
@@ -104,18 +82,15 @@ class Table:
             check_unchanged(path, before)
 
     def _parse(self, needed: Sequence[str], as_text: frozenset[str], keep: Sequence[str]) -> None:
-        self._owners = [part for part in self._parts for _ in range(len(part.readers))]
-        parsers = []
+        self._owners, recipes = [], []
         for part in self._parts:
             names = self.names if len(self._parts) == 1 else Names(part.names, part.label)
-            own = {
-                name: names.find(name)
-                for name in [*needed, *keep]
-                if part is self._parts[0] or UNNAMED not in name
-            }
-            parser = _Parser(part.label, own, needed, as_text, keep, self.options.date_format)
-            parsers += [parser] * len(part.readers)
-        self.chunks: Source[Chunk] = self._keep(self._readers().map(_run, parsers))
+            # Only an index has no name, and a part may well have none.
+            own = {n: names.find(n) for n in [*needed, *keep] if UNNAMED not in n or names.get(n)}
+            recipe = Recipe(part.label, own, needed, as_text, keep, self.options.date_format)
+            self._owners += [part] * len(part.readers)
+            recipes += [recipe] * len(part.readers)
+        self.chunks: Source[Chunk] = self._keep(self._readers().map(parse, recipes))
         self.sizes, self._skipped = [], []
         self.evidence: dict[str, Evidence] = {}
         notes = [note for part in self._parts for note in part.notes]
@@ -216,42 +191,6 @@ class Table:
     def _line(self, at: int, record: int) -> int:
         records = sum(self.sizes[piece] + len(self._skipped[piece]) for piece in self._before(at))
         return (self._owners[at].line or 1) + records + record
-
-
-@dataclass(frozen=True)
-class _Parser:
-    """`own` gives each column's name in this part."""
-
-    label: str
-    own: dict[str, str]
-    needed: Sequence[str]
-    as_text: frozenset[str]
-    keep: Sequence[str]
-    date_format: str | None
-
-    def parse(self, reader: Reader) -> Chunk:
-        untouched = frozenset(
-            self.own[name] for name in [*self.as_text, *self.keep] if name in self.own
-        )
-        with blaming(self.label):
-            piece = reader(list(dict.fromkeys(self.own.values())), untouched)
-        empty = pl.Series(dtype=pl.String).extend_constant(None, piece.n)
-        raw = {
-            name: piece.columns.get(self.own.get(name, ""), empty)
-            for name in [*self.needed, *self.keep]
-        }
-        cells = {
-            name: cells_of(raw[name], name in self.as_text, self.date_format)
-            for name in self.needed
-        }
-        evidence = {name: Evidence.of(cells[name], name in self.as_text) for name in cells}
-        kept = pl.DataFrame({name: raw[name] for name in self.keep}) if self.keep else None
-        summary = Summary(piece.n, evidence, piece.skipped, piece.notes, piece.fault)
-        return Chunk(piece.n, cells, kept, summary)
-
-
-def _run(reader: Reader, parser: _Parser) -> Chunk:
-    return parser.parse(reader)
 
 
 def _summary(chunk: Chunk) -> Summary:

@@ -16,10 +16,12 @@ _SUMS = (
 )
 _SUM = rf"(?i)^\W*(?:{_SUMS})\W*$"
 # "North total" or "Total sales" may be a name, so only its numbers can make it a total.
-_MAYBE_SUM = rf"{_SUM}|^\W*(?:(?:sub)?total\b|(?:all|overall|전체)\W*$)|total\W*$"
+# Two patterns, because each is tied to one end of the text and so fails at once.
+_MAYBE_SUM = (rf"{_SUM}|^\W*(?:(?:sub)?total\s|(?:all|overall|전체)\W*$)", r"(?i)total\W*$")
 _MEAN = r"(?i)^\W*(?:average|avg|mean|median|overall|평균|平均)\W*$"
 # Alone, one of these is more likely a name.
 _STATISTIC = r"(?i)^\W*(?:min|max|minimum|maximum|count|n|sd|std|std?\W*dev|variance|\d\d%)\W*$"
+_SUMMARY = "(?i)" + "|".join(label.removeprefix("(?i)") for label in (_SUM, _MEAN, _STATISTIC))
 # The columns of numbers that are added up, and the rows that make a lone label stand out.
 _COLUMNS, _MANY = 12, 20
 
@@ -32,8 +34,11 @@ def find_totals(
     if len(rows) < 3 or not layout.numeric:
         return set()
     worded = sorted({0, *layout.worded[:3]})
-    texts = [c.gather(rows) for c in map(frame.to_series, worded) if c.dtype == pl.String]
-    masks = [column.str.contains(_MAYBE_SUM).fill_null(False).to_numpy() for column in texts]
+    texts = [column for column in map(frame.to_series, worded) if column.dtype == pl.String]
+    texts = [column.gather(rows) for column in texts] if skipped else texts
+    masks = [
+        c.str.contains(label).fill_null(False).to_numpy() for c in texts for label in _MAYBE_SUM
+    ]
     labelled = np.flatnonzero(np.logical_or.reduce([np.zeros(len(rows), bool), *masks]))
     if not (first or last or len(labelled)):
         return set()
@@ -44,9 +49,9 @@ def find_totals(
     data[[*labelled, *closing]] = np.nan
     totals = {*closing, *_subtotals(values, data, labelled)}
     for at in [0] * first + [len(rows) - 1] * last:
-        # With no label, it takes two columns and some rows to rule out chance.
-        least = 1 if at in labelled else 2 if len(rows) > 5 else np.inf
-        if _adds_up(values[at], np.delete(data, at, axis=0), least, whole=first and last):
+        others = np.delete(data, at, axis=0)
+        enough = at in labelled or len(rows) > 4
+        if enough and _adds_up(values[at], others, at in labelled, whole=first and last):
             totals.add(at)
     return set(rows[list(totals)].tolist())
 
@@ -85,7 +90,9 @@ def _closing(texts: list[pl.Series], values: Floats) -> list[int]:
     """The last rows, while each has the label of a summary, which no other row has."""
     labels = []
     for at in reversed(range(1, len(values))):
-        own = (c[at] for c in texts if c[at] and re.match(_ANY, c[at]) and (c == c[at]).sum() == 1)
+        own = (
+            c[at] for c in texts if c[at] and re.match(_SUMMARY, c[at]) and (c == c[at]).sum() == 1
+        )
         if (label := next(own, None)) is None:
             break
         labels.append(label)
@@ -100,19 +107,18 @@ def _closing(texts: list[pl.Series], values: Floats) -> list[int]:
     return closing if start >= _MANY or gapped or averages else []
 
 
-_ANY = "(?i)" + "|".join(label.removeprefix("(?i)") for label in (_SUM, _MEAN, _STATISTIC))
-
-
 def _adds_up(
-    row: Floats, others: Floats, least: float = 1, whole: bool = True, slack: float = 2e-3
+    row: Floats, others: Floats, labelled: bool = True, whole: bool = True, slack: float = 2e-3
 ) -> bool:
-    """Whether a row is the sum of others in `least` columns, and in half of those that can tell.
+    """Whether a row is the sum of others, in half of the columns that can tell.
 
     Rounded cells add up only roughly. Beside less than the `whole`, a total is at least the sum.
     """
+    # With no label it takes two columns, and more than the last row of a doubling series does.
+    least, margin = (1, 1.0) if labelled else (2, 2.25)
     with np.errstate(all="ignore"):
         sums, largest = np.nansum(others, axis=0), np.fmax.reduce(np.abs(others), initial=0)
-        telling = np.isfinite(row) & (np.abs(sums) > largest)
+        telling = np.isfinite(row) & (np.abs(sums) > margin * largest)
         close = np.abs(row / sums - 1) <= slack if whole else row / sums >= 1
     fits = np.count_nonzero(telling & close)
     return bool(fits >= least and 2 * fits >= np.count_nonzero(telling))

@@ -1,0 +1,74 @@
+"""A chunk is a piece of a table whose cells have been parsed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from lineal.data.arrays import Indices
+from lineal.data.threads import parallel_map
+from lineal.tables.cells import Cells, cells_of
+from lineal.tables.evidence import Evidence
+from lineal.tables.notes import Note
+from lineal.tables.pieces import Reader, blaming
+
+# From this many rows, a frame's columns are worth a thread each.
+_THREADED_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """All of a chunk that comes back from a cluster."""
+
+    n: int
+    evidence: dict[str, Evidence]
+    skipped: Indices | None
+    notes: Sequence[Note]
+    fault: tuple[int, str] | None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A parsed piece. `kept` has the columns that pass through untouched."""
+
+    n: int
+    cells: dict[str, Cells]
+    kept: pl.DataFrame | None
+    summary: Summary
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to parse from a part. `own` gives each column's name there."""
+
+    label: str
+    own: dict[str, str]
+    needed: Sequence[str]
+    as_text: frozenset[str]
+    keep: Sequence[str]
+    date_format: str | None
+
+
+def parse(reader: Reader, recipe: Recipe) -> Chunk:
+    """Read a piece, and parse the columns that are needed."""
+    own, as_text = recipe.own, recipe.as_text
+    untouched = frozenset(own[name] for name in [*as_text, *recipe.keep] if name in own)
+    with blaming(recipe.label):
+        piece = reader(list(dict.fromkeys(own.values())), untouched)
+
+    def raw(name: str) -> Any:
+        column = piece.columns.get(own.get(name, ""))
+        return pl.Series(dtype=pl.String).clear(piece.n) if column is None else column
+
+    def parsed(name: str) -> tuple[Cells, Evidence]:
+        cells = cells_of(raw(name), name in as_text, recipe.date_format)
+        return cells, Evidence.of(cells, name in as_text)
+
+    cells, evidence = {}, {}
+    each = parallel_map if piece.n >= _THREADED_ROWS else map
+    for name, pair in zip(recipe.needed, each(parsed, recipe.needed), strict=True):
+        cells[name], evidence[name] = pair
+    kept = pl.DataFrame({name: raw(name) for name in recipe.keep}) if recipe.keep else None
+    summary = Summary(piece.n, evidence, piece.skipped, piece.notes, piece.fault)
+    return Chunk(piece.n, cells, kept, summary)
