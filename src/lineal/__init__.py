@@ -45,7 +45,28 @@ __all__ = [
     *_HOMES,
 ]
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from lineal import metrics as metrics
+    from lineal.estimators.descent import GradientDescentClassifier as GradientDescentClassifier
+    from lineal.estimators.descent import GradientDescentRegressor as GradientDescentRegressor
+    from lineal.estimators.linear import LinearRegression as LinearRegression
+    from lineal.estimators.logistic import LogisticRegression as LogisticRegression
+    from lineal.estimators.logistic import LogisticRegressionCV as LogisticRegressionCV
+    from lineal.estimators.paths import path as path
+    from lineal.estimators.penalised import ElasticNet as ElasticNet
+    from lineal.estimators.penalised import Lasso as Lasso
+    from lineal.estimators.penalised import Ridge as Ridge
+    from lineal.estimators.scalers import MinMaxScaler as MinMaxScaler
+    from lineal.estimators.scalers import StandardScaler as StandardScaler
+    from lineal.estimators.tuned import ElasticNetCV as ElasticNetCV
+    from lineal.estimators.tuned import LassoCV as LassoCV
+    from lineal.estimators.tuned import RidgeCV as RidgeCV
+    from lineal.models.compare import compare as compare
+    from lineal.models.descend import descend as descend
+    from lineal.models.file import load as load
+    from lineal.models.fit import fit as fit
+    from lineal.models.model import Model as Model
+else:
 
     def __getattr__(name: str) -> Any:
         if name == "metrics":

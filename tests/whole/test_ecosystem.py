@@ -115,8 +115,9 @@ def test_fits_where_no_folder_can_hold_compiled_code(tmp_path):
 
 
 def test_a_small_fit_loads_no_heavy_library():
-    code = (
-        "import sys, lineal; lineal.LinearRegression().fit([[0], [1], [3]], [0, 1, 2]).predict([[1]]);"
-        "print({'sklearn', 'numba', 'polars', 'pandas', 'matplotlib', 'scipy.stats'} & {*sys.modules})"
-    )
+    code = """
+import sys, lineal
+lineal.LinearRegression().fit([[0], [1], [3]], [0, 1, 2]).predict([[1]])
+print({"sklearn", "numba", "polars", "pandas", "matplotlib", "scipy.stats"} & {*sys.modules})
+"""
     assert run_python(code) == "set()"

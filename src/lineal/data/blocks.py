@@ -93,8 +93,9 @@ class DenseBlock(Block):
 
     def take(self, rows: slice | Array) -> "DenseBlock":
         # NumPy's take is faster than indexing, but would first copy any other layout whole.
-        direct = self.values.flags.c_contiguous and not isinstance(rows, slice)
-        return DenseBlock(self.values.take(rows, 0) if direct else self.values[rows], self.compiled)
+        if isinstance(rows, slice) or not self.values.flags.c_contiguous:
+            return DenseBlock(self.values[rows], self.compiled)
+        return DenseBlock(self.values.take(rows, 0), self.compiled)
 
     def columns(self, columns: Indices) -> "DenseBlock":
         direct = self.values.flags.c_contiguous
@@ -121,7 +122,7 @@ class DenseBlock(Block):
     def tdot(self, values: Floats) -> Floats:
         if self._suits_blas():
             return (values.T @ self.matrix()).T
-        return sum(values[rows].T @ self.take(rows).matrix() for rows in self._tiles()).T
+        return np.sum([values[at].T @ self.take(at).matrix() for at in self._tiles()], axis=0).T
 
     def cross(self, y: Floats, weights: Floats | None, origin: Floats) -> Floats:
         n, p = self.shape

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class Condensed:
         weight = self.weight + other.weight
         gap = (other.origin - self.origin) + (other.offset - self.offset)
         between = gap * np.sqrt(self.weight * other.weight / weight)
-        factor = np.linalg.qr(np.vstack([self.factor, other.factor, between]), mode="r")
+        factor: Any = np.linalg.qr(np.vstack([self.factor, other.factor, between]), mode="r")
         offset = self.offset + gap * (other.weight / weight)
         return Condensed(self.n + other.n, self.p, weight, self.origin, offset, factor)
 
@@ -95,5 +96,5 @@ def _by_qr(origin: Floats, tile: Rows) -> Condensed:
     table = np.hstack([X if isinstance(X, np.ndarray) else X.toarray(), to_host(tile.y)]) - origin
     weights = np.ones(len(tile)) if tile.weights is None else to_host(tile.weights)
     offset = np.average(table, axis=0, weights=weights)
-    factor = np.linalg.qr((table - offset) * np.sqrt(weights)[:, None], mode="r")
+    factor: Any = np.linalg.qr((table - offset) * np.sqrt(weights)[:, None], mode="r")
     return Condensed(len(tile), tile.X.shape[1], float(weights.sum()), origin, offset, factor)

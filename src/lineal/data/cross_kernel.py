@@ -114,8 +114,8 @@ def _accumulate(X: Any, y: Any, roots: Floats, origin: Floats, tile: Floats, tot
                     at = np.uintp(j + step)
                     tile[r, at] = rows[r, at] - origin[at]
         for r in range(count):
-            for at in range(np.uintp(turned), np.uintp(p)):
-                tile[r, at] = rows[r, at] - origin[at]
+            for column in range(np.uintp(turned), np.uintp(p)):  # unsigned, so that it vectorises
+                tile[r, column] = rows[r, column] - origin[column]
         for j in range(k):
             for r in range(count):
                 tile[r, p + j] = y[start + r, j] - origin[p + j]
@@ -130,7 +130,7 @@ def _accumulate(X: Any, y: Any, roots: Floats, origin: Floats, tile: Floats, tot
         for j in range(0, padded, 3 * _LANES):
             for i in range(j, p + k + 1, _HEIGHT):
                 for _ in range(lines_each_patch if run < runs else 0):
-                    _prefetch(ahead + run * max(X.strides) + byte)
+                    _prefetch(ahead + run * max(X.strides) + byte)  # type: ignore[call-arg]
                     run, byte = (run + 1, 0) if byte >= run_bytes else (run, byte + 64)
                 if i < j + _LANES:
                     _add_one(tile, total, count, i, j)

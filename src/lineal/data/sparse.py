@@ -66,7 +66,7 @@ class SparseBlock(Block):
         values = self.values.tocsr()
         cells, columns = values.data, values.indices
         row = np.repeat(np.arange(self.shape[0]), np.diff(values.indptr))
-        total = np.bincount(row, cells**2 * matrix[columns, columns], self.shape[0])
+        total: Any = np.bincount(row, cells**2 * matrix[columns, columns], self.shape[0])
         left, distance = np.arange(len(cells)), 1
         while len(left := left[left + distance < values.indptr[row[left] + 1]]):
             right = left + distance

@@ -1,6 +1,5 @@
 """`partial_fit` for the linear estimators: exactly the fit on all the rows so far."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 from lineal.data.condensed import Condensed

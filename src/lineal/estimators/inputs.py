@@ -82,7 +82,7 @@ def as_array(values: Any, what: str) -> np.ndarray:
     if type(values) is np.ndarray:
         return values
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        return values.astype(np.float64).filled(np.nan)
+        return np.ma.filled(values.astype(np.float64), np.nan)
     if is_sparse(values):
         raise DataError(f"{what} must be dense, not sparse.")
     try:

@@ -31,7 +31,8 @@ def fit_wide(data: Dataset, intercept: bool, l2: Floats | None) -> Fit | None:
     X, target = rows.X.minus(origin).matrix(), roots * (rows.y - centre[p:])
 
     # In these units every penalty is 1. What is unpenalised is projected out of the rows.
-    ridge = l2 is not None and bool(l2.any())
+    l2 = np.zeros(p) if l2 is None else l2
+    ridge = bool(l2.any())
     free = np.flatnonzero((l2 == 0) & (spread > 0)) if ridge else np.empty(0, np.intp)
     unit = (spread > 0) / (np.sqrt(np.where(l2 > 0, l2, np.inf)) if ridge else 1.0)
     loose = X[:, free] if dense else X[:, free].toarray()
@@ -88,7 +89,7 @@ def _by_qr(A: Floats, target: Floats, blur: Floats, ridge: bool) -> tuple[Floats
     """Find the rank on columns scaled by `blur`, their rounding; take the least norm unscaled."""
     blur = np.where(blur > 0, blur, 1.0)
     q, r, order = linalg.qr(A / blur, mode="economic", pivoting=True, check_finite=False)
-    rank = np.count_nonzero(np.abs(r.diagonal()) > 8 * EPS * len(A) ** 0.5)
+    rank = int(np.count_nonzero(np.abs(r.diagonal()) > 8 * EPS * len(A) ** 0.5))
     coef = np.zeros((A.shape[1], target.shape[1]))
     if not rank:
         return coef, 0
@@ -100,4 +101,4 @@ def _by_qr(A: Floats, target: Floats, blur: Floats, ridge: bool) -> tuple[Floats
     else:
         coordinates = linalg.solve_triangular(r, values, trans="T")
     coef[order] = span @ coordinates
-    return coef, int(rank)
+    return coef, rank
