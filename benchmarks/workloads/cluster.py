@@ -52,7 +52,7 @@ def penalised_loss(data, model):
     return np.sum(np.logaddexp(0, z) - y * z) + coef @ coef / 2
 
 
-TOLERANCES = (10, 1, 0.1, 1e-2, 1e-4, 1e-8)
+TOLERANCES = (1000, 100, 10, 1, 0.1, 1e-2, 1e-4, 1e-8)
 WORKLOADS = [
     Workload(
         "dask-logistic",
