@@ -224,6 +224,13 @@ def test_clusters_cannot_test_more_terms_than_they_number(assessed, rng):
     assert "few-clusters" in got.notes
 
 
+def test_terms_that_only_mark_the_clusters_have_no_error(assessed, rng):
+    clusters = np.arange(90) % 3
+    got = assessed(np.eye(3)[clusters, 1:], rng.normal(size=90), clusters=clusters, se="cluster")
+    assert np.isnan(got["se"]).all()
+    assert "'x0' and 'x1'" in got.notes["no-errors"]
+
+
 def test_errors_that_cannot_be_had_are_refused(assessed, rng):
     X, y = linear(rng)
     with pytest.raises(DataError, match="two clusters"):

@@ -43,6 +43,14 @@ def test_coverage_overall_and_in_each_third(penalty, noise):
     assert_allclose(thirds, 0.95, atol=0.025)
 
 
+@pytest.mark.parametrize("level", [0.5, 0.8, 0.95])
+def test_tails_that_change_shape_are_followed(rng, level):
+    fitted = rng.uniform(1, 4, 70_000)
+    sizes = fitted * np.where(fitted < 3, rng.uniform(size=70_000), rng.lognormal(size=70_000) / 3)
+    held = sizes <= Spread.of(fitted[:10_000], sizes[:10_000], follow=True).reach(fitted, level)
+    assert_allclose([held[fitted // 1 == third].mean() for third in (1, 2, 3)], level, atol=0.025)
+
+
 def test_quantiles_are_conformal_ranks():
     sizes = np.arange(1.0, 40)
     spread = Spread.of(np.zeros(39), sizes, follow=False)

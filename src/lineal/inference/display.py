@@ -174,6 +174,8 @@ def _coefficient_table(summary: Summary, rows: list[Coefficient]) -> Table:
 def _cell(key: str, value: float | None) -> str:
     if key == "statistic" and value is not None and abs(value) < 1000:
         return f"{value:.2f}"
+    if key.startswith("odds") and value is not None and 0 < abs(value - 1) < 1e-3:
+        return f"{value:.6f}"
     return _probability(value) if key == "p" else number(value, 5 if key == "coef" else 4)
 
 

@@ -36,6 +36,7 @@ KINDS = frozenset(
 
 # The variance inflation that matters, and the clusters that are enough.
 _INFLATION, _CLUSTERS = 10.0, 20
+_MOST_DEPENDENT = 40
 
 
 def model_notes(evidence: "Evidence", target: int, coef: Floats, labels: Labels) -> Iterator[Note]:
@@ -82,8 +83,12 @@ def model_notes(evidence: "Evidence", target: int, coef: Floats, labels: Labels)
         )
 
 
-def _names(labels: Labels, positions: "Indices | range | tuple[int, ...]") -> str:
-    return listing([quote(labels.terms[at]) for at in positions])
+def _names(labels: Labels, positions: "Indices | range | tuple[int, ...]", most: int = 8) -> str:
+    """A position past the last term is the intercept's."""
+    terms = labels.terms
+    return listing(
+        [quote(terms[at]) if at < len(terms) else "the intercept" for at in positions], most
+    )
 
 
 def _covariance_notes(covariance: "Covariance", labels: Labels) -> Iterator[Note]:
@@ -95,7 +100,7 @@ def _covariance_notes(covariance: "Covariance", labels: Labels) -> Iterator[Note
                 "are constant or linearly dependent, so the data cannot identify their "
                 "coefficients, and the smallest that fit are shown: leave out what is redundant."
             )
-        yield Note("dependent-columns", f"{_names(labels, dependent)} {cause}")
+        yield Note("dependent-columns", f"{_names(labels, dependent, _MOST_DEPENDENT)} {cause}")
     if np.isnan(covariance.scale):
         yield Note(
             "no-errors",
@@ -103,12 +108,19 @@ def _covariance_notes(covariance: "Covariance", labels: Labels) -> Iterator[Note
             "with: use more rows, fewer columns or a penalty.",
         )
     if covariance.unmeasured.any():
-        names = [*map(quote, labels.terms), "the intercept"]
         yield Note(
             "leverage-one",
             "A row with leverage 1 decides "
-            f"{listing([names[at] for at in np.flatnonzero(covariance.unmeasured)])} by itself, so "
+            f"{_names(labels, np.flatnonzero(covariance.unmeasured))} by itself, so "
             "HC2 and HC3 give no error there: merge rare levels, or drop the row.",
+        )
+    lost = np.isnan(covariance.errors[:-1]).any(axis=1) & ~covariance.unidentified[:-1]
+    if covariance.clusters and lost.any():
+        yield Note(
+            "no-errors",
+            f"Residuals cancel within each cluster for {_names(labels, np.flatnonzero(lost))}, "
+            "which only tell clusters apart and so have no clustered error: cluster by another "
+            "column to test them.",
         )
     if covariance.clusters and covariance.clusters < _CLUSTERS:
         yield Note(

@@ -82,8 +82,9 @@ def _extreme_values(sample: Sample, variances: Floats, names: list[str]) -> Iter
     if len(extreme):
         yield Note(
             "extreme-values",
-            f"Nearly all the variation in {listing([names[at] for at in extreme])} comes from a few "
-            "extreme rows, whose leverage decides the coefficient: check for a code such as 999999.",
+            f"Nearly all the variation in {listing([names[at] for at in extreme])} comes from a "
+            "few extreme rows, whose leverage decides the coefficient: check for a code such as "
+            "999999.",
         )
 
 

@@ -40,21 +40,21 @@ class Uncertainty:
     def fits(self, p: int) -> bool:
         """Whether the record is sound for a model of p columns, as one from a file may not be."""
         white, spread = self.whitening, self.spread
-        sound = [self.sigma >= 0, self.weight > 0, (self.df or 1) > 0, (self.robust_df or 1) > 0]
-        arrays = [] if self.inner is None else [self.inner]
+        shapes: list[tuple[Floats | None, tuple[int, ...]]] = []
         if white is not None:
-            arrays += [white.origin, white.lone, white.root]
-            shapes = white.origin.shape, white.lone.shape, white.root.shape[:-1]
-            sound.append(shapes == ((p,), (p,), (p + 1,)))
-            sound.append(
-                all(sound) and (self.inner is None or self.inner.shape == (white.rank,) * 2)
-            )
+            shapes += [(white.origin, (p,)), (white.lone, (p,))]
+            shapes += [(white.root, (p + 1, white.root.size // (p + 1)))]
+            shapes += [(self.inner, (np.count_nonzero(white.lone) + shapes[-1][1][1],) * 2)]
         if spread is not None:
-            for x, y in ((spread.knots, spread.sizes), (spread.levels, spread.quantiles)):
-                arrays += [x, y]
-                sound.append(x.shape == y.shape == (x.size,) != (0,) and all(np.diff(x) > 0))
-            sound.append(all(sound) and 0.5 <= spread.levels[-1] < 1)
-        return all(sound) and all(np.isfinite(array).all() for array in arrays)
+            knots, levels = spread.knots.size or -1, spread.levels.size or -1
+            shapes += [(spread.knots, (knots,)), (spread.sizes, (knots,))]
+            shapes += [(spread.levels, (levels,)), (spread.quantiles, (knots, levels))]
+        return (
+            all(a is None or (a.shape == shape and np.isfinite(a).all()) for a, shape in shapes)
+            and (spread is None or spread.in_order)
+            and self.sigma >= 0
+            and all(value is None or value > 0 for value in (self.weight, self.df, self.robust_df))
+        )
 
     def check(self, level: float, kind: str = "prediction", method: str = "auto") -> None:
         """Raise, with the remedy, unless there are such bounds."""
@@ -68,10 +68,11 @@ class Uncertainty:
             raise LinealError("A model of three classes or more has no intervals: ask for none.")
         of_mean = kind == "confidence" or self.classes
         if self.whitening is None and (of_mean or method == "classical" or self.spread is None):
+            remedy = "Fit it without a penalty, and with fewer columns than rows."
             raise LinealError(
                 "This interval needs standard errors, and the model has none: it is penalised, or "
                 "has too few rows for its columns. "
-                + ("Ask for the default interval." if self.spread else "Fit it without a penalty.")
+                + ("Ask for the default interval." if self.spread else remedy)
             )
         if of_mean and method == "auto" and self.robust and self.inner is None:
             raise LinealError(

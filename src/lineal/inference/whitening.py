@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 # Past this variance inflation, products of the raw columns would keep fewer than 9 digits.
 _DELICATE = 1e7
-# Fewer lone columns than this are not worth setting apart.
-_FEWEST_LONE = 200
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Whitening:
         shift = ((moments.origin[:p] - origin) + moments.offset[:p]) * intercept
         ones = np.append(-shift @ inner, [moments.weight**-0.5] * intercept)
         kept = basis.inflation > 0
-        at = _lone_columns(moments, kept & (moments.origin[:p] == 0))
+        at = moments.lone[kept[moments.lone]]
         lone = np.zeros(p)
         lone[at] = moments.sums.diagonal()[at] ** -0.5
         if len(at):  # the other columns' rows span what is left of F
@@ -145,16 +143,3 @@ def _scaled_square(cells: Array, scale: Array) -> Array:
 
 def _pad(root: Floats, intercept: bool) -> Floats:
     return np.hstack([root, np.zeros((len(root), int(intercept)))])
-
-
-def _lone_columns(moments: Moments, candidates: Array) -> Indices:
-    """Many columns that never share a row, taken greedily from those that meet the fewest."""
-    chosen = []
-    if np.count_nonzero(candidates) >= _FEWEST_LONE:
-        meets = moments.sums[: moments.p, : moments.p] != 0
-        free = candidates.copy()
-        for column in np.argsort(meets.view(np.uint8).sum(axis=1, dtype=np.int32), kind="stable"):
-            if free[column]:
-                chosen.append(column)
-                free[meets[column]] = False
-    return np.array(sorted(chosen) if len(chosen) >= _FEWEST_LONE else [], np.intp)
