@@ -9,12 +9,11 @@ import onnx
 import onnxruntime
 import polars as pl
 import pytest
-from support import ROOT
+from support import HOUSES
 
 import lineal
 
 ODD = 'it\'s "odd" `<b>` [red] $1 \\ --'
-HOUSES = ROOT / "examples" / "houses.csv"
 SEOUL = "서울"
 TYPES = {pl.Float64: "FLOAT8", pl.Int64: "BIGINT", pl.Boolean: "BOOLEAN", pl.Date: "DATE"}
 TYPES |= {pl.Datetime: "TIMESTAMP", pl.String: "TEXT"}

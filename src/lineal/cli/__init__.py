@@ -14,7 +14,8 @@ def main() -> None:
     """Run the command in `sys.argv`, as the whole work of this process."""
     # Ending by an exception lets temporary files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Always buffered: under PYTHONUNBUFFERED, a write that a full disk cuts short raises nothing.
+    sys.stdout = open(1, "w", -1, sys.stdout.encoding, "backslashreplace", closefd=False)  # noqa: SIM115
     # Imports make many objects and little garbage: searching them, now or at exit, is wasted.
     gc.set_threshold(100_000)
     status = run(sys.argv[1:])

@@ -1,5 +1,6 @@
 """The commands and their flags. Each passes them on to the Python function of its name."""
 
+import signal
 import sys
 from collections.abc import Callable
 from json import dumps
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import lineal
 from lineal.cli.progress import progress_bar
 from lineal.models.options import COLUMNS, COMPARING, FIELDS, READING, SOURCE, kind_of
+from lineal.models.output import check_apart
 
 
 class Flag(NamedTuple):
@@ -26,6 +28,7 @@ def fit(json: bool = False, **options: Any) -> None:
 
 def predict(model: str, output: str = "-", **options: Any) -> None:
     """Write CSV with a prediction for each row."""
+    check_apart(model, output)
     _watched(lineal.load(model).predict, options | {"output": output})
 
 
@@ -39,17 +42,21 @@ def compare(json: bool = False, **options: Any) -> None:
     _show(_watched(lineal.compare, options), json)
 
 
-def descend(json: bool = False, no_shuffle: bool = False, **options: Any) -> None:
+def descend(json: bool = False, **options: Any) -> None:
     """Watch gradient descent beside the exact solution."""
-    _show(_watched(lineal.descend, options | {"shuffle": not no_shuffle}), json)
+    _show(_watched(lineal.descend, options), json)
 
 
 def export(model: str, to: str = "", **options: Any) -> None:
     """Write a model as a SQL expression or an ONNX graph."""
+    check_apart(model, options.get("output"))
     lineal.load(model).export(to, **options)
 
 
 def _watched(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    if sys.platform != "win32":
+        # Polars has loaded by now, and its handler would resume a wait for input after Ctrl-C.
+        signal.siginterrupt(signal.SIGINT, True)
     with progress_bar() as progress:
         return function(**options, progress=progress)
 

@@ -49,11 +49,11 @@ class Access:
         where = {"client": self.client, "progress": self.progress}
         return replay(schema, data, self._reading, keep=keep, labelled=labelled, **where)
 
-    def labelled(self, schema: Schema, data: Any) -> tuple[Dataset, list[Note]]:
-        """The rows that can be scored, and what to say of the others."""
+    def labelled(self, schema: Schema, data: Any) -> tuple[Dataset, int, list[Note]]:
+        """The rows that can be scored, the number of the others, and what to say of them."""
         replayed = self.replay(schema, data, labelled=True)
         dataset, tally = replayed.dataset()
-        return dataset, [*replayed.notes, *tally.notes()]
+        return dataset, tally.dropped, [*replayed.notes, *tally.notes()]
 
     @property
     def _reading(self) -> ReadOptions:

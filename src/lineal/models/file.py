@@ -9,7 +9,7 @@ import numpy as np
 from lineal import __version__
 from lineal.errors import DataError
 from lineal.models.model import Model
-from lineal.models.output import Destination
+from lineal.models.output import Destination, as_path
 from lineal.models.records import checksum, from_plain, to_json, to_plain
 
 FORMAT, VERSION = "lineal-model", 1
@@ -31,7 +31,7 @@ def encode(model: Model) -> bytes:
 
 def load(path: Destination) -> Model:
     """Read a file from `Model.save`. Loading runs no code from it."""
-    saved = _read(path)
+    saved = _read(as_path(path))
     version = saved.get("format_version")
     if type(version) is int and version > VERSION:
         raise DataError(
@@ -41,7 +41,7 @@ def load(path: Destination) -> Model:
     try:
         if version != VERSION:
             raise ValueError("it has no known format_version")
-        if "checksum" in saved and saved["checksum"] != checksum(saved.get("model")):
+        if saved.get("checksum") != checksum(saved.get("model")):
             raise ValueError("its contents do not match its checksum")
         model = from_plain(saved.get("model"), Model)
         _check_parts_agree(model)
@@ -50,9 +50,9 @@ def load(path: Destination) -> Model:
     return model
 
 
-def _read(path: Destination) -> dict[str, Any]:
+def _read(path: Path) -> dict[str, Any]:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with path.open("rb") as file:
             # Editors may add a byte-order mark. A data file given by mistake is not read whole.
             start = file.read(1024).removeprefix(b"\xef\xbb\xbf")
             saved = msgspec.json.decode(start + file.read()) if start.lstrip()[:1] == b"{" else {}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lineal.errors import LinealError
+from lineal.errors import DataError, LinealError
 from lineal.fitting.fit import fit as solve
 from lineal.fitting.request import Folding, Request
 from lineal.inference.assess import assess
@@ -47,10 +47,15 @@ def fit_as_asked(data: Any, asked: Options, command: str, progress: Progress | N
     for read in (data, asked.test):
         check_apart(read, asked.save, asked.report)
     with ExitStack() as stack:
-        saved, page = (p and stack.enter_context(replacing(p)) for p in (asked.save, asked.report))
+        saved, page = (
+            p if p is None else stack.enter_context(replacing(p))
+            for p in (asked.save, asked.report)
+        )
         access = stack.enter_context(accessing(asked, progress))
         learned = access.learn(data, asked.penalised)
-        model = _fitted(_with_test(learned, access), asked, command)
+        model = _fitted(learned, asked, command)
+        if asked.test is not None:
+            model = _tested(model, access)
         if saved:
             from lineal.models.file import encode
 
@@ -101,12 +106,12 @@ def model_of(learned: Learned, fit: Fit, command: str, **assessing: Any) -> Mode
     return Model(command, schema, fit, summary, assessment.uncertainty)
 
 
-def _with_test(learned: Learned, access: Access) -> Learned:
-    if access.options.test is None:
-        return learned
-    test, notes = access.labelled(learned.schema, access.options.test)
-    notes = [Note(note.kind, f"Test data: {note.message}") for note in notes]
-    return replace(learned, test=test, notes=learned.notes + notes)
+def _tested(model: Model, access: Access) -> Model:
+    rows, dropped, notes = access.labelled(model.schema, access.options.test)
+    test = replace(score(rows, model.fit, model.schema.labels), n_dropped=dropped)
+    said = (Note(note.kind, f"Test data: {note.message}") for note in notes)
+    summary = replace(model.results, test=test, notes=(*model.results.notes, *said))
+    return replace(model, results=summary)
 
 
 def _fitted(learned: Learned, asked: Options, command: str) -> Model:
@@ -116,7 +121,11 @@ def _fitted(learned: Learned, asked: Options, command: str) -> Model:
     if asked.penalised and not request.classes:
         from lineal.fitting.comparison import held_out_fits
 
-        held_out = held_out_fits(learned.train, replace(request, alpha=fit.alpha))
+        try:
+            held_out = held_out_fits(learned.train, replace(request, alpha=fit.alpha))
+        except DataError:  # too few rows for folds, which leaves the model without intervals
+            if asked.cv is not None:
+                raise
     se = "cluster" if asked.cluster else asked.se
     return model_of(learned, fit, command, se=se, held_out=held_out)
 

@@ -1,6 +1,6 @@
 """A fitted model of a table: it predicts, explains, saves and exports itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -99,9 +99,9 @@ class Model:
         from lineal.inference.scores import score
 
         with accessing(Options.of(SOURCE, **source), progress) as access:
-            dataset, notes = access.labelled(self.schema, data)
+            dataset, dropped, notes = access.labelled(self.schema, data)
             tell(notes)
-            return score(dataset, self.fit, self.schema.labels)
+            return replace(score(dataset, self.fit, self.schema.labels), n_dropped=dropped)
 
     @takes(READING)
     def diagnose(self, data: Any, *, keep: Any = None, **reading: Any) -> Any:

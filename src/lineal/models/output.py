@@ -20,7 +20,7 @@ def replacing(destination: Destination) -> Iterator[BinaryIO]:
     A link is followed. A device or a pipe cannot be replaced, so it is written directly, as
     standard output is for `-`.
     """
-    path = Path(destination).expanduser()
+    path = as_path(destination)
     try:
         if destination == "-":
             yield sys.stdout.buffer
@@ -35,9 +35,16 @@ def replacing(destination: Destination) -> Iterator[BinaryIO]:
         raise LinealError(f"Cannot write {destination}: {error.strerror or error}.") from error
 
 
+def as_path(name: Destination) -> Path:
+    """A file's name as users give it, with `~` for their home."""
+    if not isinstance(name, str | os.PathLike) or not name:
+        raise LinealError(f"{name!r} is not a path.")
+    return Path(os.path.expanduser(name))
+
+
 def check_apart(*files: Any) -> None:
     """Refuse a run that would write over its own input, or write two outputs to one file."""
-    paths = [Path(file).expanduser() for file in files if isinstance(file, str | os.PathLike)]
+    paths = [as_path(file) for file in files if isinstance(file, str | os.PathLike)]
     seen = set()
     for path in paths:
         if (real := os.path.realpath(path)) in seen and path != Path("-") and not _is_stream(path):
