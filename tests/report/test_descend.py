@@ -97,7 +97,7 @@ def test_a_stream_of_parts_sorted_by_target_converges(batch, monkeypatch):
     result = descend(stream, 0, Settings(batch_size=batch))
     exact = np.linalg.lstsq(np.c_[X, np.ones(3000)], y)[0]
     np.testing.assert_allclose(result.fit.coef[:, 0], exact[:3], rtol=1e-8)
-    fixed = Settings(1e-3, 2, batch, shuffle=False, momentum=0.5, tol=None)
+    fixed = Settings(learning_rate=1e-3, epochs=2, batch_size=batch, shuffle=False, momentum=0.5)
     np.testing.assert_allclose(*(descend(d, 0, fixed).fit.coef for d in (stream, Dataset.of(rows))))
 
 

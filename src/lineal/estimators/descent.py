@@ -11,25 +11,11 @@ from lineal.estimators.classifier import Classifier
 from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training, read_training
 from lineal.fitting.descent import Progress, Run, descend, descend_further
-from lineal.fitting.descent_settings import TOLERANCE, Settings
+from lineal.fitting.descent_settings import Parameters, Settings
 from lineal.solvers.descent.history import History
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class _Descent(Summarised, LinearModel):
-    learning_rate: float | str = "auto"
-    epochs: int | None = None
-    batch_size: int | None = None
-    shuffle: bool = True
-    momentum: float | str = "auto"
-    alpha: float = 0.0
-    l1_ratio: float = 0.0
-    scale: str | None = "standard"
-    tol: float | None = TOLERANCE
-    start: Any = None
-    fit_intercept: bool = True
-    random_state: Any = 0
-
+class _Descent(Parameters, Summarised, LinearModel):
     @property
     def history_(self) -> History:
         """The loss, gradient norm, coefficients and intercept by epoch, from epoch 0."""

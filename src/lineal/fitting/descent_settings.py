@@ -12,9 +12,9 @@ from lineal.errors import LinealError
 TOLERANCE = 1e-11
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The parameters of `GradientDescentRegressor`, checked."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class Parameters:
+    """Those of `GradientDescentRegressor`, which may hold anything until it is fitted."""
 
     learning_rate: Any = "auto"
     epochs: int | None = None
@@ -28,6 +28,11 @@ class Settings:
     start: Any = None
     fit_intercept: bool = True
     random_state: Any = 0
+
+
+@dataclass(kw_only=True)
+class Settings(Parameters):
+    """Parameters that have been checked."""
 
     def __post_init__(self) -> None:
         above_zero = np.nextafter(0.0, 1.0)

@@ -26,6 +26,16 @@ from lineal.tables.notes import Note, count
 from lineal.tables.spec import Progress
 
 OPTIONS = (*COLUMNS, "scale", "seed", "save", *READING)
+_OWN_FLAGS = (
+    "learning_rate",
+    "epochs",
+    "batch_size",
+    "momentum",
+    "alpha",
+    "l1_ratio",
+    "tol",
+    "start",
+)
 # More would fit neither a terminal nor a picture.
 _MOST_RATES = 10
 _SAMPLE_ROWS = 1000
@@ -40,6 +50,7 @@ def descend(
     epochs: int | None = None,
     batch_size: int | None = None,
     shuffle: bool = True,
+    no_shuffle: bool = False,
     momentum: float | str = "auto",
     alpha: float = 0.0,
     l1_ratio: float = 0.0,
@@ -60,7 +71,7 @@ def descend(
     settings = Settings(
         epochs=epochs,
         batch_size=batch_size,
-        shuffle=shuffle,
+        shuffle=shuffle and not no_shuffle,
         momentum=_value(momentum),
         alpha=alpha,
         l1_ratio=l1_ratio,
@@ -133,25 +144,12 @@ def _model(learned: Learned, command: Callable[[Settings], str], attempt: Attemp
 
 
 def _command(options: Options, data: Any, settings: Settings) -> str:
-    flags = {}
-    for name in (
-        "learning_rate",
-        "epochs",
-        "batch_size",
-        "momentum",
-        "alpha",
-        "l1_ratio",
-        "tol",
-        "start",
-    ):
-        text, default = (
-            ",".join(map(str, np.ravel(getattr(one, name)))) for one in (settings, Settings)
-        )
-        if text != default:
-            flags[name] = text.lower()
-    return options.command(
-        "descend", data, **flags, **{} if settings.shuffle else {"no_shuffle": True}
-    )
+    flags: dict[str, Any] = {} if settings.shuffle else {"no_shuffle": True}
+    for name in _OWN_FLAGS:
+        values = np.ravel(getattr(settings, name)).tolist()
+        if values != [getattr(Settings, name)]:
+            flags[name] = ",".join(map(str, values)).lower()
+    return options.command("descend", data, **flags)
 
 
 def _value(word: Any) -> Any:

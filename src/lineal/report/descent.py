@@ -88,7 +88,7 @@ def animation(descent: Descent) -> bytes:
         for artist in moving:
             artist.remove()
     # One palette for all frames lets the file hold only what changes.
-    palette = frames[len(frames) // 2].quantize(48, Image.Quantize.MAXCOVERAGE)
+    palette = frames[len(frames) // 2].quantize(128, Image.Quantize.MAXCOVERAGE)
     frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
     file, durations = io.BytesIO(), [_FRAME_MS] * (len(frames) - 1) + [_PAUSE_MS]
     frames[0].save(file, "gif", save_all=True, append_images=frames[1:], duration=durations, loop=0)
