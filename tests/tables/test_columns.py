@@ -142,6 +142,11 @@ def test_a_recoded_class_is_left_out_but_a_close_one_stays(pieces, save, request
     assert learned(save(frame.write_csv()), "y").schema.term_names == ("close",)
 
 
+def test_a_constant_stays_where_there_is_no_intercept():
+    data = {"one": [1, 1, 1], "x": [1, 5, 2], "y": [2, 3, 5]}
+    assert learned(data, "y", intercept=False).schema.term_names == ("one", "x")
+
+
 def test_a_lone_feature_stays_even_if_it_counts_rows():
     assert learned({"x": range(1, 21), "y": range(2, 42, 2)}, "y").schema.term_names == ("x",)
 

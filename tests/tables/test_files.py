@@ -38,7 +38,7 @@ def total_row(frame, label):
 
 def with_subtotals(frame):
     rows = lines(frame)[:1]
-    for part in frame.iter_slices(20):
+    for part in (frame[:20], frame[20:21], frame[21:]):
         rows += [*lines(part)[1:], total_row(part, "Week total")]
     return "\n".join([*rows, total_row(frame, "Grand Total")])
 
@@ -225,7 +225,10 @@ def test_a_frame_may_call_numbers_a_category_and_mix_types():
 
 
 def test_periods_are_dates_and_bins_are_levels():
-    months, bins = pd.period_range("1970-01", periods=3, freq="M"), pd.cut([1, 9, None], [0, 5, 9])
+    months, bins = (
+        pd.period_range("1970-01", periods=3, freq="M"),
+        pd.cut([1, 9, np.nan], [0, 5, 9]),
+    )
     got = encoded(pd.DataFrame({"m": months, "b": bins, "y": [3, 4, 6]}), formula="y ~ m + b")
     assert got == {"m": [0, 31], "b[(5, 9]]": [0, 1], "y": [3, 4]}
 

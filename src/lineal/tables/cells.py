@@ -147,8 +147,7 @@ def _factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct texts, and each cell's position among them; one past the last if empty."""
     if not isinstance(series.dtype, pl.Categorical | pl.Enum):
         series = series.cast(pl.String).cast(own_categories())
-    codes = series.to_physical().cast(pl.Int32)
-    codes = (codes.fill_null(-1) if codes.null_count() else codes).to_numpy().astype(np.intp)
+    codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
     # For each code, a row that has it; the last entry is for the empty cells.
     rows = np.full(codes.max(initial=0) + 2, -1)
     rows[codes] = np.arange(len(codes))

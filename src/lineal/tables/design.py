@@ -39,11 +39,12 @@ class Design:
 def formula_of(spec: Spec, find: Any = clean, others: Sequence[str] = ()) -> Formula:
     """What the spec asks for, in either of its forms."""
     if spec.formula is not None:
-        return parse(spec.formula, find, others)
+        formula = parse(spec.formula, find, others)
+        return replace(formula, intercept=formula.intercept and spec.intercept)
     features = [spec.features] if isinstance(spec.features, str) else spec.features
     names = others if features is None else dict.fromkeys(map(find, features))
     effects: list[Effect] = [(Factor(name),) for name in names]
-    return Formula(Factor(find(spec.target)), effects, dotted=features is None)
+    return Formula(Factor(find(spec.target)), effects, spec.intercept)
 
 
 def design(table: Table, spec: Spec) -> Design:
@@ -94,6 +95,8 @@ def _features(
     }
     if candidates := [columns[name] for name in free if name in columns]:
         found = uninformative(table, candidates, target)
+        if not formula.intercept:  # a column of ones is then the user's own
+            found = {n: why for n, why in found.items() if why != CONSTANT or columns[n].levels}
         # A lone x that counts 1, 2, 3, or that y follows exactly, is the feature.
         alone = len(found) == len(columns)
         reasons |= {name: why for name, why in found.items() if why == CONSTANT or not alone}
@@ -105,21 +108,20 @@ def _left_out(table: Table, reasons: dict[str, str]) -> list[Note]:
     for name, reason in reasons.items():
         if table.evidence[name]["filled"] or not name.startswith(UNNAMED):
             alike[reason].append(quote(name))
-    return [
-        Note("column-left-out", f"Left out {subject} {reason}.")
-        for reason, names in alike.items()
-        for subject in (
-            [f"{', '.join(names)}, each of which"] if names[3:] else [f"{n}, which" for n in names]
-        )
-    ]
+    messages = []
+    for reason, names in alike.items():
+        if len(names) > 3:
+            messages.append(f"Left out {', '.join(names)}, each of which {reason}.")
+        else:
+            messages += [f"Left out {name}, which {reason}." for name in names]
+    return [Note("column-left-out", message) for message in messages]
 
 
 def weight_column(table: Table, name: str) -> Column:
     """A column of weights, none of which is negative."""
     column = table.numeric(name, "number")
     negative = partial(_outside, Factor(name, "sqrt"), column)
-    if table.chunks.reduce(partial(_any, negative)):
-        table.fail(name, negative, "is a negative weight. Weights are zero or more.")
+    table.forbid(name, negative, "is a negative weight. Weights are zero or more.")
     return column
 
 
@@ -179,10 +181,8 @@ def _resolved(table: Table, factor: Factor, column: Column) -> Factor:
             raise DataError(f"{factor.name} needs numbers, but {quote(column.name)} holds text.")
         return replace(factor, transform="levels")
     if factor.transform in ("log", "sqrt"):
-        outside = partial(_outside, factor, column)
-        if table.chunks.reduce(partial(_any, outside)):
-            problem = f"has no {factor.transform}. Empty the cell, or use the column as it is."
-            table.fail(column.name, outside, problem)
+        problem = f"has no {factor.transform}. Empty the cell, or use the column as it is."
+        table.forbid(column.name, partial(_outside, factor, column), problem)
     return factor
 
 
@@ -226,7 +226,3 @@ def _binary(column: Column, chunk: Chunk) -> np.ndarray:
 
 def _outside(factor: Factor, column: Column, chunk: Chunk) -> np.ndarray:
     return outside_domain(factor, chunk.cells[column.name].numbers(column).values)
-
-
-def _any(mask: Any, chunk: Chunk) -> int:
-    return int(np.count_nonzero(mask(chunk)))

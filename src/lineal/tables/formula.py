@@ -29,8 +29,6 @@ class Formula:
     target: Factor
     effects: list[Effect]
     intercept: bool = True
-    # Whether "." stands for the other usable columns.
-    dotted: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -51,7 +49,7 @@ class _Parser:
         self.tokens = [(match[0], match.start()) for match in _TOKEN.finditer(text)]
         self.tokens.append(("", len(text)))
         self.at = self.depth = 0
-        self.intercept, self.dotted = True, False
+        self.intercept = True
 
     def formula(self) -> Formula:
         target, *powers = self.factors()
@@ -61,7 +59,7 @@ class _Parser:
         effects = sorted(self.sum().values(), key=len)
         if self.next:
             self.fail("Expected + - * or : here. Put a name with spaces or signs in backticks")
-        return Formula(target, effects, self.intercept, self.dotted)
+        return Formula(target, effects, self.intercept)
 
     def sum(self) -> _Effects:
         effects: _Effects = {}
@@ -100,7 +98,6 @@ class _Parser:
 
     def atom(self) -> _Effects:
         if self.accept("."):
-            self.dotted = True
             return _keyed((Factor(name),) for name in self.others)
         if not self.accept("("):
             return _keyed((factor,) for factor in self.factors())

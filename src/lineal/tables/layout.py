@@ -128,7 +128,8 @@ class _Guess:
         names = list(self.rows[self.at]) or [""]
         if names[0] == "#" and len(names) > self.width:
             del names[0]
-        names[0] = names[0].removeprefix("# ") if "#" not in self._starts() else names[0]
+        elif not names[0].lower().startswith("# of"):
+            names[0] = names[0].removeprefix("# ")
         while len(names) > self.width and not names[-1]:
             names.pop()
         if len(names) + 1 != self.width:
@@ -138,9 +139,6 @@ class _Guess:
         # R gives no name to its row names. They are distinct, and quoted between commas.
         distinct = len({row[0] for row in self.body}) == len(self.body)
         return ["", *names] if distinct and (self.quoted or self.separator != ",") else names
-
-    def _starts(self) -> set[str]:
-        return {row[0][:1] for row in self.body}
 
 
 def _commonest(values: list[int]) -> int:
@@ -162,7 +160,6 @@ def _profile(
     digits = texts.str.replace_all(r"^[^\w.,]+|[^\w.,]+$", "")
     marked = digits.str.contains(r"\d[.,]|[.,]\d")
     by_point, by_comma = (marked & digits.str.contains(written_with(mark)) for mark in ".,")
-    # Only a column that one mark reads throughout is a witness: "1.5" may be a section's number.
     points = numeric & (tally(by_point & ~by_comma) > 0)
     commas = numeric & (tally(by_comma & ~by_point) > 0) & ~points
     # As decimals, "305.900" and "127.800" would all end in a needless zero.

@@ -111,7 +111,7 @@ def _check_rows(table: Table, plan: Plan, survey: Survey, spec: Spec) -> None:
     if spec.missing == "error" and survey.dropped:
         name = next(iter(+survey.absent))
         problem = "is missing. Fill it in, or give --missing drop or --missing mean."
-        table.fail(name, partial(_absent, plan, name), problem)
+        table.forbid(name, partial(_absent, plan, name), problem)
     if sum(survey.sizes):
         return
     if survey.held:
@@ -132,17 +132,16 @@ def _absent(plan: Plan, name: str, chunk: Chunk) -> Mask:
 def _schema(plan: Plan, formula: Formula, survey: Survey, spec: Spec) -> Schema:
     assert plan.target is not None
     columns = survey.columns(plan)
-    intercept = spec.intercept and formula.intercept
     effects = formula.effects
     if spec.drop_first:
-        effects = _with_baselines(effects, intercept)
+        effects = _with_baselines(effects, formula.intercept)
     _check_size(effects, columns)
     target = survey.with_seen_levels(plan.target)
     return Schema(
         target,
         tuple(columns.values()),
         tuple(effects),
-        intercept,
+        formula.intercept,
         _classes(target, spec.positive),
         formula.target.transform,
         plan.weights.name if plan.weights else None,

@@ -1,5 +1,6 @@
 """What every format gives: a part with named columns, in pieces that any machine reads."""
 
+import csv
 import lzma
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -60,6 +61,7 @@ def blaming(label: str) -> Iterator[None]:
     except (
         OSError,
         EOFError,
+        csv.Error,
         zlib.error,
         lzma.LZMAError,
         pl.exceptions.PolarsError,

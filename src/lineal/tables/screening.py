@@ -57,8 +57,8 @@ def uninformative(table: Table, columns: list[Column], target: Column) -> dict[s
     """The reasons that take a look at the values. A target with levels holds classes."""
     filled = table.chunks.pick([at for at, size in enumerate(table.sizes) if size])
     facts, pairs = filled.reduce(partial(_look, columns, target), _merge)
-    reasons = {c.name: _reason(c, facts[c.name], table.n) for c in columns if c.name in facts}
-    reasons = {name: reason for name, reason in reasons.items() if reason}
+    suspects = (column for column in columns if column.name in facts)
+    reasons = {c.name: why for c in suspects if (why := _reason(c, facts[c.name], table.n))}
     order = {column.name: at for at, column in enumerate([target, *columns])}
     for a, b in sorted(pairs, key=lambda names: [order[name] for name in names]):
         sources, images = ({pair[side] for pair in pairs[a, b]} for side in (0, 1))

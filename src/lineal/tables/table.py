@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import count as counter
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from lineal.data.arrays import Mask
 from lineal.data.sources import LocalSource, Source
+from lineal.data.spool import Spool
 from lineal.errors import DataError
 from lineal.tables.cells import Texts
 from lineal.tables.chunks import Chunk, Recipe, Summary, parse
@@ -53,8 +54,6 @@ class Table:
                 self.names = Names(self.columns, first.label)
 
     def _open(self, ranges: bool) -> list[Part]:
-        from lineal.data.spool import Spool
-
         hold = Spool().hold if self._client is None else lambda block: partial(itself, block)
         opener = Opener(self._wanted, self.options, hold, ranges, self._aligned)
         return [
@@ -155,9 +154,9 @@ class Table:
             remedy = "Correct or empty the cell."
             remedy += "" if saved else " For a category, write C(column) in --formula."
         if found.readable(kind) < found["filled"]:
-            self.fail(name, partial(_unread, column), f"is not a {kind}. {remedy}")
+            self.forbid(name, partial(_unread, column), f"is not a {kind}. {remedy}")
         if found["infinite"]:
-            self.fail(name, partial(_infinite, column), "is infinite. Correct or empty the cell.")
+            self.forbid(name, partial(_infinite, column), "is infinite. Correct or empty the cell.")
         return column
 
     def _decimal(self, found: Evidence, saved: Column | None) -> str | None:
@@ -173,17 +172,21 @@ class Table:
         # Few decimals are whole, so "869" beside "1,395" says that the comma is for thousands.
         return "." if (mark == "." or found["short"]) and not semicolons else None
 
-    def fail(self, name: str, mask: Callable[[Chunk], Mask], problem: str) -> NoReturn:
-        """Raise the error for the first cell of a column that `mask` picks."""
-        found = enumerate(self.chunks.results(partial(_first, name, mask)))
-        at, (row, text) = next((at, first) for at, first in found if first)
+    def forbid(self, name: str, mask: Callable[[Chunk], Mask], problem: str) -> None:
+        """Raise an error for the first cell of a column that `mask` picks, if there is one."""
+        for at, first in enumerate(self.chunks.results(partial(_first, name, mask))):
+            if first:
+                row, text = first
+                cell = "the cell" if text in ("", "nan") else quote(text)
+                raise DataError(f"{self._place(at, row)}, column {quote(name)}: {cell} {problem}")
+
+    def _place(self, at: int, row: int) -> str:
         part, skipped = self._owners[at], self._skipped[at]
         place = f"row {sum(self.sizes[piece] for piece in self._before(at)) + row + 1}"
         if part.line is not None:
             record = row + int(np.searchsorted(skipped - np.arange(len(skipped)), row, "right"))
             place += f" (line {self._line(at, record)})"
-        cell = "the cell" if text in ("", "nan") else quote(text)
-        raise DataError(f"{part.label}, {place}, column {quote(name)}: {cell} {problem}")
+        return f"{part.label}, {place}"
 
     def _before(self, at: int) -> list[int]:
         return [piece for piece in range(at) if self._owners[piece] is self._owners[at]]

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, filterfalse, pairwise
+from itertools import chain, pairwise
 from typing import IO
 
 from lineal.errors import DataError, LinealError
@@ -159,7 +159,7 @@ def _detect(data: bytes, label: str) -> str:
     if b"\0" not in data:
         # Digits and repeats say nothing of the encoding, and would drown the words that do.
         words = data.translate(bytes.maketrans(b',;|"', b"    ")).split()
-        data = b" ".join(dict.fromkeys(filterfalse(bytes.isascii, words)))
+        data = b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
     encoding = chardet.detect(data, compat_names=False, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError(f"{label} is damaged, or is not text, Parquet, Excel or gzip.")

@@ -47,7 +47,7 @@ def find_totals(
     closing = _closing(texts, values) if last else []
     data = values.copy()
     data[[*labelled, *closing]] = np.nan
-    totals = {*closing, *_subtotals(values, data, labelled)}
+    totals = {*closing, *_subtotals(values, data, labelled, first)}
     for at in [0] * first + [len(rows) - 1] * last:
         others = np.delete(data, at, axis=0)
         enough = at in labelled or len(rows) > 4
@@ -71,19 +71,19 @@ def _numbers(frame: pl.DataFrame, layout: Layout, at: int) -> Floats:
     return min(numbers["."], numbers[","], key=pl.Series.null_count).to_numpy()
 
 
-def _subtotals(values: Floats, data: Floats, labelled: Indices) -> list[int]:
-    """The labelled rows that add up the run before or after them, if most of them do."""
+def _subtotals(values: Floats, data: Floats, labelled: Indices, first: bool) -> list[int]:
+    """The labelled rows, if most of them add up the run of rows before or after them."""
     bounds = [-1, *labelled.tolist(), len(values)]
-    sums: list[int] = []
-    for tried, (before, at, after) in enumerate(zip(bounds, bounds[1:], bounds[2:], strict=False)):
-        if tried == _MANY and not sums:
-            break
-        if any(_adds_up(values[at], run) for run in (data[before + 1 : at], data[at + 1 : after])):
-            sums.append(at)
-    if 2 * len(sums) < len(labelled):
+    sums = [
+        at
+        for before, at, after in zip(bounds, bounds[1:], bounds[2 : 2 + _MANY], strict=False)
+        # The first run may have begun in an earlier piece.
+        if _adds_up(values[at], data[before + 1 : at], whole=first or before >= 0)
+        or _adds_up(values[at], data[at + 1 : after])
+    ]
+    if 2 * len(sums) < min(len(labelled), _MANY):
         return []
-    # A run that began in another piece cannot be checked, but its label is by now known.
-    return labelled.tolist() if len(sums) >= max(_MANY, 0.9 * len(labelled)) else sums
+    return labelled.tolist() if len(sums) > 1 else sums
 
 
 def _closing(texts: list[pl.Series], values: Floats) -> list[int]:
