@@ -130,6 +130,18 @@ def test_onnx_reads_only_real_iso_dates():
     assert_same(got, model.predict(dates)["prediction"])
 
 
+def test_sql_reads_dates_the_same_in_any_time_zone(database):
+    model = lineal.fit(table(50, 0), formula="y ~ time")
+    if database[0] != "sqlite":
+        database[1].execute("SET TIME ZONE 'Asia/Seoul'")
+    rows = pl.DataFrame({"time": ["2024-03-04", "2024-03-04 05:06", "2024-03-04T05:06:07-08:00"]})
+    got = query(
+        database, rows.extend(pl.DataFrame({"time": ["03/04/2024"]})), model.to_sql(database[0])
+    )
+    assert_same(got[:3], model.predict(rows[:3])["prediction"])
+    assert got[3] is None
+
+
 def test_sql_defaults_to_the_probability_of_two_classes():
     model = lineal.fit(table(100, 0), formula="sold ~ x")
     assert model.to_sql() == model.to_sql("sqlite", "probability")

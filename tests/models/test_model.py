@@ -4,6 +4,7 @@ import inspect
 import json
 import shlex
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -93,9 +94,18 @@ def test_a_frame_comes_back_as_the_kind_that_went_in(model, houses):
         (indexed, pd.DataFrame),
     ):
         assert isinstance(model.diagnose(data), kind)
-        assert isinstance(got := model.predict(data), kind)
+        got = model.predict(data)
+        assert isinstance(got, kind)
         np.testing.assert_array_equal(got["prediction"], expected)
     assert got.index.equals(indexed.index)
+
+
+def test_a_dask_frame_is_predicted_part_by_part(model, houses):
+    frame = houses.to_pandas()
+    lazy = model.predict(dd.from_pandas(frame, npartitions=3), interval=0.9, keep="id")
+    assert lazy.npartitions == 3
+    expected = model.predict(frame, interval=0.9, keep="id")
+    pd.testing.assert_frame_equal(lazy.compute(), expected, check_dtype=False)
 
 
 def test_rows_that_cannot_be_scored_stay_in_place_and_are_counted(model, houses, caplog):
@@ -137,9 +147,9 @@ def test_many_classes_get_a_probability_each(houses):
 
 def test_the_kept_command_fits_the_same_model(houses, tmp_path, capsys):
     path = tmp_path / "my houses.csv"
-    houses.rename({"area": 'area, "m2"', "age": "-age"}).write_csv(path)
+    houses.rename({"area": 'area,"m2"', "age": "-age"}).write_csv(path)
     options = {"penalty": "elastic-net", "l1_ratio": 0.2, "seed": 3, "one_se": True, "cv": 3}
-    model = lineal.fit(path, "price", features=["-age", 'area, "m2"'], missing="mean", **options)
+    model = lineal.fit(path, "price", features=["-age", 'area,"m2"'], missing="mean", **options)
     assert run([*shlex.split(model.command)[1:], "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == model.summary().to_dict()
 

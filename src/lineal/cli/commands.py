@@ -90,7 +90,7 @@ COMMANDS: dict[Callable[..., None], list[Flag]] = {
         ),
         Flag("keep", "A,B", "Columns to copy from the data."),
         _OUTPUT,
-        *_shared(*READING),
+        *_shared(*SOURCE),
     ],
     evaluate: [_MODEL, _DATA, *_shared(*SOURCE), _JSON],
     compare: [_DATA, *_shared(*COMPARING), _JSON],

@@ -50,8 +50,8 @@ def parse(words: Sequence[str]) -> tuple[Callable[..., None], dict[str, Any]]:
         for one in flags:
             verb.add(one)
     known, unknown = parser.parse_known_args(words or ["--help"])
+    command = vars(known).pop("command")
     values = {k: ",".join(v) if isinstance(v, list) else v for k, v in vars(known).items()}
-    command = values.pop("command")
     if unknown:
         raise LinealError(_about_unknown(unknown, command))
     return command, values

@@ -27,7 +27,8 @@ def lookups(schema: Schema, coef: Floats) -> Iterator[Lookup]:
         coded = [factor for factor in effect if factor.transform == "levels"]
         keys = [schema.by_name[factor.column] for factor in coded]
         table = np.zeros([len(key.levels) for key in keys] + list(coef.shape[1:]))
-        fitted = table[(*(slice(factor.first, None) for factor in coded), ...)]
+        past_baselines: Any = (*(slice(factor.first, None) for factor in coded), ...)
+        fitted = table[past_baselines]
         fitted[...] = coef[span.start : span.stop].reshape(fitted.shape)
         yield Lookup([factor for factor in effect if factor not in coded], keys, table)
 
@@ -40,7 +41,7 @@ def spellings(column: Column) -> dict[Any, int]:
     for level, position in positions.items():
         value = column.value_of(level)
         if column.kind == "boolean":
-            ways = [level, level.lower(), level.upper(), str(int(value))]
+            ways: list[Any] = [level, level.lower(), level.upper(), str(int(value))]
         elif column.kind == "text":
             ways = [level, unicodedata.normalize("NFD", level)]
         else:

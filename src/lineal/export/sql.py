@@ -26,7 +26,13 @@ _YES_NO = {"yes": "true", "no": "false", "t": "true", "f": "false"}
 class _Dialect:
     """Templates that differ among databases. `number` and `days` are NULL for a bad cell."""
 
-    days: str
+    # Only ISO text is read, and as UTC unless it has a zone, whatever the session's settings.
+    days: str = (
+        "CASE WHEN CAST({0} AS TEXT) ~ '^[0-9]{{4}}-.*:.*[-+Z].*' "
+        "THEN DATE_PART('epoch', CAST({0} AS TIMESTAMPTZ)) / 86400 "
+        "WHEN CAST({0} AS TEXT) ~ '^[0-9]{{4}}-.*' "
+        "THEN DATE_PART('epoch', CAST({0} AS TIMESTAMP)) / 86400 END"
+    )
     number: str = "NULLIF(NULLIF(NULLIF(CAST({0} AS FLOAT8), 'NaN'), 'inf'), '-inf')"
     text: str = (
         "TRIM(CAST({0} AS TEXT), ' ' || CHR(9) || CHR(10) || CHR(13) || CHR(160) || CHR(12288))"
@@ -39,17 +45,16 @@ class _Dialect:
 _DIALECTS = {
     # SQLite reads an unknown name in double quotes as text, and casts any text to the number 0.
     "sqlite": _Dialect(
-        days="(ROUND((JULIANDAY(TRIM({0})) - 2440587.5) * 864e5) / 864e5)",
+        days="CASE WHEN {0} GLOB '????-*' "
+        "THEN ROUND((JULIANDAY({0}) - 2440587.5) * 864e5) / 864e5 END",
         number="CASE WHEN CAST({0} AS NUMERIC) = {0} AND ABS({0}) < 9e999 THEN {0} * 1e0 END",
         text="TRIM({0}, CHAR(32, 9, 10, 13, 160, 12288))",
         greatest="MAX",
         quote="`",
     ),
-    "duckdb": _Dialect(days="(EPOCH(TRY_CAST({0} AS TIMESTAMPTZ)) / 864e2)"),
-    # PostgreSQL guesses the order of day and month in text, and raises when EXP is out of range.
+    "duckdb": _Dialect(),
+    # PostgreSQL raises an error when EXP is out of range.
     "postgres": _Dialect(
-        days="CASE WHEN CAST({0} AS TEXT) LIKE '____-__-__%' "
-        "THEN DATE_PART('epoch', CAST({0} AS TIMESTAMP)) / 86400 END",
         exp="CASE WHEN {0} IS NOT NULL THEN EXP(LEAST(GREATEST({0}, -700), 700)) END",
     ),
 }

@@ -98,12 +98,12 @@ def model_of(learned: Learned, fit: Fit, command: str, **assessing: Any) -> Mode
         assessment.summary,
         n_dropped=learned.dropped,
         notes=(*learned.notes, *assessment.summary.notes),
-        test=learned.test and score(learned.test, fit, schema.labels),
+        test=score(learned.test, fit, schema.labels) if learned.test else None,
     )
     # One layout, as after loading, so that products round in the same way.
-    kept = {"coef": np.ascontiguousarray(fit.coef), "moments": None, "basis": None}
-    fit = KeptFit(**vars(fit) | kept | {"path": fit.path and _thinned(fit.path)})
-    return Model(command, schema, fit, summary, assessment.uncertainty)
+    fit = replace(fit, coef=np.ascontiguousarray(fit.coef), path=fit.path and _thinned(fit.path))
+    kept = KeptFit(**vars(replace(fit, moments=None, basis=None)))
+    return Model(command, schema, kept, summary, assessment.uncertainty)
 
 
 def _tested(model: Model, access: Access) -> Model:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lineal.data.dataset import Dataset
 from lineal.errors import LinealError
@@ -13,12 +13,8 @@ from lineal.models.access import Access, accessing, tell
 from lineal.models.options import READING, SOURCE, Options, split_names, takes
 from lineal.models.output import Destination, check_apart, replacing
 from lineal.solvers.result import Fit
-from lineal.tables.output import frame_like
 from lineal.tables.schema import Schema
 from lineal.tables.spec import Progress, check_choice
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class Model:
         """The coefficients, scores and notes. It prints as a table, and has `to_dict`."""
         return self.results
 
-    @takes(READING)
+    @takes(SOURCE)
     def predict(
         self,
         data: Any,
@@ -62,10 +58,10 @@ class Model:
         interval: float | None = None,
         interval_kind: str = "prediction",
         interval_method: str = "auto",
-        keep: Any = None,
+        keep: Any = (),
         output: Destination | None = None,
         progress: Progress | None = None,
-        **reading: Any,
+        **source: Any,
     ) -> Any:
         """A frame of the kind that went in, with a row for each input row.
 
@@ -84,14 +80,13 @@ class Model:
                 "--interval-kind and --interval-method need --interval, such as 0.95."
             )
         columns = partial(predictions.predicted, self.schema, self.fit, bounds)
-        access = Access(Options.of(READING, **reading), progress)
-        kept = () if keep is None else split_names(keep)
-        if output is None:
-            replayed = access.replay(self.schema, data, kept)
-            return frame_like(data, predictions.joined(replayed, columns))
-        check_apart(data, output)
-        with replacing(output) as file:
-            return predictions.write(access.replay(self.schema, data, kept), columns, file)
+        with accessing(Options.of(SOURCE, **source), progress) as access:
+            replay = partial(access.replay, self.schema, keep=split_names(keep))
+            if output is None:
+                return predictions.joined(replay, columns, data)
+            check_apart(data, output)
+            with replacing(output) as file:
+                return predictions.write(replay(data), columns, file)
 
     @takes(SOURCE)
     def evaluate(self, data: Any, *, progress: Progress | None = None, **source: Any) -> Scores:
@@ -104,25 +99,18 @@ class Model:
             return replace(score(dataset, self.fit, self.schema.labels), n_dropped=dropped)
 
     @takes(READING)
-    def diagnose(self, data: Any, *, keep: Any = None, **reading: Any) -> Any:
+    def diagnose(self, data: Any, *, keep: Any = (), **reading: Any) -> Any:
         """For each training row: its fitted value, residuals, leverage and Cook's distance."""
-        kept = () if keep is None else split_names(keep)
-        replayed = Access(Options.of(READING, **reading)).replay(self.schema, data, kept, True)
-        columns = partial(self.uncertainty.diagnose, fit=self.fit)
-        return frame_like(data, predictions.joined(replayed, columns))
-
-    def dataset(self, data: Any, **reading: Any) -> Dataset:
-        """The labelled rows that can be scored, as the engine takes them."""
-        if isinstance(data, Dataset):
-            return data
-        return Access(Options.of(READING, **reading)).labelled(self.schema, data)[0]
+        access = Access(Options.of(READING, **reading))
+        replay = partial(access.replay, self.schema, keep=split_names(keep), labelled=True)
+        return predictions.joined(replay, partial(self.uncertainty.diagnose, fit=self.fit), data)
 
     @takes(READING)
-    def figures(self, data: Any = None, **reading: Any) -> "dict[str, Figure]":
+    def figures(self, data: Any = None, **reading: Any) -> dict[str, Any]:
         """The report's Matplotlib figures, by name. Those of residuals need labelled `data`."""
         from lineal.report.figures import figures
 
-        return figures(self, data if data is None else self.dataset(data, **reading))
+        return figures(self, self._labelled(data, reading))
 
     @takes(READING)
     def report(self, path: Destination, data: Any = None, **reading: Any) -> None:
@@ -131,9 +119,7 @@ class Model:
 
         check_apart(data, path)
         with replacing(path) as file:
-            file.write(
-                render(self, data if data is None else self.dataset(data, **reading)).encode()
-            )
+            file.write(render(self, self._labelled(data, reading)).encode())
 
     def save(self, path: Destination) -> None:
         """Write the model file, which `lineal.load` reads."""
@@ -169,3 +155,7 @@ class Model:
                 file.write(self.to_sql(**given).encode() + b"\n")
             else:
                 file.write(self.to_onnx().SerializeToString())
+
+    def _labelled(self, data: Any, reading: dict[str, Any]) -> Dataset | None:
+        access = Access(Options.of(READING, **reading))
+        return None if data is None else access.labelled(self.schema, data)[0]

@@ -116,9 +116,12 @@ class Options:
         for name, value in (self.given(shaping) | extra).items():
             if name == "features":
                 value = ",".join(map(_quoted, value))
-            words += (
-                [flag(name)] if value is True and name != "positive" else [flag(name), _word(value)]
-            )
+            if value is True and name != "positive":
+                words.append(flag(name))
+            elif (word := _word(value)).startswith("-"):
+                words.append(f"{flag(name)}={word}")
+            else:
+                words += [flag(name), word]
         return shlex.join(words)
 
 
@@ -138,6 +141,8 @@ def kind_of(name: str) -> type:
 
 def split_names(names: Any) -> list[str]:
     """Column names from a list, or from text that separates them as a CSV line does."""
+    if names is None:
+        return []
     if not isinstance(names, str):
         return list(map(str, names)) if isinstance(names, Iterable) else [str(names)]
     cells = [

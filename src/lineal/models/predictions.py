@@ -3,23 +3,22 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
 from lineal.data.rows import Rows
 from lineal.errors import LinealError
+from lineal.inference.uncertainty import Uncertainty
 from lineal.models.access import tell
 from lineal.solvers.losses import log_loss_for
 from lineal.solvers.result import Fit
+from lineal.tables.frames import library_of
 from lineal.tables.notes import quote
-from lineal.tables.output import write_csv
+from lineal.tables.output import frame_like, write_csv
 from lineal.tables.replay import Replay, Scorable, Tally
 from lineal.tables.schema import Schema
-
-if TYPE_CHECKING:
-    from lineal.inference.uncertainty import Uncertainty
 
 Columns = Callable[[Rows], dict[str, Any]]
 
@@ -28,7 +27,7 @@ Columns = Callable[[Rows], dict[str, Any]]
 class Interval:
     """The bounds to put beside each prediction."""
 
-    uncertainty: "Uncertainty"
+    uncertainty: Uncertainty
     level: float
     kind: str
     method: str
@@ -57,26 +56,27 @@ def predicted(schema: Schema, fit: Fit, interval: Interval | None, rows: Rows) -
     return columns
 
 
-def joined(replayed: Replay, columns: Columns) -> pl.DataFrame:
-    """All the rows in one frame."""
-    frames = list(_told(replayed, partial(_frame, columns)))
-    return frames[0] if len(frames) == 1 else pl.concat(frames, how="vertical_relaxed")
+def joined(replay: Callable[[Any], Replay], columns: Columns, data: Any) -> Any:
+    """All the rows, in the kind of frame that `data` is. A Dask frame stays lazy."""
+    if library_of(data) == "dask":
+        each = partial(joined, replay, columns)
+        return data.map_partitions(each, meta=each(data._meta))
+    frames = list(_frames(replay(data), columns))
+    return frame_like(data, pl.concat(frames, how="vertical_relaxed"))
 
 
 def write(replayed: Replay, columns: Columns, file: IO[bytes]) -> None:
     """All the rows as CSV, with only a few parts in memory at a time."""
-    for position, frame in enumerate(_told(replayed, partial(_frame, columns))):
+    for position, frame in enumerate(_frames(replayed, columns)):
         write_csv(frame, file, header=not position)
 
 
-def _told(
-    replayed: Replay, function: Callable[[Scorable], tuple[pl.DataFrame, Tally]]
-) -> Iterator[pl.DataFrame]:
-    total = None
-    for frame, tally in replayed.parts.results(function):
-        total = tally if total is None else total + tally
+def _frames(replayed: Replay, columns: Columns) -> Iterator[pl.DataFrame]:
+    total = Tally()
+    for frame, tally in replayed.parts.results(partial(_frame, columns)):
+        total += tally
         yield frame
-    tell([*replayed.notes, *(total or Tally()).notes()])
+    tell([*replayed.notes, *total.notes()])
 
 
 def _frame(columns: Columns, part: Scorable) -> tuple[pl.DataFrame, Tally]:
