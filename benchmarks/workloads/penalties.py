@@ -1,5 +1,7 @@
 """Ridge, the lasso and the elastic net. Paths and cross-validation share one grid of alphas."""
 
+import subprocess
+import sys
 from functools import partial
 from importlib import import_module
 
@@ -70,9 +72,9 @@ def sklearn_path(precompute, data, tol):
     X, options = by_column(X), {"l1_ratio": l1_ratio, "tol": tol, "max_iter": 10**6}
     if len(alphas) == 1:
         return lambda: ElasticNet(alphas[0], precompute=precompute, **options).fit(X, y).coef_
-    # Its path has no intercept, so it is handed centred data.
-    X, y = by_column(X - X.mean(axis=0)), y - y.mean()
-    return lambda: enet_path(X, y, alphas=alphas, precompute=precompute, **options)[1].T
+    # Its path fits no intercept, so centring is part of its work.
+    options |= {"alphas": alphas, "precompute": precompute, "copy_X": False}
+    return lambda: enet_path(X - X.mean(axis=0), y - y.mean(), **options)[1].T
 
 
 def adelie_path(data, tol):
@@ -113,6 +115,34 @@ def ridge(module, data, setting):
     return lambda: kind(alphas[0]).fit(X, y)
 
 
+PANDAS_SKLEARN = """
+import sys, pandas as pd
+from sklearn.linear_model import LassoCV
+from sklearn.preprocessing import scale
+frame = pd.read_csv(sys.argv[1])
+LassoCV(eps=0.01).fit(scale(frame.drop(columns="y")), frame["y"])
+"""
+
+
+def make_genes(seed, folder, n, p):
+    """A file of whole numbers with the shape of a gene expression study."""
+    X, y, *_ = make(seed, folder, n, p)
+    header = ",".join(["y", *(f"gene{at}" for at in range(p))])
+    np.savetxt(folder / "genes.csv", 500 * np.c_[y, X], "%d", ",", header=header, comments="")
+    return str(folder / "genes.csv")
+
+
+def command(arguments, path, setting):
+    return lambda: subprocess.run(
+        [sys.executable, *arguments, path], capture_output=True, check=True
+    )
+
+
+LASSO_FIT = ["-m", "lineal", "fit", "--target", "y", "--penalty", "lasso"]
+COMMANDS = [
+    Entrant("lineal", partial(command, LASSO_FIT), whole_process=True),
+    Entrant("pandas + scikit-learn", partial(command, ["-c", PANDAS_SKLEARN]), whole_process=True),
+]
 SKLEARN = "sklearn.linear_model"
 LINEAL = Entrant("lineal", lineal_path)
 GRAM = Entrant("scikit-learn, Gram", partial(sklearn_path, True), TOLERANCES)
@@ -132,30 +162,54 @@ RIDGE = [
     Entrant("scikit-learn", partial(ridge, SKLEARN)),
 ]
 
-SMALL, WIDE = {"n": 100, "p": 20}, {"n": 500, "p": 20_000, "depth": 0.01}
+SMALL, TALL = {"n": 100, "p": 20}, {"n": 100_000, "p": 500}
+WIDE = {"n": 500, "p": 20_000, "depth": 0.01}
 SPARSE = {"n": 20_000, "p": 50_000, "filled": 0.002, "depth": 0.01}
-ONE = {"count": 1, "depth": 0.05}
+ALIKE = {"n": 1000, "p": 200, "correlation": 0.95}
+ONE, MIXED = {"count": 1, "depth": 0.05}, {"l1_ratio": 0.5}
+RIDGES = {"count": 50, "l1_ratio": 0, "depth": 1e-7}
+
+# A title, an objective and the entrants; then each workload's goal and shape.
+KINDS = [
+    ("RidgeCV, 50 alphas", left_out_error, LEFT_OUT, {
+        "ridge-cv": (15, {"n": 100_000, "p": 200} | RIDGES),
+        "ridge-cv-small": (1, SMALL | RIDGES),
+    }),
+    ("ElasticNetCV, 5 folds", held_out_error, TUNED, {
+        "enet-cv": (10, {"n": 50_000, "p": 300} | MIXED),
+        "enet-cv-small": (1, SMALL | MIXED),
+    }),
+    ("Lasso path", objectives, [LINEAL, GRAM, ADELIE], {
+        "lasso-tall": (2, TALL),
+        "lasso-small": (1, SMALL),
+        "lasso-correlated": (1, ALIKE),
+    }),
+    ("Lasso path", objectives, [LINEAL, ADELIE], {
+        "lasso-wide": (2.5, WIDE),
+        "lasso-sparse": (3, SPARSE),
+    }),
+    ("Lasso, one alpha", objectives, [LINEAL, PLAIN, ADELIE], {
+        "lasso-one-tall": (1, TALL | ONE),
+        "lasso-one-wide": (1, WIDE | ONE),
+        "lasso-one-sparse": (1, SPARSE | ONE),
+        "lasso-one-small": (1, SMALL | ONE),
+    }),
+    ("Ridge, one alpha", ridge_objective, RIDGE, {"ridge-small": (1, SMALL | RIDGES | ONE)}),
+]  # fmt: skip
 WORKLOADS = [
     Workload(name, title, goal, make, shape, objective, entrants)
-    for name, title, goal, shape, objective, entrants in [
-        ("ridge-cv", "RidgeCV, 50 alphas", 15,
-         {"n": 100_000, "p": 200, "count": 50, "l1_ratio": 0, "depth": 1e-7}, left_out_error, LEFT_OUT),
-        ("enet-cv", "ElasticNetCV, 5 folds", 10,
-         {"n": 50_000, "p": 300, "l1_ratio": 0.5}, held_out_error, TUNED),
-        ("lasso-tall", "Lasso path", 2, {"n": 100_000, "p": 500}, objectives, [LINEAL, GRAM, ADELIE]),
-        ("lasso-wide", "Lasso path", 2.5, WIDE, objectives, [LINEAL, ADELIE]),
-        ("lasso-sparse", "Lasso path", 3, SPARSE, objectives, [LINEAL, ADELIE]),
-        ("lasso-small", "Lasso path", 1, SMALL, objectives, [LINEAL, GRAM, ADELIE]),
-        ("lasso-correlated", "Lasso path, strongly correlated", 1,
-         {"n": 1000, "p": 200, "correlation": 0.95}, objectives, [LINEAL, GRAM, ADELIE]),
-        ("lasso-one-tall", "Lasso, one alpha", 1,
-         {"n": 100_000, "p": 500} | ONE, objectives, [LINEAL, GRAM, PLAIN, ADELIE]),
-        ("lasso-one-wide", "Lasso, one alpha", 1, WIDE | ONE, objectives, [LINEAL, PLAIN, ADELIE]),
-        ("lasso-one-sparse", "Lasso, one alpha", 1, SPARSE | ONE, objectives, [LINEAL, PLAIN, ADELIE]),
-        ("lasso-one-small", "Lasso, one alpha", 1, SMALL | ONE, objectives, [LINEAL, PLAIN, ADELIE]),
-        ("ridge-small", "Ridge, one alpha", 1, SMALL | ONE | {"l1_ratio": 0}, ridge_objective, RIDGE),
-        ("ridge-cv-small", "RidgeCV, 50 alphas", 1,
-         SMALL | {"count": 50, "l1_ratio": 0}, left_out_error, LEFT_OUT),
-        ("enet-cv-small", "ElasticNetCV, 5 folds", 1, SMALL | {"l1_ratio": 0.5}, held_out_error, TUNED),
-    ]
-]  # fmt: skip
+    for title, objective, entrants, shapes in KINDS
+    for name, (goal, shape) in shapes.items()
+]
+# The two choose alpha on different folds, so there is no common objective to hold them to.
+WORKLOADS.append(
+    Workload(
+        "lasso-genes",
+        "lineal fit --penalty lasso, whole process",
+        1,
+        make_genes,
+        {"n": 72, "p": 7129},
+        lambda path, done: 0.0,
+        COMMANDS,
+    )
+)

@@ -103,7 +103,6 @@ def test_descent_on_the_residual_finds_the_same_path(shape, monkeypatch):
     _, X, y, weights = problem(shape)
     options = {"alphas": 8, "l1_ratio": 0.5, "sample_weight": weights, "scale": "standard"}
     expected = lineal.path(X, y, **options)
-    monkeypatch.setattr(lasso, "_GRAM_COLUMNS", 70)
     monkeypatch.setattr(lasso, "_MOST_GRAM_COLUMNS", 70)
     found = lineal.path(X, y, **options)
     assert found.iterations > expected.iterations

@@ -1,6 +1,6 @@
 """The scaling that `scale=` applies, as transformers. NaN is left out of a fit, and kept."""
 
-from dataclasses import KW_ONLY, astuple, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -138,7 +138,7 @@ class StandardScaler(_Scaler):
         weights = inputs.as_weights(sample_weight, block)
         if weights is not None and not weights.any():
             raise DataError("Every weight is zero, so there are no rows to fit.")
-        seen = _present_columns(Rows(block, np.zeros((block.shape[0], 1)), weights))
+        seen = Columns(*_present_columns(Rows(block, np.zeros((block.shape[0], 1)), weights)))
         if not started:
             self._learn_columns(block.shape[1], inputs.column_labels(X))
         self._seen: Columns = self._seen + seen if started else seen
@@ -202,28 +202,20 @@ class MinMaxScaler(_Scaler):
 _NO_WEIGHT = 1e-300
 
 
-def _present_columns(rows: Rows) -> Columns:
-    """The statistics of the cells that are not NaN, with a weight for each column."""
+def _present_columns(rows: Rows) -> Any:
+    """Each column's weight, mean and squares over the cells that are not NaN."""
     p = rows.X.shape[1]
     try:
         found = Dataset.of(rows).reduce(Columns.of)
-        return Columns(np.full(p, found.weight), found.mean[:p], found.squares[:p])  # type: ignore[arg-type]
-    except NotFiniteError as error:
-        if p > 1:
-            halves = np.array_split(np.arange(p), 2)
-            found = [
-                _present_columns(Rows(rows.X.columns(at), rows.y, rows.weights)) for at in halves
-            ]
-            return Columns(*map(np.concatenate, zip(*map(astuple, found), strict=True)))
-        missing = np.isnan(rows.X.dot(np.ones(1)))
-        if not missing.any():
-            raise DataError(str(error)) from None
-    present = rows.where(~missing if rows.weights is None else ~missing & (rows.weights > 0))
-    return (
-        _present_columns(present)
-        if len(present)
-        else Columns(np.full(1, _NO_WEIGHT), np.zeros(1), np.zeros(1))
-    )
+        return np.array([np.full(p, found.weight), found.mean[:p], found.squares[:p]])
+    except NotFiniteError:
+        if p == 1 and not (missing := np.isnan(rows.X.dot(np.ones(1)))).any():
+            raise
+    if p > 1:
+        halves = (replace(rows, X=rows.X.columns(at)) for at in np.array_split(np.arange(p), 2))
+        return np.hstack([_present_columns(half) for half in halves])
+    present = rows.where(rows.weighted(~missing) > 0)
+    return _present_columns(present) if len(present) else np.array([[_NO_WEIGHT], [0], [0]])
 
 
 def _affine(values: Any, shift: Any, scale: Floats, offset: Any) -> Any:

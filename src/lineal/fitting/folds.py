@@ -39,8 +39,8 @@ class Folds:
                 f"{count} folds need at least {count + forward} rows, but there are only {data.n} "
                 f"(n_samples={data.n}). Use fewer folds."
             )
-        self.test = np.eye(count, count + forward, forward, dtype=np.int8)
-        self.train = np.tri(count, count + 1, dtype=np.int8) if forward else 1 - self.test
+        self.test = np.eye(count, count + forward, forward, dtype=np.intp)
+        self.train = np.tri(count, count + 1, dtype=np.intp) if forward else 1 - self.test
         if forward:
             edges = data.n - data.n // (count + 1) * np.arange(count, 0, -1)
             self._labelled = data.source.map(partial(_by_position, edges), data.starts)
@@ -89,7 +89,7 @@ def hold_out(data: Dataset, share: float, seed: int, classes: int = 0) -> tuple[
     counts = np.array(list(labelled.results(partial(_count_cells, 2))))
     if not counts.sum(axis=0).all():
         raise DataError(f"A test size of {share} of {data.n} rows leaves one side with no rows.")
-    train, test = (_subset(data, labelled, counts, uses) for uses in np.eye(2, dtype=np.int8))
+    train, test = (_subset(data, labelled, counts, uses) for uses in np.eye(2, dtype=np.intp))
     return train, test
 
 
@@ -152,7 +152,7 @@ def _given_cells(splits: Sequence[tuple[Any, Any]], n: int) -> tuple[Indices, In
 
 
 def _subset(data: Dataset, labelled: Source[Labelled], counts: Indices, uses: Indices) -> Dataset:
-    sizes = (counts @ uses.astype(np.intp)).tolist()
+    sizes = (counts @ uses).tolist()
     source, cells = labelled.map(partial(_select, uses)), data.cells * sum(sizes) // data.n
     return Dataset.counted(source, sizes, data.p, data.targets, cells)
 

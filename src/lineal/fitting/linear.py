@@ -79,7 +79,7 @@ class LinearSample(Sample):
     def pull(self, penalty: Penalty) -> Floats:
         coef = np.zeros((self.data.p, self.data.targets))
         if penalty.free.any():
-            others_out = Penalty(~penalty.free * _NEVER, penalty.l2, penalty.positive)
+            others_out = Penalty(np.where(penalty.free, 0.0, _NEVER), penalty.l2, penalty.positive)
             coef = self._lasso(others_out, np.ones(1), _TOLERANCE).coef[0]
         return self._pull_at(coef)[0]
 

@@ -19,6 +19,7 @@ from lineal.solvers.basis import far_origin
 
 # The cells that one thread multiplies at a time.
 _RUN_CELLS = 1 << 18
+_CACHED_PRODUCTS = 1 << 20
 
 
 class Chosen(ABC):
@@ -69,9 +70,9 @@ class Chosen(ABC):
         """The chosen columns times the weights' roots, as CSC, and the means left in them."""
 
     @property
-    @abstractmethod
-    def cells(self) -> int:
-        """How many numbers the chosen columns store."""
+    def suits_gram(self) -> bool:
+        """Whether a sweep over the cross-products is likely to beat one over the columns."""
+        return True
 
     @abstractmethod
     def _admit(self, new: Indices) -> tuple[Floats, Floats]:
@@ -96,10 +97,6 @@ class _Dense(Chosen):
 
     def compressed(self) -> tuple[Any, Floats]:
         return sparse.csr_array(self._values).T, np.zeros(len(self.columns))
-
-    @property
-    def cells(self) -> int:
-        return self._values.size
 
     @property
     def _values(self) -> Floats:
@@ -166,8 +163,8 @@ class _Sparse(Chosen):
         return values, self._offsets
 
     @property
-    def cells(self) -> int:
-        return self._values.nnz
+    def suits_gram(self) -> bool:
+        return len(self.columns) ** 2 <= max(self._values.nnz, _CACHED_PRODUCTS)
 
     @property
     def _offsets(self) -> Floats:

@@ -28,9 +28,8 @@ from lineal.solvers.result import Path
 from lineal.solvers.sparse_kernels import sweep_columns
 from lineal.solvers.working_set import follow_path
 
-# Cross-products are the first choice for this many columns, or while they hold few numbers for each
-# cell. Up to the larger count they also take over from a descent that needs too many sweeps.
-_GRAM_COLUMNS, _GRAM_EACH_CELL, _MOST_GRAM_COLUMNS = 1500, 8, 10_000
+# Up to this many columns, cross-products take over from a descent that needs too many sweeps.
+_MOST_GRAM_COLUMNS = 10_000
 _PATIENT_SWEEPS, _MOST_SWEEPS = 300, 100_000
 # Descent gains digits slowly, so it is asked for this many times less.
 _DESCENT_SLACK = 100.0
@@ -114,7 +113,7 @@ def _restricted(
     chosen.choose(columns)
     problem = chosen.linear(y), penalty.take(columns), alphas, start[:, 0]
     k, found = len(columns), None
-    if k > _GRAM_COLUMNS and (k > _MOST_GRAM_COLUMNS or k * k > _GRAM_EACH_CELL * chosen.cells):
+    if k > _MOST_GRAM_COLUMNS or not chosen.suits_gram:
         sweeps = _MOST_SWEEPS if k > _MOST_GRAM_COLUMNS else _PATIENT_SWEEPS
         found = _descend(chosen, y, *problem, tolerance * _DESCENT_SLACK, sweeps)
     if found is None and k > _MOST_GRAM_COLUMNS:

@@ -27,7 +27,7 @@ class Quadratic:
     """Solves one problem at many alphas, also while columns join it, and keeps the factor."""
 
     def __init__(self) -> None:
-        self._factor = np.empty((0, 0))
+        self._factor: Floats = np.empty((0, 0))
         # The factor's columns, in order, and the L2 strength that each was factored with.
         self._order, self._ridge, self._size = np.empty(0, np.intp), np.empty(0), 0
 
@@ -48,7 +48,8 @@ class Quadratic:
         if len(self._order) < len(linear):
             factor, used = np.empty(gram.shape), slice(self._size)
             factor[used, used] = self._factor[used, used]
-            self._order, self._ridge = (np.resize(v, len(gram)) for v in (self._order, self._ridge))
+            self._order = np.resize(self._order, len(gram))
+            self._ridge = np.resize(self._ridge, len(gram))
             self._factor = factor
         coef = np.empty((len(alphas), len(linear)))
         problem = (np.ascontiguousarray(v, float) for v in (gram, linear, penalty.l1, penalty.l2))

@@ -13,6 +13,7 @@ from lineal.data.blocks import DenseBlock
 from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
+from lineal.data.sources import LocalSource
 from lineal.errors import NotFiniteError
 from lineal.solvers.lasso import path_from_moments
 from lineal.solvers.penalty import Penalty
@@ -25,7 +26,7 @@ _FEW = 0.4
 # Single precision serves where each column keeps this share of its variance to itself, and where
 # the exact gradient would move the standardised coefficients by no more than this.
 _APART, _MOST_MOVE = 1e-2, 1e-6
-_TILE_ROWS = 2048
+_PARTS, _TILE_ROWS = 8, 2048
 
 
 def fit_on_few(
@@ -57,8 +58,10 @@ def path_in_single(
     Their error grows with the coefficients, so it is measured at the last alpha.
     """
     try:
-        moments = data.reduce(_rough_moments)
-        gram = moments.about(intercept)[1][: data.p, : data.p] / moments.weight
+        # Fewer parts than usual, since merging them costs more than float32 products can hide.
+        moments = LocalSource.of(data.collect().tiles(data.n // _PARTS + 1)).reduce(_rough_moments)
+        centre, products = moments.about(intercept)
+        gram = products[:-1, :-1] / moments.weight
         norms = np.sqrt(gram.diagonal())
         kept = np.ix_(norms > 0, norms > 0)
         own = np.linalg.cholesky(gram[kept]).diagonal() / norms[norms > 0]
@@ -67,8 +70,9 @@ def path_in_single(
     if not len(own) or own.min() ** 2 < _APART:
         return None
     path = path_from_moments(moments, penalty, intercept, alphas, tolerance)
-    rows, coef, last = data.collect(), path.coef[-1], penalty * alphas[-1]
-    pull, squares = pull_from_rows(rows, intercept, coef)
+    coef, last = path.coef[-1], penalty * alphas[-1]
+    sums = data.reduce(partial(_residual_sums, coef, path.intercept[-1])) / moments.weight
+    pull = sums[:-1] - centre[:-1, None] * sums[-1]
     exact = minimise_quadratic(gram, (pull + gram @ coef)[:, 0], last, coef[:, 0])[0]
     size, violation = np.abs(norms * exact).max(), last.violation(coef, pull)[:, 0]
     if (
@@ -76,7 +80,7 @@ def path_in_single(
         or violation[norms == 0].any()
     ):
         return None
-    worst = (violation[norms > 0] / norms[norms > 0]).max() / (size + np.sqrt(squares[0]) or 1.0)
+    worst = (violation[norms > 0] / norms[norms > 0]).max() / (size or 1.0)
     return replace(path, optimality=max(path.optimality, float(worst)))
 
 
@@ -98,6 +102,16 @@ class _SingleBlock(DenseBlock):
 def _rough_moments(rows: Rows) -> Moments:
     assert isinstance(rows.X, DenseBlock)
     return Moments.of(replace(rows, X=_SingleBlock(rows.X.values)))
+
+
+def _residual_sums(coef: Floats, level: Floats, rows: Rows) -> Floats:
+    """[X 1]ᵀWr, reading X from memory once."""
+    total = np.zeros((len(coef) + 1, 1))
+    for tile in rows.tiles():
+        residual = tile.weighted(tile.y - tile.X.dot(coef) - level)
+        total[:-1] += tile.X.tdot(residual)
+        total[-1] += residual.sum()
+    return total
 
 
 def _moments_of(columns: Indices, rows: Rows) -> Moments:
