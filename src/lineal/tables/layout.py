@@ -104,19 +104,19 @@ class _Guess:
     """The first records by one separator, and the likeliest header among them."""
 
     def __init__(self, head: str, separator: str, keys: set[str], first_only: bool) -> None:
-        self.separator, self.quoted = separator, '\n"' in head
+        self.separator, self.keys, self.quoted = separator, keys, '\n"' in head
         self.rows, self.ends = zip(*islice(split(head, separator), _SAMPLE_ROWS), strict=True)
         filled = [at for at, row in enumerate(self.rows) if any(row)] or [0]
         self.width = _commonest([len(self.rows[at]) for at in filled[len(filled) // 2 :]])
-        ranks = {at: self._rank(self.rows[at], keys) for at in filled[: 1 if first_only else None]}
+        ranks = {at: self._rank(self.rows[at]) for at in filled[: 1 if first_only else None]}
         self.at = max(ranks, key=ranks.__getitem__)
         self.named = ranks[self.at][0]
         self.body = [row for row in self.rows[self.at + 1 :] if any(row)]
         self.width = _commonest([len(row) for row in self.body] or [len(self.rows[self.at])])
 
-    def _rank(self, row: Row, keys: set[str]) -> tuple[int, bool, bool]:
+    def _rank(self, row: Row) -> tuple[int, bool, bool]:
         cells = fold("\0".join(row)).split("\0")
-        named = len(keys.intersection(map(str.strip, [*cells, cells[0].lstrip("#")])))
+        named = len(self.keys.intersection(map(str.strip, [*cells, cells[0].lstrip("#")])))
         return named, 2 * (len(row) - row.count("")) > self.width, not cells[0].startswith("#")
 
     def merit(self) -> tuple[int, bool, float]:
@@ -128,7 +128,7 @@ class _Guess:
         names = list(self.rows[self.at]) or [""]
         if names[0] == "#" and len(names) > self.width:
             del names[0]
-        elif not names[0].lower().startswith("# of"):
+        elif fold(names[0]) not in self.keys:
             names[0] = names[0].removeprefix("# ")
         while len(names) > self.width and not names[-1]:
             names.pop()
