@@ -24,7 +24,10 @@ DAY = 86_400_000_000  # in microseconds
 CURRENCY = r"[A-Z]{0,2}[$€£¥₩₹₽₺₫฿¢]|USD|EUR|GBP|JPY|KRW|CNY|CHF|CAD|AUD|INR|kr|zł|Kč|[원円元]"
 _UNIT = r" ?(?:%|°[CF]?|\p{L}[\p{L}/. ]{0,14}[23]?)"
 # With no space before it, any other may be part of a name, as in "4WD".
-_PLAIN_UNIT = r"^(?: |%|°|(?:[kcm]m|[km]g|ml|lb|oz|ft|m2|sqft|kWh?|hp|cc|mph|km/h)s?$)"
+_PLAIN_UNIT = (
+    r"^(?: |%|°|(?i:[kcm]m|[km]g|ml|lb|oz|ft|m2|ft2|sq ?(?:m|ft)|kWh?|hp|cc|mph|km/h|ms|min|hr|yr"
+    r"|year|day|[kmg]b)s?$)"
+)
 _NUMBER = (
     rf"^(?P<sign>[-+(]?) ?(?P<before>{CURRENCY})? ?(?P<inner>[-(]?) ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
@@ -81,8 +84,8 @@ def _units(parts: pl.DataFrame, filled: int) -> tuple[pl.Series, pl.Series]:
     if not accepted.all():
         others = unit.filter(~accepted)
         usual = unit == others.mode()[0]
-        if usual.sum() >= 0.9 * filled:
-            accepted |= usual & (written.str.contains(_PLAIN_UNIT) | (filled >= 8))
+        if usual.sum() >= 0.9 * (filled - (parts["digits"] == "0").sum()):
+            accepted |= usual & written.str.contains(_PLAIN_UNIT)
     return unit, accepted
 
 
