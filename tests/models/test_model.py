@@ -50,7 +50,7 @@ def test_the_example_recovers_the_effects_that_generated_it(model):
 @pytest.mark.parametrize(("penalty", "ratio"), [("lasso", 1), ("elastic-net", 0.5), ("ridge", 0)])
 @pytest.mark.filterwarnings("ignore")
 def test_alpha_is_that_of_path_for_every_penalty(houses, penalty, ratio):
-    model = lineal.fit(houses, "price", features=NUMBERS, penalty=penalty, alpha=3, scale="none")
+    model = lineal.fit(houses, "price", features=NUMBERS, penalty=penalty, alpha=3, scale=None)
     peer = linear_model.ElasticNet(3, l1_ratio=ratio, tol=1e-14, max_iter=10_000)
     peer.fit(houses[NUMBERS], houses["price"])
     assert estimates(model) == pytest.approx([peer.intercept_, *peer.coef_], rel=1e-7)
@@ -189,3 +189,12 @@ def test_compare_says_when_the_features_tell_nothing():
     noise = lineal.compare({"<b>": rng.normal(size=45), "x": x}, "<b>")
     assert [note.kind for note in noise.notes] == ["no-signal"]
     assert "&lt;b&gt;" in noise._repr_html_()
+
+
+def test_compare_of_classes_says_which_model_failed():
+    data = {"y": np.repeat(["a", "b", "c"], 8), "x": np.arange(24) ** 1.1}
+    result = lineal.compare(data, "y", cv=2)
+    last = result.to_dict()["ranking"][-1]
+    assert (result.loss, last["penalty"], last["loss"]) == ("log_loss", "none", None)
+    assert result.ranking[-2].loss == pytest.approx(np.log(3))
+    assert "separated" in str(result)

@@ -65,8 +65,6 @@ def descend(
     The settings are `GradientDescentRegressor`'s, and the other options `lineal.fit`'s. `plot`
     names a PNG, SVG or GIF to write, and `save` keeps the model with the lowest loss.
     """
-    if given.get("scale", "standard") is None:  # as the estimators write it
-        given["scale"] = "none"
     options = Options.of(OPTIONS, target=target, **given)
     settings = Settings(
         epochs=epochs,

@@ -90,10 +90,12 @@ class Options:
 
     @classmethod
     def of(cls, allowed: Iterable[str], /, **given: Any) -> "Options":
-        """Check a function's keywords. None stands for an option's default."""
+        """Check a function's keywords. None stands for an option's default, except in `scale`."""
         allowed = list(allowed)
         if "intercept" in given and "no_intercept" in allowed:  # as Python users write it
             given["no_intercept"] = not given.pop("intercept")
+        if given.get("scale", "") is None:  # as the estimators write it
+            given["scale"] = "none"
         for name in given.keys() - allowed:
             nearest = get_close_matches(name, allowed, 1)
             hint = f"Did you mean {nearest[0]!r}?" if nearest else f"They are {', '.join(allowed)}."
@@ -188,7 +190,9 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _word(value: Any) -> str:
-    return str(value) if isinstance(value, str | os.PathLike | Real) else "DATA"
+    if not isinstance(value, str | os.PathLike | Real):
+        return "DATA"
+    return str(value).encode(errors="replace").decode()  # a file's name need not be Unicode
 
 
 def _quoted(name: str) -> str:
