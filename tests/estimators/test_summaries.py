@@ -94,11 +94,9 @@ def test_every_estimator_has_one_and_keeps_no_rows(data, name, container):
 
 def test_a_large_logistic_model_measures_its_errors_when_asked(data, monkeypatch):
     X, y = data[0], data[1] > 0
-    want = lineal.LogisticRegression(C=np.inf, se="HC1").fit(X, y).summary()
+    want = lineal.LogisticRegression(C=np.inf).fit(X, y).summary()
     monkeypatch.setattr(summaries, "_DEFERRED_CELLS", 100)
-    asked, pickled, changed = (
-        lineal.LogisticRegression(C=np.inf, se="HC1").fit(X, y) for _ in range(3)
-    )
+    asked, pickled, changed = (lineal.LogisticRegression(C=np.inf).fit(X, y) for _ in range(3))
     saved = pickle.dumps(pickled)
     assert len(saved) < X.nbytes / 10
     assert asked.summary() == pickle.loads(saved).summary() == want

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from support import ROOT
 
 from lineal import LinealError
 from lineal.inference.spread import Spread
@@ -35,7 +36,8 @@ def test_bounds_of_a_probability(assessed, rng):
 
 @pytest.mark.parametrize("penalty", ["none", "lasso"])
 @pytest.mark.parametrize("noise", ["equal", "growing", "shrinking", "exponential", "skewed"])
-def test_coverage_overall_and_in_each_third(penalty, noise):
+def test_coverage_overall_and_in_each_third(penalty, noise, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
     from benchmarks.coverage import coverage
 
     overall, *thirds = coverage(noise, penalty, n=1000, repeats=4)

@@ -1,7 +1,6 @@
 """Scores, against scikit-learn: for arrays, and merged over the parts of a pass."""
 
 from functools import reduce
-from operator import add
 
 import numpy as np
 import pytest
@@ -99,7 +98,7 @@ def test_a_pass_gives_the_scores_of_all_its_rows(assessed, rng, count):
         assert_allclose(scores.confusion, peer.confusion_matrix(y, best, sample_weight=weights))
     for key, name in names.items():
         want = getattr(metrics, name)(y, z, sample_weight=weights)
-        assert getattr(scores, key) == pytest.approx(want, rel=1e-10)
+        assert dict(scores)[key] == pytest.approx(want, rel=1e-10)
         assert getattr(got.summary.fit, key) == pytest.approx(want, rel=1e-10)
 
 
@@ -110,7 +109,8 @@ def test_the_auc_of_many_rows_is_bounded_and_the_same_however_merged(rng, centre
 
     def merged(parts):
         pieces = zip(np.array_split(z, parts), np.array_split(y, parts), strict=True)
-        return reduce(add, (Ranking.of(*piece, None).bounded() for piece in pieces))
+        rankings = (Ranking.of(*piece, None).bounded() for piece in pieces)
+        return reduce(lambda a, b: (a + b).bounded(), rankings)
 
     assert len(merged(1).keys) <= 1 << 17
     assert merged(7).auc == merged(1).auc == pytest.approx(peer.roc_auc_score(y, z), abs=1e-7)

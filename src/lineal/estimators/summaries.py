@@ -20,15 +20,16 @@ class Summarised:
     """A mixin for estimators. Call `_keep_summary` at the end of `fit`."""
 
     _evidence: Evidence
-    # The caller's own rows and the kind of errors, while a large logistic model's are to come.
-    _deferred: tuple[Dataset, str] | None = None
+    # The caller's own rows, while a large logistic model's standard errors are still to come.
+    _deferred: Dataset | None = None
 
     def _keep_summary(self, fit: Fit, training: Training, se: str | None = "classical") -> None:
         """An `se` of None is for fits that have no standard errors, such as constrained ones."""
         data, se = training.data, None if se is None else check_se(se, fit.alpha)
         self._deferred = None
-        if se and data.whole is not None and data.cells * (fit.classes - 1) > _DEFERRED_CELLS:
-            self._deferred, se = (data, se), None
+        costly = data.whole is not None and data.cells * (fit.classes - 1) > _DEFERRED_CELLS
+        if costly and se == "classical":
+            self._deferred, se = data, None
         evidence = _gather(data, fit, se)
         if training.stands_for:  # `data` has the cross-products of all batches, but not their rows
             earlier = self._evidence.log_weights if hasattr(self, "_evidence") else 0.0
@@ -66,11 +67,11 @@ class Summarised:
     def _measure_deferred(self) -> None:
         if self._deferred is None:
             return
-        (data, se), fit = self._deferred, self._evidence.fit
+        data, fit = self._deferred, self._evidence.fit
         before: Any = self._evidence.tally
         if not math.isclose(before.loss, summed_loss(data, fit), rel_tol=1e-7):
             raise DataError("X or y has changed since fit, and summary needs them. Fit again.")
-        self._evidence, self._deferred = _gather(data, fit, se), None
+        self._evidence, self._deferred = _gather(data, fit, "classical"), None
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle never holds rows."""

@@ -8,14 +8,14 @@ from functools import reduce
 
 import numpy as np
 
-from lineal.data.arrays import Indices
+from lineal.data.arrays import EPS, Indices
 from lineal.data.dataset import Dataset
 from lineal.data.threads import one_blas_thread
 from lineal.inference.covariance import Covariance
 from lineal.inference.evidence import Evidence, measure_covariances
 from lineal.inference.residuals import residual_notes, residual_sizes
 from lineal.inference.sample import SAMPLE_ROWS, Sample, draw_sample
-from lineal.inference.scores import ErrorTally
+from lineal.inference.scores import ClassTally, ErrorTally
 from lineal.inference.spread import PLAIN_RATIO, Spread, spread_ratio
 from lineal.inference.summarise import summarise
 from lineal.inference.summary import Labels, Summary, check_se
@@ -48,21 +48,19 @@ def assess(
 
     `held_out` pairs rows with a fit that never saw them, and gives a penalised model its intervals.
     """
-    se = None if se is None else check_se(se, fit.alpha)
+    asked = None if se is None else check_se(se, fit.alpha)
     with one_blas_thread():
-        covariances = measure_covariances(data, fit, se)
-        declined = se is not None and not covariances
-        covariance, se = (covariances[0], se) if covariances else (None, None)
-        uncertainty = _uncertainty(fit, covariance, se, data.n)
-        columns = _columns_to_check(fit, covariance, labels)
+        covariances = measure_covariances(data, fit, asked)
+        covariance, se = (covariances[0], asked) if covariances else (None, None)
+        uncertainty = _uncertainty(fit, covariance, data.n)
+        columns = _columns_to_check(fit, labels)
         found = survey(data, fit, uncertainty, columns)
-        tally = found.tally
+        tally, spread = found.tally, None
         if isinstance(tally, ErrorTally) and covariance and fit.rss is not None:
             tally = replace(tally, squared=np.maximum(fit.rss, 0.0))  # the solver's has more digits
-        evidence = Evidence(fit, tally, se, covariances, found.log_weights, declined)
+        evidence = Evidence(fit, tally, se, covariances, found.log_weights, declined=se != asked)
         summary = summarise(evidence, labels)
-        spread, exact = None, isinstance(tally, ErrorTally) and tally.r2()[0] > 1 - 1e-24
-        if not exact and (covariance is None or covariance.scale > 0):
+        if _has_residuals(tally, covariance):
             notes = residual_notes(found, fit, uncertainty, se, columns, labels)
             summary = replace(summary, notes=(*summary.notes, *notes))
             if covariance and not fit.classes:
@@ -73,7 +71,14 @@ def assess(
     return Assessment(summary, replace(uncertainty, spread=spread, weight=weight))
 
 
-def _uncertainty(fit: Fit, covariance: Covariance | None, se: str | None, n: int) -> Uncertainty:
+def _has_residuals(tally: ErrorTally | ClassTally, covariance: Covariance | None) -> bool:
+    """Whether they are more than rounding, in which patterns would mean nothing."""
+    if covariance is not None:
+        return covariance.scale > 0
+    return isinstance(tally, ClassTally) or 0 < EPS * tally.variation()[0] < tally.squared[0]
+
+
+def _uncertainty(fit: Fit, covariance: Covariance | None, n: int) -> Uncertainty:
     if covariance is None or fit.classes > 2 or np.isnan(covariance.scale):
         return Uncertainty(fit.classes)
     keep = covariance.parameters <= _MOST_KEPT and not covariance.unmeasured.any()
@@ -88,7 +93,7 @@ def _uncertainty(fit: Fit, covariance: Covariance | None, se: str | None, n: int
     )
 
 
-def _columns_to_check(fit: Fit, covariance: Covariance | None, labels: Labels) -> Indices:
+def _columns_to_check(fit: Fit, labels: Labels) -> Indices:
     """The first plain numbers among the terms in use."""
     plain = np.count_nonzero(fit.coef, axis=1) * (fit.classes <= 2)
     for positions in labels.groups.values():

@@ -8,7 +8,7 @@ import numpy as np
 from lineal.data.arrays import Floats, Mask
 
 # Past this many distinct scores, neighbours share a bin. That moves an AUC by about 1e-8.
-_MOST_BINS = 1 << 17
+_MOST_BINS, _FEWEST_BINS = 1 << 17, 1 << 11
 _MAGNITUDE = np.int64(2**63 - 1)
 _ROC_POINTS, _CALIBRATION_BINS = 200, 10
 
@@ -46,13 +46,14 @@ class Ranking:
         weights = np.ones(len(keys)) if weights is None else weights[order]
         return cls(keys[order], weights, weights * positive[order])._binned(0)
 
-    def bounded(self) -> "Ranking":
-        """The same, in no more bins than the limit."""
-        if len(self.keys) <= _MOST_BINS:
+    def bounded(self, among: int = 1) -> "Ranking":
+        """The same in a bounded number of bins, and fewer if it is one `among` many rankings."""
+        most = min(_MOST_BINS, max(8 * _MOST_BINS // among, _FEWEST_BINS))
+        if len(self.keys) <= most:
             return self
         # Two neighbours stay apart until the highest bit in which they differ is dropped.
         differences = (self.keys[1:] ^ self.keys[:-1]).view(np.uint64)
-        return self._binned(int(np.partition(differences, -_MOST_BINS)[-_MOST_BINS]).bit_length())
+        return self._binned(int(np.partition(differences, -most)[-most]).bit_length())
 
     def __add__(self, other: "Ranking") -> "Ranking":
         dropped = max(self.dropped, other.dropped)
@@ -60,7 +61,7 @@ class Ranking:
         order = keys.argsort(kind="stable")
         weights = np.concatenate([self.weights, other.weights])[order]
         positives = np.concatenate([self.positives, other.positives])[order]
-        return Ranking(keys[order], weights, positives, dropped)._binned(0).bounded()
+        return Ranking(keys[order], weights, positives, dropped)._binned(0)
 
     @property
     def auc(self) -> float | None:

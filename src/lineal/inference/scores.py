@@ -1,9 +1,10 @@
 """Scores, from tallies that merge: one pass gives them for any number of rows."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from lineal.inference.ranking import Curves, Ranking, mean_auc
 from lineal.inference.summary import Label, Scores
 from lineal.solvers.losses import log_loss_for
 from lineal.solvers.result import Fit
+
+# Bounds the rows × classes that are scored at a time.
+_TILE_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -107,13 +111,14 @@ class ClassTally:
     def __add__(self, other: "ClassTally") -> "ClassTally":
         assert self.squared is not None and self.confusion is not None
         assert other.squared is not None and other.confusion is not None
+        both = zip(self.rankings, other.rankings, strict=True)
         return ClassTally(
             self.n + other.n,
             self.totals + other.totals,
             self.loss + other.loss,
             self.squared + other.squared,
             self.confusion + other.confusion,
-            tuple(a + b for a, b in zip(self.rankings, other.rankings, strict=True)),
+            tuple((a + b).bounded(len(self.rankings)) for a, b in both),
         )
 
     def closed(self) -> "ClassTally":
@@ -164,18 +169,24 @@ def host_weights(rows: Rows) -> Floats | None:
     return None if rows.weights is None else to_host(rows.weights)
 
 
-def tally_rows(fit: Fit, rows: Rows, z: Array | None = None) -> ErrorTally | ClassTally:
-    """The tally of one part, whose linear predictor is `z` if that is known."""
-    z = linear_predictor(rows.X, fit) if z is None else z
+def tally_rows(fit: Fit, rows: Rows) -> ErrorTally | ClassTally:
+    """The tally of one part."""
     if not fit.classes:
-        return ErrorTally.of(rows.y, z, rows.weights)
-    y, z, weights = to_host(rows.y), to_host(z), host_weights(rows)
-    codes, logs = y[:, 0].astype(np.intp), log_loss_for(fit.classes).log_probabilities(z)
+        return ErrorTally.of(rows.y, linear_predictor(rows.X, fit), rows.weights)
+    return reduce(
+        operator.add, map(partial(_tally_classes, fit), rows.tiles(_TILE_CELLS // fit.classes))
+    )
+
+
+def _tally_classes(fit: Fit, rows: Rows) -> ClassTally:
+    z, weights = to_host(linear_predictor(rows.X, fit)), host_weights(rows)
+    codes = to_host(rows.y)[:, 0].astype(np.intp)
+    logs = log_loss_for(fit.classes).log_probabilities(z)
     if fit.classes == 2:
         odds = {1: z[:, 0]}
     else:
         odds = dict(enumerate((logs - np.log(np.maximum(-np.expm1(logs), 1e-300))).T))
-    rankings = (Ranking.of(odds[code], codes == code, weights).bounded() for code in odds)
+    rankings = (Ranking.of(odds[code], codes == code, weights).bounded(len(odds)) for code in odds)
     return replace(ClassTally.of(codes, logs, weights), rankings=tuple(rankings))
 
 

@@ -1,6 +1,6 @@
 """The summary of a fit, as immutable records. None stands for whatever does not apply."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -104,6 +104,13 @@ class Scores(_Shown):
 
     def __getitem__(self, name: str) -> Any:
         return self.to_dict()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def keys(self) -> list[str]:
+        """The scores' names, so that `dict(scores)` works."""
+        return list(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON data."""

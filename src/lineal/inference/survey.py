@@ -37,11 +37,11 @@ class Run:
 
 @dataclass(frozen=True)
 class Survey:
-    """Only a linear fit has a `run`."""
+    """Only a linear fit has `log_weights` and a `run`."""
 
     tally: ErrorTally | ClassTally
     sample: Sample
-    log_weights: float
+    log_weights: float = 0.0
     run: Run | None = None
 
     def __add__(self, later: "Survey") -> "Survey":
@@ -58,14 +58,15 @@ def survey(data: Dataset, fit: Fit, uncertainty: Uncertainty, columns: Indices) 
 def _survey_part(
     fit: Fit, uncertainty: Uncertainty, columns: Indices, rows: Rows, start: int, at: Indices
 ) -> Survey:
-    z, sample = linear_predictor(rows.X, fit), Sample.of(fit, uncertainty, columns, rows, start, at)
-    found = Survey(tally_rows(fit, rows, z), sample, log_weights(rows))
+    sample = Sample.of(fit, uncertainty, columns, rows, start, at)
     if fit.classes:
-        return found
+        return Survey(tally_rows(fit, rows), sample)
+    z = linear_predictor(rows.X, fit)
     errors = rows.y[:, 0] - z[:, 0]
     if rows.weights is not None:
         errors *= np.sqrt(rows.weights)
     worst = int(np.abs(errors).argmax())
     ends = errors[1:] @ errors[:-1], errors[0], errors[-1]
     row = replace(rows, gaps=None).take(np.array([worst]))
-    return replace(found, run=Run(*ends, abs(errors[worst]), start + worst, row))
+    run = Run(*ends, abs(errors[worst]), start + worst, row)
+    return Survey(ErrorTally.of(rows.y, z, rows.weights), sample, log_weights(rows), run)

@@ -42,9 +42,9 @@ class Uncertainty:
         white, spread = self.whitening, self.spread
         shapes: list[tuple[Floats | None, tuple[int, ...]]] = []
         if white is not None:
-            shapes += [(white.origin, (p,)), (white.lone, (p,))]
-            shapes += [(white.root, (p + 1, white.root.size // (p + 1)))]
-            shapes += [(self.inner, (np.count_nonzero(white.lone) + shapes[-1][1][1],) * 2)]
+            width = white.root.size // (p + 1)
+            shapes += [(white.origin, (p,)), (white.lone, (p,)), (white.root, (p + 1, width))]
+            shapes += [(self.inner, (len(white.lone_at) + width,) * 2)]
         if spread is not None:
             knots, levels = spread.knots.size or -1, spread.levels.size or -1
             shapes += [(spread.knots, (knots,)), (spread.sizes, (knots,))]
