@@ -73,9 +73,10 @@ def test_leave_one_out_equals_leaving_each_row_out(scale, p, intercept):
         assert (mean, error) == pytest.approx((losses.mean(), losses.std(ddof=1) / 20**0.5), 1e-7)
 
 
-def test_a_ridge_path_is_exact_whatever_the_units():
-    X, y, _ = problem()
-    X *= [1e-6, 1e-3, 1, 1e3, 1e6, 1e9]
+@pytest.mark.parametrize("p", [6, 120])
+def test_a_ridge_path_is_exact_whatever_the_units(p):
+    X, y, _ = problem(p=p)
+    X[:, :6] *= [1e-6, 1e-3, 1, 1e3, 1e6, 1e9]
     path = lineal.path(X, y, np.geomspace(1e-6, 1e3, 10), l1_ratio=0)
     for alpha, coef in zip(path.alphas, path.coef, strict=True):
         np.testing.assert_allclose(coef, lineal.Ridge(alpha * len(y)).fit(X, y).coef_, rtol=1e-7)

@@ -9,7 +9,6 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from lineal.data.arrays import EPS, Array, Floats, beside, namespace
 from lineal.data.columns import Columns
@@ -23,6 +22,8 @@ from lineal.solvers.result import Path
 Digest = Callable[[Rows, Array], Any]
 
 _TILE_ROWS = 512
+# A column whose squares are this many times the small columns' total would round theirs away.
+_SWAMPING, _MOST_SWAMPING = 1e4, 256
 
 
 class TallRidge:
@@ -60,57 +61,58 @@ class TallRidge:
 
 
 class WideRidge:
-    """Works on the products of the rows, less the directions that unpenalised columns take."""
+    """Finds `vectors` that make the products of the rows diagonal.
+
+    The intercept, free columns and any that would swamp those products are `loose`: at each alpha
+    they are fitted by least squares, weighted by the inverse of the products plus alpha.
+    """
 
     def __init__(
         self, rows: Rows, columns: Columns, l2: Floats, intercept: bool, alphas: Floats
     ) -> None:
-        p, self.rows, self.alphas = len(l2), rows, alphas
-        self.centre = columns.mean * intercept
+        n, p = rows.X.shape
+        self.rows, self.alphas, self.centre = rows, alphas, columns.mean * intercept
         spread = np.sqrt(columns.variance + (columns.mean - self.centre) ** 2)[:p]
-        roots = np.ones((len(rows), 1)) if rows.weights is None else np.sqrt(rows.weights)[:, None]
+        self.roots = np.ones((n, 1)) if rows.weights is None else np.sqrt(rows.weights)[:, None]
         origin = far_origin(self.centre[:p], spread)
         X = rows.X.minus(origin).matrix()
         self.unit = (spread > 0) / np.sqrt(np.where(l2 > 0, l2, np.inf))
-        self.A = X if rows.weights is None else X * roots
+        sizes = (spread * self.unit) ** 2
+        swamping = sizes > _SWAMPING * np.sort(sizes)[: p - min(n, _MOST_SWAMPING)].sum()
+        self.loose = np.flatnonzero(swamping | ((l2 == 0) & (spread > 0)))
+        self.unit[self.loose] = 0.0
+        self.A = X if rows.weights is None else X * self.roots
         self.A = self.A if (self.unit == 1).all() else self.A * self.unit
-        self.free = np.flatnonzero((l2 == 0) & (spread > 0))
-        loose = np.hstack([roots[:, : int(intercept)], roots * _dense(X[:, self.free])])
-        lengths = np.linalg.norm(loose, axis=0)
-        self.loose_inverse = (np.linalg.pinv(loose / lengths) / lengths[:, None])[int(intercept) :]
-        products, span = _dense(self.A @ self.A.T), linalg.orth(loose / lengths)
-        products -= span @ (span.T @ products)
-        products -= (products @ span) @ span.T
-        # A negative eigenvalue sets the unpenalised directions apart from those of no variance.
-        size = products.diagonal().max() or 1.0
-        values, vectors = np.linalg.eigh(products - size * span @ span.T)
-        values, self.vectors = values[span.shape[1] :], vectors[:, span.shape[1] :]
-        values[values < len(rows) * EPS * size] = 0.0
-        self.shrink = _inverse(values[:, None] + alphas, 0.0)
-        self.spanned, self.roots, self.target = (
-            values > 0,
-            roots,
-            roots * (rows.y - self.centre[p:]),
-        )
+        values, self.vectors = np.linalg.eigh(_dense(self.A @ self.A.T))
+        rounding = n * EPS * (values[-1] or 1.0)
+        self.spanned = values > rounding
+        # Alphas × vectors.
+        self.shrink = 1 / (values * self.spanned + np.where(alphas, alphas, rounding)[:, None])
+
+        Z = _dense(X[:, self.loose]) - (self.centre[:p] - origin)[self.loose]
+        Z = self.vectors.T @ (self.roots * np.hstack([Z, np.ones((n, int(intercept)))]))
+        self.weighted = self.shrink[:, :, None] * Z
+        own_penalty = np.diag(np.append(l2[self.loose], np.zeros(int(intercept))))
+        self.inverse = _pseudo_inverse(Z.T @ self.weighted + own_penalty)
+        target = self.vectors.T @ (self.roots * (rows.y - self.centre[p:]))
+        self.loose_coef = self.inverse @ (self.weighted.mT @ target)
+        # Alphas × vectors × targets.
+        self.dual = self.shrink[:, :, None] * (target - Z @ self.loose_coef)
 
     def path(self) -> Path:
         """The fit at each alpha."""
-        dual = self._dual(self.shrink * self.spanned[:, None])
-        scaled = self.A.T @ dual.reshape(len(dual), -1)
-        coef = scaled * self.unit[:, None]
-        if len(self.free):
-            left = np.tile(self.target, len(self.alphas)) - self.A @ scaled
-            coef[self.free] = self.loose_inverse @ left
-        return _path(self.alphas, coef.reshape(-1, *dual.shape[1:]), self.centre)
+        dual = np.tensordot(self.vectors * self.spanned, self.dual, (1, 1))
+        coef = (self.A.T @ dual.reshape(len(dual), -1)).reshape(-1, *dual.shape[1:])
+        coef *= self.unit[:, None, None]
+        coef[self.loose] = self.loose_coef[:, : len(self.loose)].transpose(1, 0, 2)
+        return _path(self.alphas, coef, self.centre)
 
     def leave_one_out(self, digest: Digest) -> Any:
         """The digest of each row's residual under the fit that left it out."""
-        own = _inverse(self.roots * (self.vectors**2 @ self.shrink), 0.0)
-        return digest(self.rows, self._dual(self.shrink).transpose(2, 0, 1) * own)
-
-    def _dual(self, shrink: Floats) -> Floats:
-        along = self.vectors.T @ self.target
-        return np.tensordot(self.vectors, shrink[:, :, None] * along[:, None, :], 1)
+        loose = np.tensordot(self.weighted, self.vectors, (1, 1))
+        own = self.shrink @ (self.vectors**2).T - (loose * (self.inverse @ loose)).sum(axis=1)
+        dual = np.tensordot(self.vectors, self.dual, (1, 1)).transpose(2, 0, 1)
+        return digest(self.rows, dual * _inverse(self.roots * own.T, 0.0))
 
 
 def _left_out(
@@ -138,6 +140,13 @@ def _left_out(
 def _inverse(values: Floats, size: float) -> Floats:
     """Zero for what is only the rounding of numbers of this size, as in a pseudo-inverse."""
     return 1 / np.where(values > 64 * EPS * size, values, np.inf)
+
+
+def _pseudo_inverse(matrices: Floats) -> Floats:
+    """Of each symmetric matrix, with its rank decided on a unit diagonal."""
+    unit = 1 / np.sqrt(matrices.diagonal(axis1=1, axis2=2))
+    units = unit[:, :, None] * unit[:, None, :]
+    return np.linalg.pinv(matrices * units, hermitian=True) * units
 
 
 def _path(alphas: Floats, coef: Floats, centre: Floats) -> Path:

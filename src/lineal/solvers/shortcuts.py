@@ -26,7 +26,7 @@ _FEW = 0.4
 # Single precision serves where each column keeps this share of its variance to itself, and where
 # the exact gradient would move the standardised coefficients by no more than this.
 _APART, _MOST_MOVE = 1e-2, 1e-6
-_PARTS, _TILE_ROWS = 8, 2048
+_PARTS, _TILE_ROWS = 4, 2048
 
 
 def fit_on_few(
@@ -105,13 +105,9 @@ def _rough_moments(rows: Rows) -> Moments:
 
 
 def _residual_sums(coef: Floats, level: Floats, rows: Rows) -> Floats:
-    """[X 1]ᵀWr, reading X from memory once."""
-    total = np.zeros((len(coef) + 1, 1))
-    for tile in rows.tiles():
-        residual = tile.weighted(tile.y - tile.X.dot(coef) - level)
-        total[:-1] += tile.X.tdot(residual)
-        total[-1] += residual.sum()
-    return total
+    """[X 1]ᵀWr."""
+    residual = rows.weighted(rows.y - rows.X.dot(coef) - level)
+    return np.vstack([rows.X.tdot(residual), residual.sum()])
 
 
 def _moments_of(columns: Indices, rows: Rows) -> Moments:
