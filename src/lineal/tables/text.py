@@ -13,7 +13,7 @@ from lineal.tables.limits import MAX_LINE_BYTES
 from lineal.tables.notes import Note
 from lineal.tables.pieces import NotSplittable
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 12 << 20
 HEAD_BYTES = 1 << 16
 _HEAD_LINES = 12
 # Offered more, chardet takes a lone "£" for Cyrillic.
