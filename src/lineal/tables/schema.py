@@ -113,6 +113,9 @@ class Schema:
                 numeric = column.kind in ("number", "date") and 1 <= factor.power <= MAX_POWER
                 fits = column.levels if factor.transform == "levels" else numeric
                 _require(fits, "a term does not fit its column")
+        counted = {f.column for effect in self.effects for f in effect if f.transform != "levels"}
+        filled = {column.name for column in self.columns if column.fill is not None}
+        _require(filled <= counted, "a category has a fill")
         _require(self.p <= MAX_TERMS, "it has too many terms")
 
     @cached_property
