@@ -84,7 +84,7 @@ def _units(parts: pl.DataFrame, filled: int) -> tuple[pl.Series, pl.Series]:
     if not accepted.all():
         others = unit.filter(~accepted)
         usual = unit == others.mode()[0]
-        if usual.sum() >= 0.9 * (filled - (parts["digits"] == "0").sum()):
+        if usual.sum() >= 0.9 * (filled - int((parts["digits"] == "0").sum())):
             accepted |= usual & written.str.contains(_PLAIN_UNIT)
     return unit, accepted
 
