@@ -65,7 +65,8 @@ def duration(seconds):
 
 def print_table(workload, shape, results):
     sizes = ", ".join(f"{key}={value}" for key, value in shape.items())
-    print(f"\n{workload.name}: {workload.title} ({sizes}); goal {workload.goal:g}×\n")
+    goal = f"; goal {workload.goal:g}×" if workload.goal else ""
+    print(f"\n{workload.name}: {workload.title} ({sizes}){goal}\n")
     print("| Entrant | Warm | First call | Peak memory | Over lineal |\n|---|--:|--:|--:|--:|")
     ours = results.get(workload.entrants[0].name, {}).get("warm")
     for name, figures in results.items():

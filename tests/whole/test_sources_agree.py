@@ -17,9 +17,15 @@ from lineal.data.cluster import ClusterSource
 
 
 @pytest.fixture(scope="module")
-def client():
+def address():
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=2, **options) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture
+def client(address):
+    with Client(address) as client:
         yield client
 
 
@@ -53,17 +59,16 @@ REQUESTS = {
 
 
 @pytest.mark.parametrize("name", REQUESTS)
-def test_tables(name, client, table, parts, monkeypatch):
+def test_tables(name, address, table, parts, monkeypatch):
     request, accuracy = REQUESTS[name]
     request = request | {"features": ["a", "twin", "time", "level"]}
     want = lineal.fit(table, **request)
     monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
     frame = dd.from_pandas(table.to_pandas(), npartitions=4)
-    for model in (
-        lineal.fit(parts, **request),
-        lineal.fit(parts, scheduler=client.scheduler.address, **request),
-        lineal.fit(frame, **request),
-    ):
+    models = [lineal.fit(parts, **request), lineal.fit(parts, scheduler=address, **request)]
+    with Client(address):
+        models.append(lineal.fit(frame, **request))
+    for model in models:
         assert model.fit.alpha == pytest.approx(want.fit.alpha, rel=1e-9)
         assert_allclose(model.fit.coef, want.fit.coef, rtol=accuracy)
         for got, row in zip(model.summary().coefficients, want.summary().coefficients, strict=True):
@@ -89,7 +94,7 @@ def test_a_bad_cell_on_a_worker_is_named(client):
         lineal.LinearRegression().fit(da.from_array(X, chunks=(30, 3)), np.arange(100.0))
 
 
-def test_a_worker_killed_in_mid_fit_changes_nothing(client, table, parts, tmp_path, monkeypatch):
+def test_a_worker_killed_in_mid_fit_changes_nothing(address, table, parts, tmp_path, monkeypatch):
     request = {"target": "high", "features": ["a", "time", "level"]}
     token, reduce, passes = tmp_path / "kill", ClusterSource.reduce, []
     token.touch()
@@ -106,7 +111,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, table, parts, tmp_pa
         return reduce(source.map(die_once) if len(passes) == 4 else source, *functions)
 
     monkeypatch.setattr(ClusterSource, "reduce", reduce_and_kill)
-    model = lineal.fit(parts, scheduler=client.scheduler.address, **request)
+    model = lineal.fit(parts, scheduler=address, **request)
     assert not token.exists()
     assert_allclose(model.fit.coef, lineal.fit(table, **request).fit.coef, rtol=1e-6)
 

@@ -10,7 +10,7 @@ from lineal.data.sources import Source
 from lineal.errors import LinealError
 
 try:
-    from distributed import Client, Future, get_client, wait
+    from distributed import Client, Future, get_client
 except ImportError as error:
     raise LinealError("Running on Dask needs lineal's [dask] extra: install it.") from error
 
@@ -61,7 +61,9 @@ class ClusterSource(Source[T]):
 
     def keep(self) -> "ClusterSource[T]":
         futures = self._submit()
-        wait(futures)
+        for future in futures:  # waits, and moves no part
+            if error := future.exception():
+                raise error
         return ClusterSource.of(self._client, futures)
 
     def results(self, function: Callable[[T], R]) -> Iterator[R]:

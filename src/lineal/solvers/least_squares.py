@@ -116,7 +116,7 @@ def _needs_refining(
     if EPS * inflation > _TOLERANCE:
         return True
     # Each scaled cross-product is off by about EPS, so the scaled gradient by EPS times `size`.
-    squared_sizes = (totals + basis.norms**2 @ coef**2).tolist()
+    squared_sizes = (totals + np.add.reduce((basis.norms[:, None] * coef) ** 2)).tolist()
     for target, (squared_size, residual) in enumerate(
         zip(squared_sizes, rss.tolist(), strict=True)
     ):
