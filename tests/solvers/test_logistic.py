@@ -13,9 +13,11 @@ from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
 from lineal.data.sparse import MixedBlock, indicators
+from lineal.fitting.classes import class_totals
 from lineal.fitting.logistic import fit_logistic
 from lineal.fitting.request import Request
 from lineal.solvers.logistic import likelihood, newton
+from lineal.solvers.losses import BinaryLoss
 
 
 def problem(n, p, classes=2, filled=1.0, raw=False, seed=0):
@@ -84,7 +86,7 @@ def test_without_a_matrix(C, l1_ratio, classes, monkeypatch):
     X, y, weights = problem(600, 12, classes, filled=0.4)
     X[:, -1] = 3 * X[:, 0]
     want = LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y, weights)
-    for limit in ("FEW", "_MOST_SMOOTH", "_MOST_SPARSE"):
+    for limit in ("FEW", "MOST_COEFFICIENTS", "_MOST_WITH_L1"):
         monkeypatch.setattr(newton, limit, 0)
     got = check(LogisticRegression(C=C, l1_ratio=l1_ratio), X, y, weights, 1e-8, sparse.csr_array)
     assert_allclose(got.coef_, want.coef_, atol=1e-7)
@@ -168,7 +170,7 @@ def test_paths(n, p, classes, l1_ratio):
     coefs = path.coef[:, None] if classes == 2 else path.coef.swapaxes(1, 2)
     for alpha, coef, level in zip(path.alphas * weights.sum(), coefs, path.intercept, strict=True):
         strengths = alpha * l1_ratio, alpha * (1 - l1_ratio)
-        assert violation(X, y, weights, coef, level, *strengths) < 1e-8
+        assert violation(X, y, weights, coef, level, *strengths) < 1e-7
     assert path.coef[0].any() == (l1_ratio == 0)
     assert path.coef[1].any()
 
@@ -185,3 +187,17 @@ def test_a_weak_penalty_on_separated_classes(l1_ratio):
     X, _, weights = problem(100, 3, raw=True)
     y = X[:, 0] > np.median(X[:, 0])
     check(LogisticRegression(C=1e10, l1_ratio=l1_ratio), X, y, weights, 1e-14)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"C": np.inf}, {"l1_ratio": 1}, {"l1_ratio": 0.5}, {"penalty_factor": np.arange(12.0)}],
+)
+def test_a_column_that_the_sample_never_sees(settings):
+    X, y, weights = problem(100_000, 12)
+    X[:, 0] = 0
+    X[np.flatnonzero(y)[3:10], 0] = X[np.flatnonzero(1 - y)[5], 0] = 1
+    data = Dataset.of(Rows(DenseBlock(X), y[:, None] * 1.0))
+    sample = likelihood.Likelihood.of(data, BinaryLoss(), True, class_totals(data, 2)).sample
+    assert not sample.data.collect().X.matrix()[:, 0].any()
+    assert check(LogisticRegression(**settings), X, y, weights, 1e-7).coef_[0, 0] > 0

@@ -11,7 +11,6 @@ import numpy as np
 from lineal.data.arrays import Array, Floats, beside, namespace, to_host
 from lineal.data.rows import Rows
 from lineal.errors import LinealError
-from lineal.estimators import inputs
 from lineal.estimators.base import LinearModel, to_numpy
 from lineal.estimators.training import Training, is_dask, read_training
 from lineal.fitting.classes import check_labels, check_weights, class_totals
@@ -76,10 +75,9 @@ class Classifier(LinearModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
-        predicted, y = to_numpy(self.predict(X)), to_numpy(y)
-        inputs.check_length(y.shape, "y", len(predicted))
-        weights = None if sample_weight is None else to_numpy(sample_weight)
-        return float(np.average(predicted == y.ravel(), weights=weights))
+        from lineal.metrics import accuracy_score
+
+        return accuracy_score(y, to_numpy(self.predict(X)), sample_weight=sample_weight)
 
     def _for_each_class(self, function: Callable[[Array], Array], X: Any) -> Array:
         z = self._linear_predictor(X)

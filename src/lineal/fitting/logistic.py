@@ -18,6 +18,7 @@ from lineal.fitting.tuning import cross_validate
 from lineal.fitting.validation import validate
 from lineal.solvers.logistic.firth import fit_firth
 from lineal.solvers.logistic.likelihood import Likelihood
+from lineal.solvers.logistic.newton import MOST_COEFFICIENTS
 from lineal.solvers.logistic.path import as_path, fit_path, on_columns
 from lineal.solvers.logistic.search import Solution
 from lineal.solvers.logistic.unpenalised import fit_unpenalised
@@ -26,8 +27,8 @@ from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Fit, Path
 
 # How far a fit may end from the minimum, as `Solution.optimality`: where passes cost next to
-# nothing, on larger data, and at each alpha of a path there.
-_SMALL_CELLS, _SMALL_TOLERANCE, _TOLERANCE, _PATH_TOLERANCE = 1 << 20, 1e-10, 1e-7, 1e-4
+# nothing, and on larger data. Each alpha of a path may end so many times further.
+_SMALL_CELLS, _SMALL_TOLERANCE, _TOLERANCE, _PATH_SLACK = 1 << 20, 1e-10, 1e-7, 1e3
 # A fold's rows are copied for a path up to this size; larger ones are picked anew in each pass.
 _KEPT_CELLS = 1 << 23
 _MOST_NAMED = 8
@@ -63,7 +64,7 @@ class LogisticSample(Sample):
 
     def path(self, penalty: Penalty, alphas: Floats) -> Path:
         data = self.data.keep() if self.data.cells <= _KEPT_CELLS else self.data
-        return self._solve(data, penalty, alphas, self._tolerance(_PATH_TOLERANCE))[0]
+        return self._solve(data, penalty, alphas, _PATH_SLACK * self._tolerance)[0]
 
     def loss(self, path: Path) -> Floats:
         loss, intercept = log_loss_for(self.request.classes), self.request.intercept
@@ -79,10 +80,10 @@ class LogisticSample(Sample):
         firth = request.firth is True
         if firth and not self._firth_serves:
             raise LinealError(
-                f"Firth's method needs more rows than coefficients, and there are {self.data.n:,} "
-                f"rows and {self.data.p:,} columns. Use a lasso or ridge penalty instead."
+                f"Firth's method needs fewer columns than rows, and under {MOST_COEFFICIENTS:,}; "
+                f"here are {self.data.p:,} and {self.data.n:,}. Use a lasso or ridge penalty."
             )
-        solve = partial(self._solve, self.data, penalty, np.array([alpha]), self._tolerance())
+        solve = partial(self._solve, self.data, penalty, np.array([alpha]), self._tolerance)
         try:
             path, loss = solve(firth)
         except SeparationError as error:
@@ -126,10 +127,12 @@ class LogisticSample(Sample):
 
     @property
     def _firth_serves(self) -> bool:
-        return self.request.classes == 2 and self.data.p < self.data.n
+        return self.request.classes == 2 and self.data.p < min(self.data.n, MOST_COEFFICIENTS)
 
-    def _tolerance(self, large: float = _TOLERANCE) -> float:
-        return _SMALL_TOLERANCE if self.data.cells <= _SMALL_CELLS else large
+    @property
+    def _tolerance(self) -> float:
+        work = max(self.data.cells, 100 * self.data.p) * self._outputs
+        return _SMALL_TOLERANCE if work <= _SMALL_CELLS else _TOLERANCE
 
     def _likelihood(self, data: Dataset) -> Likelihood:
         """Of the classes that are present."""
@@ -146,8 +149,10 @@ class LogisticSample(Sample):
         coef = np.zeros((len(alphas), data.p, self._outputs))
         intercept = np.full((len(alphas), self._outputs), -np.log(2 * data.n))
         if len(self._present) == 1:
-            if self._outputs > 1 or self._present[0]:
-                intercept[:, self._fitted_outputs] *= -(self._outputs == 1)
+            if self._outputs > 1:
+                intercept[:, self._present] = 0.0
+            elif self._present[0] == 1:
+                intercept = -intercept
             return Path(alphas, coef, intercept), None
         likelihood = self._likelihood(data)
         penalised = alphas[:0] if penalty.free.all() else alphas[alphas > 0]
@@ -175,7 +180,7 @@ class LogisticSample(Sample):
 
     def _plain(self, likelihood: Likelihood, columns: np.ndarray | None = None) -> Solution:
         try:
-            return fit_unpenalised(likelihood, self._tolerance())
+            return fit_unpenalised(likelihood, self._tolerance)
         except SeparationError as error:
             found = error.columns if columns is None else columns[list(error.columns)].tolist()
             message = self._separation(found, penalised=columns is not None)

@@ -19,14 +19,13 @@ from lineal.solvers.logistic.hessian import Hessian
 from lineal.solvers.logistic.likelihood import Likelihood, Point, Predictor, transposed
 from lineal.solvers.logistic.newton import Newton
 from lineal.solvers.logistic.search import Solution
-from lineal.solvers.penalty import Penalty
 
 
 def fit_firth(likelihood: Likelihood, tolerance: float) -> Solution:
     """The estimate. Of several, where columns are dependent, the shortest."""
-    newton, zeros = _Firth(likelihood), np.zeros(likelihood.data.p)
+    newton = _Firth(likelihood)
     start = newton.evaluate([likelihood.null()])
-    (found,) = newton.minimise(start, [Penalty(zeros, zeros)], tolerance)
+    (found,) = newton.minimise(start, [likelihood.no_penalty], tolerance)
     return replace(found, point=likelihood.start(found.coef), step=0 * found.step)
 
 
@@ -69,7 +68,7 @@ class _Firth(Newton):
         value = point.value + (volume - likelihood.intercept * np.log(total) / 2) / weight
         return [_Adjusted(point.coef, value, gradient, adjusted)]
 
-    def renew(self, point: Point, sampled: bool = False) -> bool:
+    def renew(self, point: Point) -> bool:
         assert isinstance(point, _Adjusted)
         self.curvature = Hessian(point.likelihood, point.coef)
         return False

@@ -9,7 +9,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from lineal.data.arrays import EPS, Floats, namespace, to_host
@@ -103,12 +102,12 @@ class Hessian:
         return blocks.transpose(0, 2, 1, 3).reshape(k * width, k * width)
 
     def _descend(self, coef: Floats, gradient: Floats, penalty: Penalty, accuracy: float) -> Floats:
-        (gram, quadratic), level = self._for_descent, self._intercept / self.moments.weight**0.5
+        gram, norms, quadratic = self._for_descent
+        level = self._intercept / self.moments.weight**0.5
         slopes = gradient[:-1] - self._centre[:, None] * gradient[-1]
-        start = _by_class(coef[:-1], 0.0)
-        linear = gram @ start - _by_class(slopes, level * gradient[-1])
-        l1, l2 = (np.tile(np.append(v, 0.0), self._outputs) for v in (penalty.l1, penalty.l2))
-        norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
+        start = self._by_class(coef[:-1], 0.0)
+        linear = gram @ start - self._by_class(slopes, level * gradient[-1])
+        l1, l2 = (self._by_class(v[:, None], 0.0) for v in (penalty.l1, penalty.l2))
         tolerance = min(accuracy / (np.abs(linear / norms).max() or 1.0), 1e-2)
         (target,), *_ = quadratic.path(gram, linear, Penalty(l1, l2), np.ones(1), start, tolerance)
         step = (target - start).reshape(self._outputs, -1).T
@@ -116,23 +115,24 @@ class Hessian:
         return step
 
     @cached_property
-    def _for_descent(self) -> tuple[Floats, Any]:
-        """The Hessian of the centred columns and the intercept, and the solver that keeps to it."""
+    def _for_descent(self) -> tuple[Floats, Floats, Any]:
+        """The Hessian of the centred columns and the intercept, its norms, and its solver."""
         from lineal.solvers.quadratic import Quadratic
 
         p, products = self.moments.p, self.moments.about(self._intercept)[1]
         if self._outputs == 1:
-            return block_diag(products[:p, :p], float(self._intercept)), Quadratic()
-        gram = self._blocks(np.diag(1.0 * (products.diagonal()[:p] > 0)))
-        # It is singular, and may have been rounded to less than that.
-        gram[np.diag_indices_from(gram)] *= 1 + _DAMPING
-        return gram, Quadratic()
+            gram = np.zeros((p + 1, p + 1))
+            gram[:p, :p], gram[p, p] = products[:p, :p], self._intercept
+        else:
+            gram = self._blocks(np.diag(1.0 * (products.diagonal()[:p] > 0)))
+            # It is singular, and may have been rounded to less than that.
+            gram[np.diag_indices_from(gram)] *= 1 + _DAMPING
+        return gram, np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf)), Quadratic()
 
-
-def _by_class(slopes: Floats, level: Floats | float) -> Floats:
-    joined = np.empty((slopes.shape[1], len(slopes) + 1))
-    joined[:, :-1], joined[:, -1] = slopes.T, level
-    return joined.ravel()
+    def _by_class(self, slopes: Floats, level: Floats | float) -> Floats:
+        joined = np.empty((self._outputs, len(slopes) + 1))
+        joined[:, :-1], joined[:, -1] = slopes.T, level
+        return joined.ravel()
 
 
 def _curved(model: Predictor, weight: float, rows: Rows) -> Rows:

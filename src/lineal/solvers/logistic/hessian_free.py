@@ -14,6 +14,8 @@ from lineal.solvers.logistic.likelihood import Likelihood, Predictor, transposed
 from lineal.solvers.penalty import Penalty
 
 _MOST_CYCLES = 20
+# The share of its gain that an exact step may leave.
+_EXACT = 1e-14
 
 
 class TooSlowError(Exception):
@@ -51,7 +53,8 @@ class Products:
             step += length * direction
             gained += length * size
             # Nash's rule: what is left to gain is about the last gain, times the steps so far.
-            if count * length * size <= max(accuracy**2, gained * min(0.1, gained**0.5)):
+            share = min(0.1, gained**0.5) if accuracy else _EXACT
+            if count * length * size <= max(accuracy**2, share * gained):
                 break
             residual -= length * product
             scaled = self._scaled(residual, inverse)

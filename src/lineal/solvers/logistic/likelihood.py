@@ -19,6 +19,7 @@ from lineal.data.sources import LocalSource, add_each
 from lineal.errors import NotFiniteError
 from lineal.solvers.basis import far_origin
 from lineal.solvers.losses import BinaryLoss, LogLoss, MultinomialLoss
+from lineal.solvers.penalty import Penalty
 
 # Enough for a sample's Hessian to be right within about a tenth.
 _SAMPLE_ROWS_EACH = 150
@@ -26,6 +27,8 @@ _SAMPLE_ROWS_EACH = 150
 _SAMPLE_SHARE, _SAMPLE_CELLS = 1 / 24, 1 << 22
 _LEAST_SAMPLED_CELLS = 1 << 20
 _COMPILED_CELLS = 1 << 19
+# Bounds the linear predictors of a tile, where many models or classes share a pass.
+_MOST_SCORES = 1 << 21
 _GOLDEN = (5**0.5 - 1) / 2
 # An iterative fit can spare two more digits to an offset than a direct one.
 _SPARE = 100.0
@@ -51,6 +54,12 @@ class Predictor:
     origin: Floats
     coef: Floats
 
+    def tiles(self, rows: Rows) -> Iterator[Rows]:
+        """Runs of rows about the origin, long enough to repay the calls made on each."""
+        most = max(_MOST_SCORES // self.coef.shape[1], 64)
+        for tile in rows.tiles(min(4 * rows.X.tile_rows, most)):
+            yield Rows(tile.X.minus(self.origin), tile.y, tile.weights)
+
     def linear(self, X: Block) -> Array:
         """The linear predictors of rows that are about the origin already."""
         z = X.dot(self.coef[:-1])
@@ -72,7 +81,7 @@ class Predictor:
         return xp.maximum(chances, least)
 
     def _all_linear(self, rows: Rows) -> Array:
-        tiles = [self.linear(tile.X) for tile in tiles_about(self.origin, rows)]
+        tiles = [self.linear(tile.X) for tile in self.tiles(rows)]
         return tiles[0] if len(tiles) == 1 else namespace(rows.y).concat(tiles)
 
 
@@ -96,6 +105,11 @@ class Likelihood:
     def weight(self) -> float:
         """The sum of the weights."""
         return float(self.totals[1].sum())
+
+    @property
+    def no_penalty(self) -> Penalty:
+        """The penalty of a plain fit."""
+        return Penalty(np.zeros(self.data.p), np.zeros(self.data.p))
 
     def null(self) -> Floats:
         """The best coefficients that use no feature."""
@@ -160,9 +174,7 @@ class Likelihood:
         if data.whole is not None and isinstance(data.whole.X, DenseBlock):  # as fewer parts
             rows = sample.collect()
             sample = Dataset.of(replace(rows, X=DenseBlock(rows.X.matrix(), compiled=True)))
-        likelihood = replace(self, data=sample)
-        vars(likelihood)["sample"] = None
-        return likelihood
+        return replace(self, data=sample, totals=np.array([rates * counts, self.totals[1]]))
 
 
 def transposed(rows: Rows, values: Array) -> Floats:
@@ -192,16 +204,16 @@ def summed_loss(model: Predictor, rows: Rows) -> tuple[Floats, Floats]:
     """The summed loss and gradient of each of the models that stand side by side in `model`."""
     xp, k, width = namespace(rows.y), model.loss.outputs, model.coef.shape[1]
     values, gradient = np.zeros(width // k), np.zeros(model.coef.shape)
-    large = getattr(rows.X, "compiled", False) or rows.X.cells >= _COMPILED_CELLS
+    large = rows.X.compiled if isinstance(rows.X, DenseBlock) else rows.X.cells >= _COMPILED_CELLS
     with np.errstate(all="ignore"):
         if large and xp is np and type(model.loss) in (BinaryLoss, MultinomialLoss):
             from lineal.solvers.logistic.loss_kernel import add_sums, is_row_major
 
             in_one = width == 1 and not model.origin.any() and is_row_major(rows.X)
-            for tile in [rows] if in_one else tiles_about(model.origin, rows):
+            for tile in [rows] if in_one else model.tiles(rows):
                 add_sums(tile, model.coef, values, gradient)
             return values, gradient
-        for tile in tiles_about(model.origin, rows):
+        for tile in model.tiles(rows):
             z = xp.reshape(model.linear(tile.X), (len(tile), width // k, k))
             losses, slopes = model.loss.evaluate(z, tile.y[:, None, :])
             values += to_host(xp.sum(tile.weighted(losses), axis=0))
@@ -209,15 +221,9 @@ def summed_loss(model: Predictor, rows: Rows) -> tuple[Floats, Floats]:
     return values, gradient
 
 
-def tiles_about(origin: Floats, rows: Rows) -> Iterator[Rows]:
-    """Runs of rows with the origin taken from X, long enough to repay the calls made on each."""
-    for tile in rows.tiles(4 * rows.X.tile_rows):
-        yield Rows(tile.X.minus(origin), tile.y, tile.weights)
-
-
 def _reach(step: Predictor, rows: Rows) -> float:
     xp = namespace(rows.y)
-    changes = (step.linear(tile.X) for tile in tiles_about(step.origin, rows))
+    changes = (step.linear(tile.X) for tile in step.tiles(rows))
     if step.loss.outputs > 1:
         changes = (xp.max(z, axis=1) - xp.min(z, axis=1) for z in changes)
     return max(float(xp.max(xp.abs(change))) for change in changes)

@@ -93,7 +93,7 @@ def _sweep_rows(
         _to_slopes(z[: len(rows)], level, y[run], weights[run], values, totals)
         for i in range(len(rows)):
             for byte in range(0, X.strides[0], 64):
-                prefetch(ahead + i * X.strides[0] + byte)
+                prefetch(ahead + i * X.strides[0] + byte)  # type: ignore[call-arg]
             slope = z[i, 0, 0]
             for j in range(p):
                 gradient[j] += slope * rows[i, j]

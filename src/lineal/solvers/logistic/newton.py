@@ -12,20 +12,23 @@ because the gradient alone decides where the fit ends. Several penalties can sha
 | More, with an L1 part | `Coordinates` |
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from lineal.data.arrays import Floats
 from lineal.errors import ConvergenceError
 from lineal.solvers.logistic.hessian import Hessian
 from lineal.solvers.logistic.hessian_free import Coordinates, Products, TooSlowError
 from lineal.solvers.logistic.likelihood import Likelihood, Point
-from lineal.solvers.logistic.search import NO_PROGRESS, Curvature, Search, Solution
+from lineal.solvers.logistic.search import FEW, NO_PROGRESS, Curvature, Search, Solution
 from lineal.solvers.penalty import Penalty
 
+R = TypeVar("R")
+
 # Curvature that costs no more than so many passes is renewed at every step, or never formed.
-_CHEAP, _DEAR = 2.5, 80.0
-# Coefficients that always get a matrix, and the most that may: without an L1 part, and with one.
-FEW, _MOST_SMOOTH, _MOST_SPARSE = 200, 8000, 2500
+_CHEAP, _DEAR = 2.5, 30.0
+# The most coefficients that get a matrix: without an L1 part, and with one.
+MOST_COEFFICIENTS, _MOST_WITH_L1 = 8000, 2500
 _MOST_PASSES, _MOST_PRODUCTS = 1000, 20_000
 # A sample is fitted this closely, which is well within its own distance from all the rows.
 PILOT_TOLERANCE = 3e-3
@@ -37,12 +40,15 @@ class Newton:
     def __init__(self, likelihood: Likelihood, smooth: bool, unpenalised: bool = False) -> None:
         self.likelihood, self._smooth = likelihood, smooth
         self.curvature: Curvature | None = None
+        self._exact_at: Point | None = None
         self.cost = _hessian_cost(likelihood, smooth)
         data = likelihood.data
         self.size = (data.p + 1) * likelihood.loss.outputs
-        self._may_form = self.size <= (_MOST_SMOOTH if smooth else _MOST_SPARSE)
-        # Without a penalty the matrix is worth its cost, for it tells dependent columns apart.
-        wanted = data.p < data.n if unpenalised else self.cost <= _DEAR and data.p < 2 * data.n
+        self._may_form = self.size <= (MOST_COEFFICIENTS if smooth else _MOST_WITH_L1)
+        # Without a penalty the matrix is worth more, for it tells dependent columns apart.
+        dear = _DEAR * (10 if unpenalised else 1)
+        rows = data.n if self.cost <= dear else (likelihood.sample or likelihood).data.n
+        wanted = data.p < data.n and self.cost * rows / data.n <= dear
         self.forms_matrix = self.size <= FEW or (self._may_form and (wanted or not smooth))
 
     @property
@@ -77,17 +83,24 @@ class Newton:
         """The loss and its gradient at each set of coefficients."""
         return self.likelihood.evaluate(coefs)
 
-    def renew(self, point: Point, sampled: bool = False) -> bool:
-        """Take the curvature at a point. Says whether it is exact there."""
-        likelihood = self.likelihood
+    def renew(self, point: Point) -> bool:
+        """Take the curvature of all the rows at a point. Says whether it is the loss's own."""
         if self.forms_matrix:
-            self.curvature = Hessian((sampled and likelihood.sample) or likelihood, point.coef)
+            self.curvature = Hessian(self.likelihood, point.coef)
         elif self._smooth:
             most = 2 * self.cost if self._may_form else _MOST_PRODUCTS
-            self.curvature = Products(likelihood, point.coef, most)
+            self.curvature = Products(self.likelihood, point.coef, most)
         else:
-            self.curvature = Coordinates(likelihood, point.coef)
-        return not sampled
+            self.curvature = Coordinates(self.likelihood, point.coef)
+        return True
+
+    def _renew_from_sample(self, search: Search) -> bool:
+        """Take the sample's Hessian, unless it lacks a direction, which it would never step in."""
+        assert self.likelihood.sample is not None
+        hessian = Hessian(self.likelihood.sample, search.point.coef)
+        whole = hessian.basis(self._smooth * search.penalty.l2).rank == self.likelihood.data.p
+        self.curvature = hessian if whole else self.curvature
+        return whole
 
     def _plan(self, searches: list[Search], sampled: bool) -> bool:
         """Give each search a trial or its solution. Says whether the curvature was renewed."""
@@ -98,23 +111,35 @@ class Newton:
             if slowest.saving() <= (1.0 if sampled else self.cost):
                 return False
         searches = [search for search in searches if search.solution is None]
-        if self.renew(slowest.point, sampled):
+        if sampled and self._renew_from_sample(slowest):
+            self._exact_at = None
+        elif slowest.point is self._exact_at or self.renew(slowest.point):
+            self._exact_at = slowest.point
             for search in searches:
                 search.forget(exact=self.forms_matrix and search is slowest)
         self._aim(searches)
         return True
 
+    def exact_step(self, point: Point, penalty: Penalty) -> Floats:
+        """The step under the curvature of all the rows at this point."""
+        self.renew(point)
+        return self._using(point, lambda model: model.step(point.coef, point.gradient, penalty, 0))
+
     def _aim(self, searches: list[Search]) -> None:
+        for search in searches:
+            self._using(search.point, search.aim)
+
+    def _using(self, point: Point, action: Callable[[Curvature], R]) -> R:
+        """Act on the curvature, and turn to the matrix if conjugate gradients are too slow."""
         assert self.curvature is not None
         try:
-            for search in searches:
-                search.aim(self.curvature)
+            return action(self.curvature)
         except TooSlowError:
             if not self._may_form:
                 raise ConvergenceError(NO_PROGRESS) from None
-            self.forms_matrix = True
-            self.renew(searches[0].point)
-            self._aim(searches)
+        self.forms_matrix = True
+        self.renew(point)
+        return action(self.curvature)
 
 
 def _hessian_cost(likelihood: Likelihood, smooth: bool) -> float:

@@ -13,14 +13,16 @@ from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.solvers.logistic.hessian import MOST_SHARING
 from lineal.solvers.logistic.likelihood import Likelihood, Point
-from lineal.solvers.logistic.newton import FEW, PILOT_TOLERANCE, Newton
-from lineal.solvers.logistic.search import Solution
+from lineal.solvers.logistic.newton import PILOT_TOLERANCE, Newton
+from lineal.solvers.logistic.search import FEW, Solution
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Path
 from lineal.solvers.working_set import follow_path
 
 # A batch of alphas reaches down to this share of its first.
 _SPAN = 0.4
+# A basis of the rows costs about as much as one fit without it at this many rows.
+_ROW_SPACE_ROWS = 300
 # The chosen columns of tall data are copied up to this many cells, and beyond that picked anew.
 _COPIED_CELLS = 1 << 23
 
@@ -30,16 +32,21 @@ def fit_path(
 ) -> list[Solution]:
     """The minimisers at positive alphas. `start` is the fit of the free columns alone."""
     data = likelihood.data
-    if penalty.smooth and data.n < data.p and 4 * data.cells > data.n * data.p:
+    dense = 4 * data.cells > data.n * data.p
+    few_rows = data.n < min(np.sum(penalty.l2 > 0), _ROW_SPACE_ROWS * len(alphas) ** 0.5)
+    if penalty.smooth and few_rows and dense:
         return _in_row_space(likelihood, penalty, alphas, start, tolerance)
-    newton, solutions = Newton(likelihood, penalty.smooth), []
+    newton = Newton(likelihood, penalty.smooth)
+    solutions: list[Solution] = []
     if len(alphas) == 1 and newton.forms_matrix and likelihood.sample is not None:
         start = fit_path(likelihood.sample, penalty, alphas, start, PILOT_TOLERANCE)[0].coef
     point = likelihood.start(start)
+    # One sparse fit is best left to the working sets inside its steps.
+    may_screen = not penalty.smooth and (dense or len(alphas) > 1 or newton.forms_matrix)
     while len(solutions) < len(alphas):
         ahead = alphas[len(solutions) :][:MOST_SHARING]
         ahead = ahead[ahead >= _SPAN * ahead[0]]
-        if _screens(newton, penalty, point):
+        if may_screen and _screens(newton, point):
             solutions += _on_working_sets(likelihood, penalty, ahead, point, tolerance)
         else:
             solutions += _together(newton, [point] * len(ahead), penalty, ahead, tolerance)
@@ -68,11 +75,11 @@ def _pick(columns: Indices, rows: Rows) -> Rows:
     return Rows(rows.X.columns(columns), rows.y, rows.weights)
 
 
-def _screens(newton: Newton, penalty: Penalty, point: Point) -> bool:
+def _screens(newton: Newton, point: Point) -> bool:
     """Whether to leave out the columns that are unlikely to be used."""
-    if penalty.smooth or newton.size <= FEW or newton.curvature is not None:
+    if newton.size <= FEW or newton.curvature is not None:
         return False
-    few_used = 5 * np.count_nonzero(point.coef[:-1].any(axis=1)) < len(penalty.l1)
+    few_used = 5 * int(point.coef[:-1].any(axis=1).sum()) < len(point.coef)
     return not newton.forms_matrix or (few_used and newton.likelihood.sample is None)
 
 
@@ -128,15 +135,12 @@ def _in_row_space(
     reduced = Dataset.of(Rows(DenseBlock(np.hstack([narrow.T, loose])), rows.y, rows.weights))
     inner = replace(likelihood, data=reduced, origin=np.zeros(reduced.p))
     shift = centre - likelihood.origin
-    first = np.vstack(
-        [np.zeros((data.n, start.shape[1])), start[free], start[-1] + shift @ start[:-1]]
-    )
-    newton, point, solutions = Newton(inner, smooth=True), inner.start(first), []
-    for alpha in alphas:
-        (solution,) = newton.minimise([point], [Penalty(0 * l2, alpha * l2)], tolerance)
-        coef, point = unit[:, None] * (span @ solution.coef[: data.n]), solution.point
+    first = np.vstack([np.zeros((data.n, start.shape[1])), start[free], start[-1]])
+    first[-1] += shift @ start[:-1]
+
+    def widened(solution: Solution) -> Solution:
+        coef = unit[:, None] * (span @ solution.coef[: data.n])
         coef[free] = solution.coef[data.n : -1]
-        solutions.append(
-            replace(solution, coef=np.vstack([coef, solution.coef[-1] - shift @ coef]))
-        )
-    return solutions
+        return replace(solution, coef=np.vstack([coef, solution.coef[-1] - shift @ coef]))
+
+    return list(map(widened, fit_path(inner, Penalty(0 * l2, l2), alphas, first, tolerance)))

@@ -17,6 +17,8 @@ _SUFFICIENT, _ROUNDING = 1e-2, 1e-11
 # A decrement below this that has failed so many times to shrink is rounding in the gradient.
 _NOISE, _MOST_STALLS = 1e-6, 4
 _SECANTS = 12
+# With no more coefficients than this, algebra on their Hessian costs next to nothing.
+FEW = 200
 
 NO_PROGRESS = (
     "Newton's method makes no more progress, because columns are nearly dependent or classes "
@@ -28,7 +30,10 @@ class Curvature(Protocol):
     """A quadratic model of the mean loss."""
 
     def step(self, coef: Floats, gradient: Floats, penalty: Penalty, accuracy: float) -> Floats:
-        """The step that minimises the model and the penalty, within `accuracy` in its own norm."""
+        """The step that minimises the model and the penalty, within `accuracy` in its own norm.
+
+        A long step may be rougher than that, unless `accuracy` is zero.
+        """
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Search:
     """`aim` sets a `trial` or the `solution`; `advance` takes what a pass found at the trial."""
 
     def __init__(self, point: Point, penalty: Penalty, tolerance: float, floor: float) -> None:
-        self.point, self._penalty, self._tolerance, self._floor = point, penalty, tolerance, floor
+        self.point, self.penalty, self._tolerance, self._floor = point, penalty, tolerance, floor
         self._l1, self._l2 = strengths = np.zeros((2, len(point.coef), 1))
         strengths[:, :-1, 0] = penalty.l1, penalty.l2
         self._smooth = penalty.smooth
@@ -68,6 +73,7 @@ class Search:
         # The share of the step that is on trial, or that led here.
         self._length, self._retrying = 1.0, False
         self._iterations, self._stalls, self._age = 0, 0, 0
+        self._step, self._promise = np.empty(0), 0.0
         self._exact = self._was_exact = False
 
     def forget(self, exact: bool) -> None:
@@ -77,18 +83,15 @@ class Search:
 
     def aim(self, curvature: Curvature) -> None:
         """Find the step from here, and with it the next trial or the solution."""
-        point, unit = self.point, (self._objective + self._floor) ** 0.5
-        accuracy = 0.0 if self._smooth else min(self._before, 0.1) ** 2 / 30
-        while True:
-            self._step = self._direction(curvature, unit * max(accuracy, self._tolerance / 4))
-            self._promise = max(-self._slope(point, self._step, whole=True), 0.0)
-            self.decrement = self._promise**0.5 / unit
-            left = self._left()
-            # A rough solve cannot end the search, and may have overlooked all that is left to do.
-            rough = accuracy > self._tolerance / 4
-            if not (rough and (left <= self._tolerance or self.decrement < 10 * accuracy)):
-                break
-            accuracy = 0.0 if left <= self._tolerance else self.decrement / 30
+        point, rough = self.point, not self._smooth and self.point.coef.size > FEW
+        accuracy = rough * min(self._before, 0.1) ** 2 / 30
+        left = self._solve(curvature, accuracy)
+        # A rough solve cannot end the search, and may have overlooked all that is left to do.
+        while accuracy > self._tolerance / 4 and (
+            left <= self._tolerance or self.decrement < 10 * accuracy
+        ):
+            accuracy = (left > self._tolerance) * self.decrement / 30
+            left = self._solve(curvature, accuracy)
         if left <= self._tolerance or self._stalls >= _MOST_STALLS:
             coef = point.coef + self._step
             self.solution = Solution(coef, self._step, point, self._iterations + 1, left)
@@ -136,10 +139,14 @@ class Search:
                 raise ConvergenceError(NO_PROGRESS)
             self.solution = Solution(here.coef, 0 * step, here, self._iterations, self.decrement)
 
-    def _left(self) -> float:
-        """What the step leaves, if the decrement goes on shrinking as it has."""
+    def _solve(self, curvature: Curvature, accuracy: float) -> float:
+        """Find the step. Gives what it leaves, if the decrement goes on shrinking as it has."""
+        unit = (self._objective + self._floor) ** 0.5
+        self._step = self._direction(curvature, unit * max(accuracy, self._tolerance / 4))
+        self._promise = max(-self._slope(self.point, self._step, whole=True), 0.0)
+        self.decrement = self._promise**0.5 / unit
         rate = min(self._rate(), 0.9)
-        quadratic = self._smooth and self._exact and self._was_exact and rate < 0.1
+        quadratic = self._exact and self._was_exact and rate < 0.1
         return self.decrement * (4 * rate**2 if quadratic else rate / (1 - rate))
 
     def _rate(self) -> float:
@@ -152,7 +159,7 @@ class Search:
         for step, change, bend in reversed(self._secants):
             shares.append(np.vdot(step, gradient + self._l2 * coef) / bend)
             gradient = gradient - shares[-1] * change
-        direction = curvature.step(coef, gradient, self._penalty, accuracy)
+        direction = curvature.step(coef, gradient, self.penalty, accuracy)
         for (step, change, bend), share in zip(self._secants, reversed(shares), strict=True):
             direction -= (share + np.vdot(change, direction) / bend) * step
         return direction

@@ -17,7 +17,6 @@ from lineal.solvers.logistic.likelihood import Likelihood, transposed
 from lineal.solvers.logistic.newton import Newton
 from lineal.solvers.logistic.search import Curvature
 from lineal.solvers.losses import LogLoss
-from lineal.solvers.penalty import Penalty
 
 # Rows surer than this in log-odds have a curvature that rounding would hide.
 _SURE = 20.0
@@ -28,26 +27,23 @@ _FEW = 32
 _MOST_ROUNDS = 200
 
 
-def probe(likelihood: Likelihood, coef: Floats) -> tuple[bool, Floats, Curvature]:
+def probe(likelihood: Likelihood, coef: Floats) -> tuple[bool, Floats, Curvature | None]:
     """Newton's step from near the end of a fit, and whether it proves that an estimate exists.
 
     If it moves no row's log-odds by 1, the residuals that it predicts all keep their signs and
     balance exactly, which by Stiemke's lemma no separating direction allows.
     """
-    zeros = np.zeros(likelihood.data.p)
-    newton = Newton(replace(likelihood, loss=_Unsure(likelihood.loss.outputs, likelihood.loss)),
-                    smooth=True, unpenalised=True)  # fmt: skip
-    point = newton.likelihood.start(coef)
-    newton.renew(point)
-    assert newton.curvature is not None
-    step = newton.curvature.step(coef, point.gradient, Penalty(zeros, zeros), 0.0)
+    unsure = replace(likelihood, loss=_Unsure(likelihood.loss.outputs, likelihood.loss))
+    newton = Newton(unsure, smooth=True, unpenalised=True)
+    step = newton.exact_step(unsure.start(coef), likelihood.no_penalty)
     return likelihood.reach(step) < 0.5, step, newton.curvature
 
 
 def lone_separators(likelihood: Likelihood) -> Indices:
     """The columns that separate by themselves: a threshold has whole classes on either side."""
     classes = likelihood.totals.shape[1]
-    low, high = likelihood.data.reduce(partial(_class_ranges, classes), _widest)
+    ends: Any = likelihood.data.reduce(partial(_class_ranges, classes), np.minimum)
+    low, high = ends[0], -ends[1]
     order = np.lexsort((high, low), axis=0)
     below = np.maximum.accumulate(np.take_along_axis(high, order, axis=0))
     above = np.take_along_axis(low, order, axis=0)
@@ -65,7 +61,7 @@ def separators(likelihood: Likelihood, coef: Floats, step: Floats) -> Indices:
     programme = _Programme(likelihood)
     complete = programme.separates_fully(coef)
     sizes = np.abs(coef if complete else step)[:-1].max(axis=1) * programme.scale[:-1]
-    order, moving = np.argsort(-sizes), np.count_nonzero(sizes > 1e-3 * sizes.max())
+    order, moving = np.argsort(-sizes), int(np.sum(sizes > 1e-3 * sizes.max()))
     counts = {min(count, len(order)) for count in (2, 4, 8, 16, _FEW)}
     for count in sorted(counts if complete else counts | {moving, len(order)}):
         columns = order[:count]
@@ -125,7 +121,7 @@ class _Programme:
     def separates(self, columns: Indices) -> bool:
         """Whether these columns, with the intercept, separate the classes."""
         used = np.append(columns, self._data.p) if self._likelihood.intercept else columns
-        count, before = 50 + 4 * len(used) * (self._classes - 1), None
+        count, before = 50 + 4 * len(used) * (self._classes - 1), np.empty(0)
         for _ in range(_MOST_ROUNDS):
             solved = self._solve(used)
             if not solved.any() or np.array_equal(solved, before):
@@ -218,14 +214,10 @@ def _typical(rows: Rows) -> Floats:
     return rows.X.typical()
 
 
-def _class_ranges(classes: int, rows: Rows) -> tuple[Floats, Floats]:
-    low = np.full((classes, rows.X.shape[1]), np.inf)
-    high = -low
+def _class_ranges(classes: int, rows: Rows) -> Floats:
+    """Each class's least values and, so that the least merges both, minus its greatest."""
+    ends = np.full((2, classes, rows.X.shape[1]), np.inf)
     for code in to_host(namespace(rows.y).unique_values(rows.y)):
-        members = rows.where(rows.y[:, 0] == float(code))
-        low[int(code)], high[int(code)] = members.X.ranges()
-    return low, high
-
-
-def _widest(left: tuple[Floats, Floats], right: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-    return np.minimum(left[0], right[0]), np.maximum(left[1], right[1])
+        low, high = rows.where(rows.y[:, 0] == float(code)).X.ranges()
+        ends[:, int(code)] = low, -high
+    return ends

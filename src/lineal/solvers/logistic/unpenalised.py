@@ -14,7 +14,6 @@ from lineal.solvers.logistic.likelihood import Likelihood, Point, Predictor
 from lineal.solvers.logistic.newton import PILOT_TOLERANCE, Newton
 from lineal.solvers.logistic.search import Solution
 from lineal.solvers.logistic.separation import lone_separators, probe, separators
-from lineal.solvers.penalty import Penalty
 
 # A fit pauses at each of these tolerances, until it can prove that it has an end.
 _PAUSES = (1e-3, 1e-5)
@@ -22,26 +21,23 @@ _PAUSES = (1e-3, 1e-5)
 
 def fit_unpenalised(likelihood: Likelihood, tolerance: float) -> Solution:
     """Of several estimates, the shortest. A `SeparationError` from here has only its columns."""
-    newton, nothing = Newton(likelihood, smooth=True, unpenalised=True), _nothing(likelihood)
-    pilot = _pilot(likelihood) if newton.forms_matrix else None
+    newton = Newton(likelihood, smooth=True, unpenalised=True)
+    knows_rank = newton.forms_matrix
+    pilot = _pilot(likelihood) if knows_rank else None
     start = _settle(newton) if pilot is None else likelihood.start(pilot)
-    (solution,) = newton.minimise([start], nothing, tolerance)
-    return solution if newton.forms_matrix else _shortest(likelihood, solution)
-
-
-def _nothing(likelihood: Likelihood) -> list[Penalty]:
-    return [Penalty(np.zeros(likelihood.data.p), np.zeros(likelihood.data.p))]
+    (solution,) = newton.minimise([start], [likelihood.no_penalty], tolerance)
+    return solution if knows_rank else _shortest(likelihood, solution)
 
 
 def _pilot(likelihood: Likelihood) -> Floats | None:
     """A sample's estimate, if it has just one. All the rows then have one too."""
     if (sample := likelihood.sample) is None:
         return None
-    start, nothing = sample.start(sample.null()), _nothing(sample)
+    start, nothing = sample.start(sample.null()), sample.no_penalty
     newton = Newton(sample, smooth=True, unpenalised=True)
-    (rough,) = newton.minimise([start], nothing, PILOT_TOLERANCE, start.value)
+    (rough,) = newton.minimise([start], [nothing], PILOT_TOLERANCE, start.value)
     exists, step, curvature = probe(sample, rough.coef)
-    whole = isinstance(curvature, Hessian) and curvature.basis(nothing[0].l2).rank == sample.data.p
+    whole = isinstance(curvature, Hessian) and curvature.basis(nothing.l2).rank == sample.data.p
     return rough.coef + step if exists and whole else None
 
 
@@ -53,7 +49,7 @@ def _settle(newton: Newton) -> Point:
     for number, pause in enumerate(_PAUSES):
         if number or not newton.forms_matrix:
             _refuse(lone_separators(likelihood))
-        (rough,) = newton.minimise([point], _nothing(likelihood), pause, null_value)
+        (rough,) = newton.minimise([point], [likelihood.no_penalty], pause, null_value)
         exists, step, curvature = probe(likelihood, rough.coef)
         point = likelihood.start(rough.coef + exists * step)
         if exists:
