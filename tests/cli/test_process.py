@@ -121,3 +121,19 @@ def test_the_progress_bar_shows_only_on_a_terminal(monkeypatch):
             update(1, 4)
         assert b"25%" in os.read(reader, 10_000)
     os.close(reader)
+
+
+def test_a_cluster_gives_the_same_model_to_a_process_with_no_client_of_its_own(folder):
+    from distributed import LocalCluster
+
+    local = lineal.load("model.json").fit.coef
+    with LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+    ) as cluster:
+        words = ["houses.csv", "--target", "price", "--scheduler", cluster.scheduler_address]
+        subprocess.check_output([*LINEAL, "fit", *words, "--save", "cluster.json"])
+    assert lineal.load("cluster.json").fit.coef == pytest.approx(local, rel=1e-9)

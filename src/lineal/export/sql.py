@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from lineal.data.arrays import Floats
 from lineal.errors import LinealError
 from lineal.export.effects import class_scores, lookups, spellings
@@ -125,7 +123,8 @@ class _Writer:
 
     def literal(self, value: Any) -> str:
         if isinstance(value, float):  # DuckDB reads a number with no exponent as a decimal
-            return np.format_float_scientific(value, trim="-", exp_digits=1)
+            digits = repr(float(value))
+            return digits if "e" in digits else f"{digits}e0"
         if not isinstance(value, str):
             return str(value).upper()
         text = "'" + value.replace("'", "''") + "'"

@@ -32,7 +32,8 @@ def replacing(destination: Destination) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise LinealError(f"Cannot write {destination}: {error.strerror or error}.") from error
+        name = "standard output" if destination == "-" else destination
+        raise LinealError(f"Cannot write {name}: {error.strerror or error}.") from error
 
 
 def as_path(name: Destination) -> Path:
