@@ -9,7 +9,7 @@ from lineal.data.blocks import DenseBlock
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
-from lineal.fitting.folds import Folds, hold_out
+from lineal.fitting.folds import Folds
 from lineal.fitting.request import Folding
 
 N = 103
@@ -64,13 +64,6 @@ def test_forward_folds_are_scikit_learns():
 def test_given_splits_may_overlap_and_repeat_rows():
     given = [([1, 1, 5, 9], [5, 60]), ([0, 60, 102], [1, 2, 3])]
     assert splits(Folding("given", splits=tuple(given)), size=10) == given
-
-
-def test_a_held_out_share_is_stratified_and_seeded():
-    train, test = hold_out(Dataset.of(ROWS), 0.2, seed=0, classes=3)
-    assert sorted(positions(train) + positions(test)) == list(range(N))
-    assert np.bincount(ROWS.y[positions(test), 0].astype(int)).tolist() == [14, 6, 1]
-    assert positions(test) != positions(hold_out(Dataset.of(ROWS), 0.2, seed=1, classes=3)[1])
 
 
 class Gaps:

@@ -1,5 +1,6 @@
 """Cross-validation, against refitting a scaler and a model on each fold the slow way."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -116,7 +117,9 @@ def test_tall_data_is_read_once_and_block_size_changes_nothing():
     request = Request(alpha=None, l1_ratios=(0.0, 0.5, 1.0), scale="minmax")
     found = fit(counted, request)
     assert sum(reads) <= len(y) + 30  # and one look at the first part
-    np.testing.assert_allclose(found.coef, fit(Dataset.of(rows), request).coef, atol=1e-10)
+    for data in (Dataset.of(rows), replace(parts, whole=rows)):
+        np.testing.assert_allclose(found.curves[1].losses, fit(data, request).curves[1].losses)
+        np.testing.assert_allclose(found.coef, fit(data, request).coef, atol=1e-10)
 
 
 @pytest.mark.parametrize("kind", [lineal.RidgeCV, lineal.LassoCV])
@@ -134,6 +137,19 @@ def test_a_ridge_grid_is_extended_upward_for_pure_noise():
     y -= lineal.LinearRegression().fit(X, y).predict(X)
     model = lineal.RidgeCV().fit(X, y)
     assert len(model.alphas_) > 100 and model.alpha_ > model.alphas_[-100]
+
+
+def test_fits_in_several_threads_do_not_wait_on_each_other():
+    X, y, _ = problem(300, 1000)
+
+    def tuned(seed):
+        return (
+            lineal.LassoCV(alphas=ALPHAS, scale="minmax", random_state=seed % 2).fit(X, y).mse_path_
+        )
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(tuned, range(4), timeout=120))
+    np.testing.assert_allclose(found[:2], found[2:])
 
 
 def test_the_one_standard_error_rule():

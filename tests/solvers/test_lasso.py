@@ -82,7 +82,9 @@ def test_the_duality_gap_bounds_the_distance_from_the_optimum():
     best = lineal.ElasticNet(0.2).fit(X, y).coef_[:, None]
 
     def objective(coef):
-        return np.mean((y[:, None] - X @ coef) ** 2) / 2 + penalty.value(coef)
+        return np.mean((y[:, None] - X @ coef) ** 2) / 2 + np.sum(
+            0.1 * np.abs(coef) + 0.05 * coef**2
+        )
 
     residual = y[:, None] - X @ (0.9 * best)
     gap = penalty.gap(0.9 * best, X.T @ residual / len(y), np.mean(residual**2, axis=0))

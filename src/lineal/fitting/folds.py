@@ -6,7 +6,8 @@ pass that summarises every cell serves all the splits.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
+from itertools import starmap
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,8 @@ from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.shuffle import shuffled_ranks
 from lineal.data.sources import LocalSource, Source
-from lineal.errors import DataError, LinealError
+from lineal.errors import DataError
+from lineal.fitting.lazy import lazy
 from lineal.fitting.request import Folding
 
 R = TypeVar("R")
@@ -47,61 +49,50 @@ class Folds:
         elif folding.kind == "groups":
             self._labelled = data.source.map(partial(_by_group, _deal_groups(data, folding)))
         else:
-            self._labelled = _deal_rows(data, partial(_in_turn, count), folding.seed, classes)
+            self._labelled = _deal_rows(data, folding, classes)
         if data.whole is not None:  # a number for each row is cheaper to hold than to shuffle anew
             self._labelled = LocalSource.of(self._labelled.results(_itself))
 
     def summarise(self, function: Callable[[Rows], R], merge: Callable[[R, R], R]) -> list[R]:
         """One pass: `function` of each cell's rows."""
         summarise = partial(_summarise_cells, function, self.test.shape[1])
-        summaries, counts = self._labelled.reduce(summarise, partial(_merge_cells, merge))
-        self._counts = np.array(counts)
+        source, whole, parts = self._labelled, self.data.whole, len(self.data.sizes)
+        if whole is not None and parts > 2:
+            # Only a cell at a time is copied, so parts can be longer, and need fewer merges.
+            size = self.data.n // (2 * max(1, parts // 6)) + 1
+            cells = np.concatenate([cells for _, cells in source.results(_itself)])
+            source = LocalSource.of(
+                zip(whole.tiles(size), np.split(cells, range(size, len(cells), size)), strict=True)
+            )
+        summaries, counts = source.reduce(summarise, partial(_merge_cells, merge))
+        if source is self._labelled:
+            self._counts = np.array(counts)
         return [summaries[cell] for cell in range(len(summaries))]
 
     def splits(self) -> list[tuple[Dataset, Dataset]]:
         """The training and held-out rows of each split. Gaps hold the training rows' means."""
         pairs = [
-            (_subset(self.data, self._labelled, self._counts, train),
-             _subset(self.data, self._labelled, self._counts, test))
-            for train, test in zip(self.train, self.test, strict=True)
-        ]  # fmt: skip
-        if not self.has_gaps:
-            return pairs
-        means = [gap_means(train) for train, _ in pairs]
-        return [(refill(a, at), refill(b, at)) for (a, b), at in zip(pairs, means, strict=True)]
+            (self._subset(a), self._subset(b)) for a, b in zip(self.train, self.test, strict=True)
+        ]
+        return list(starmap(_refilled, pairs)) if self.has_gaps else pairs
 
-    @cached_property
+    def _subset(self, uses: Indices) -> Dataset:
+        data, sizes = self.data, (self._counts @ uses).tolist()
+        source, cells = (
+            self._labelled.map(partial(_select, uses)),
+            data.cells * sum(sizes) // data.n,
+        )
+        return Dataset.counted(source, sizes, data.p, data.targets, cells)
+
+    @lazy
     def has_gaps(self) -> bool:
         """Whether X differs from split to split, because each fills the gaps for itself."""
         return self.data.source.pick([0]).reduce(_has_gaps)
 
-    @cached_property
+    @lazy
     def _counts(self) -> Indices:
         """Parts × cells: the rows in each."""
         return np.array(list(self._labelled.results(partial(_count_cells, self.test.shape[1]))))
-
-
-def hold_out(data: Dataset, share: float, seed: int, classes: int = 0) -> tuple[Dataset, Dataset]:
-    """Training rows, and a seeded share of the rows (of each class) to test on."""
-    if not 0 < share < 1:
-        raise LinealError(f"The test size is a share of the rows, between 0 and 1, not {share}.")
-    labelled = _deal_rows(data, partial(_by_share, share), seed, classes, stream=1)
-    counts = np.array(list(labelled.results(partial(_count_cells, 2))))
-    if not counts.sum(axis=0).all():
-        raise DataError(f"A test size of {share} of {data.n} rows leaves one side with no rows.")
-    train, test = (_subset(data, labelled, counts, uses) for uses in np.eye(2, dtype=np.intp))
-    return train, test
-
-
-def gap_means(data: Dataset) -> Floats:
-    """The mean of the present cells in each column that can be filled; 0 where there are none."""
-    total, weight = data.reduce(_gap_totals)
-    return total / np.where(weight > 0, weight, 1.0)
-
-
-def refill(data: Dataset, means: Floats) -> Dataset:
-    """The same rows with these means in their gaps."""
-    return data.map(partial(_refill, means))
 
 
 def count_groups(data: Dataset) -> Indices:
@@ -109,13 +100,11 @@ def count_groups(data: Dataset) -> Indices:
     return data.reduce(_count_groups, _add_ragged)
 
 
-def _deal_rows(
-    data: Dataset, deal: Callable[[Indices], Indices], seed: int, classes: int, stream: int = 0
-) -> Source[Labelled]:
-    """Shuffle each class, lay the classes end to end, and deal the rows by their places."""
+def _deal_rows(data: Dataset, folding: Folding, classes: int) -> Source[Labelled]:
+    """Shuffle each class, lay the classes end to end, and deal the rows out in turn."""
     sizes = data.source.results(partial(_count_classes, classes)) if classes else data.sizes
     counts = np.array(list(sizes)).reshape(len(data.sizes), -1)
-    label = partial(_by_rank, deal, counts.sum(axis=0), seed, stream)
+    label = partial(_by_rank, folding, counts.sum(axis=0))
     return data.source.map(label, list(counts.cumsum(axis=0) - counts))
 
 
@@ -151,10 +140,10 @@ def _given_cells(splits: Sequence[tuple[Any, Any]], n: int) -> tuple[Indices, In
     return cells, train, test
 
 
-def _subset(data: Dataset, labelled: Source[Labelled], counts: Indices, uses: Indices) -> Dataset:
-    sizes = (counts @ uses).tolist()
-    source, cells = labelled.map(partial(_select, uses)), data.cells * sum(sizes) // data.n
-    return Dataset.counted(source, sizes, data.p, data.targets, cells)
+def _refilled(train: Dataset, test: Dataset) -> tuple[Dataset, Dataset]:
+    total, weight = train.reduce(_gap_totals)
+    refill = partial(_refill, total / np.where(weight > 0, weight, 1.0))
+    return train.map(refill), test.map(refill)
 
 
 def _select(uses: Indices, labelled: Labelled) -> Rows:
@@ -175,31 +164,15 @@ def _merge_cells(merge: Callable[[R, R], R], left: Any, right: Any) -> Any:
     return left[0] | right[0] | both, left[1] + right[1]
 
 
-def _by_rank(
-    deal: Callable[[Indices], Indices],
-    totals: Indices,
-    seed: int,
-    stream: int,
-    rows: Rows,
-    starts: Indices,
-) -> Labelled:
-    if len(totals) == 1:
-        return rows, deal(shuffled_ranks(starts[0], len(rows), totals[0], seed, stream))
-    codes, places = _class_codes(rows), np.empty(len(rows), np.intp)
+def _by_rank(folding: Folding, totals: Indices, rows: Rows, starts: Indices) -> Labelled:
+    places = np.empty(len(rows), np.intp)
+    codes = _class_codes(rows) if len(totals) > 1 else np.zeros_like(places)
     for code, before in enumerate(totals.cumsum() - totals):
         (at,) = np.nonzero(codes == code)
-        ranks = shuffled_ranks(starts[code], len(at), totals[code], seed, 2 * code + stream)
-        places[at] = before + ranks
-    return rows, deal(places)
-
-
-def _in_turn(count: int, places: Indices) -> Indices:
-    return places % count
-
-
-def _by_share(share: float, places: Indices) -> Indices:
-    """1 at evenly spread places, so that any run of places has its share."""
-    return (np.floor((places + 1) * share + 0.5) - np.floor(places * share + 0.5)).astype(np.intp)
+        places[at] = before + shuffled_ranks(
+            starts[code], len(at), totals[code], folding.seed, 2 * code
+        )
+    return rows, places % folding.count
 
 
 def _by_position(edges: Indices, rows: Rows, start: int) -> Labelled:

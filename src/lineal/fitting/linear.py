@@ -10,7 +10,7 @@ The lasso's solvers load on demand, because they need Numba.
 """
 
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.threads import one_blas_thread
 from lineal.fitting.folds import Folds
+from lineal.fitting.lazy import lazy
 from lineal.fitting.leave_one_out import tune_ridge
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.sample import Sample
@@ -67,12 +68,12 @@ class LinearSample(Sample):
         super().__init__(data, request)
         self.tall = data.p <= _FEW_COLUMNS or 4 * data.p**2 <= data.cells
 
-    @cached_property
+    @lazy
     def moments(self) -> Moments:
         """The moments of all the rows."""
         return self.data.reduce(Moments.of)
 
-    @cached_property
+    @lazy
     def columns(self) -> Columns:
         return columns_in(self.moments) if self.tall else self.data.reduce(Columns.of)
 
@@ -130,10 +131,11 @@ class LinearSample(Sample):
             return self._samples(folds)
         cells = folds.summarise(partial(_summary, self.request.scale == "minmax"), _merged)
         splits = self._samples(folds)
-        for (train, test), *uses in zip(splits, folds.train, folds.test, strict=True):
-            train._know(cells, uses[0])
-            test._know(cells, uses[1])
-        self._know(cells, np.ones(len(cells), np.intp))
+        with one_blas_thread():  # idle BLAS threads spin, and would slow the folds
+            for (train, test), *uses in zip(splits, folds.train, folds.test, strict=True):
+                train._know(cells, uses[0])
+                test._know(cells, uses[1])
+            self._know(cells, np.ones(len(cells), np.intp))
         return splits
 
     def _know(self, cells: list[Summary], uses: Indices) -> None:

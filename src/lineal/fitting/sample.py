@@ -1,7 +1,6 @@
 """A sample is some rows as one family fits and scores them. Cross-validation knows no more."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.fitting.folds import Folds
+from lineal.fitting.lazy import lazy
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.scaling import Ranges, Scaling, ranges_of, widest
 from lineal.solvers.penalty import Penalty
@@ -63,17 +63,17 @@ class Sample(ABC):
         """The request's alphas over the same alphas against the mean loss."""
         return self.weight if request.summed else 1.0
 
-    @cached_property
+    @lazy
     def weight(self) -> float:
         """The sum of the weights."""
         return self.data.reduce(_weight)
 
-    @cached_property
+    @lazy
     def columns(self) -> Columns:
         """The mean and variance of each column of X, then of y."""
         return self.data.reduce(Columns.of)
 
-    @cached_property
+    @lazy
     def ranges(self) -> Ranges:
         """The least and greatest value of each column."""
         return self.data.reduce(ranges_of, widest)

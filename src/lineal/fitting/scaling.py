@@ -6,7 +6,6 @@ import numpy as np
 
 from lineal.data.arrays import Floats
 from lineal.data.columns import Columns
-from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments, is_constant
 from lineal.data.rows import Rows
 from lineal.errors import NotFiniteError
@@ -41,15 +40,6 @@ class Scaling:
             raise NotFiniteError("The data holds NaN, infinity or values too large to square.")
         size = np.where(shift == 0, 1.0, np.abs(shift))
         return cls(shift, np.where(is_constant(shift, scale**2), size, scale))
-
-
-def learn_scaling(data: Dataset, kind: str | None, moments: Moments | None = None) -> Scaling:
-    """The scaling of these rows. `moments` are theirs, if a pass has found them already."""
-    if kind is None:
-        return Scaling(np.zeros(data.p), np.ones(data.p))
-    if kind == "minmax":
-        return Scaling.minmax(data.reduce(ranges_of, widest))
-    return Scaling.standard(columns_in(moments) if moments else data.reduce(Columns.of), data.p)
 
 
 def columns_in(moments: Moments) -> Columns:

@@ -36,10 +36,6 @@ class Penalty:
         """The penalty of some columns."""
         return Penalty(self.l1[columns], self.l2[columns], self.positive)
 
-    def value(self, coef: Floats) -> float:
-        """What these coefficients cost."""
-        return float(np.sum(self.l1 @ np.abs(coef) + 0.5 * self.l2 @ coef**2))
-
     def entry(self, pull: Floats) -> Floats:
         """The alpha below which each column leaves zero, under a `pull` of minus the gradient.
 

@@ -14,6 +14,7 @@ from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
+from lineal.data.threads import one_blas_thread
 from lineal.errors import NotFiniteError
 from lineal.solvers.lasso import path_from_moments
 from lineal.solvers.penalty import Penalty
@@ -50,6 +51,7 @@ def fit_on_few(
     return None
 
 
+@one_blas_thread()
 def path_in_single(
     data: Dataset, penalty: Penalty, intercept: bool, alphas: Floats, tolerance: float
 ) -> Path | None:
