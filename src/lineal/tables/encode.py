@@ -157,17 +157,21 @@ class RawRows:
                 np.isnan(numbers[column.name]), mean, numbers[column.name]
             )
         schema, n = self.schema, len(self.positions)
-        plain = [effect for effect in schema.effects if not has_levels(effect)]
-        dense = np.empty((n, len(plain)), order="F")
-        for at, effect in enumerate(plain):
-            dense[:, at] = _product(effect, numbers)
-        if len(plain) == schema.p:
+        spanned = list(zip(schema.effects, schema.spans, strict=True))
+        coded = [pair for pair in spanned if has_levels(pair[0]) and not is_dense(schema)]
+        dense = np.empty((n, schema.p - sum(len(span) for _, span in coded)), order="F")
+        columns = iter(dense.T)
+        for effect, span in spanned:
+            if not has_levels(effect):
+                next(columns)[:] = _product(effect, numbers)
+            elif not coded:
+                codes, product = self._combined(effect), _product(effect, numbers)
+                for code in range(len(span)):
+                    next(columns)[:] = (codes == code) * (True if product is None else product)
+        if not coded:
             return DenseBlock(dense)
         from lineal.data.sparse import MixedBlock, indicators
 
-        coded = [
-            pair for pair in zip(schema.effects, schema.spans, strict=True) if has_levels(pair[0])
-        ]
         thin = indicators(
             [(self._combined(e), len(span), _product(e, numbers)) for e, span in coded]
         )
@@ -185,6 +189,11 @@ class RawRows:
                     codes = np.where((combined < 0) | (codes < 0), -1, combined * width + codes)
                 combined = codes
         return combined
+
+
+def is_dense(schema: Schema) -> bool:
+    """Whether levels are so few that a column for each is quicker than their codes."""
+    return schema.p <= 2 * len(schema.effects) + 8
 
 
 def total(values: Floats, weights: Floats | None) -> tuple[Any, Any]:

@@ -15,7 +15,7 @@ from lineal.data.sources import LocalSource, Source
 from lineal.errors import DataError, LinealError
 from lineal.tables.chunks import Chunk
 from lineal.tables.design import design, formula_of
-from lineal.tables.encode import Plan, Values
+from lineal.tables.encode import Plan, Values, is_dense
 from lineal.tables.formula import Formula
 from lineal.tables.limits import MAX_INDICATORS, MAX_TERMS
 from lineal.tables.names import clean, fold
@@ -81,7 +81,8 @@ def dataset_of(parts: Source[Rows], schema: Schema, sizes: list[int]) -> Dataset
     """One local part is encoded once. More are encoded in each pass, so that memory is bounded."""
     if len(parts) == 1 and isinstance(parts, LocalSource) and sizes[0]:
         return Dataset.of(parts.reduce(itself))
-    return Dataset.counted(parts, sizes, schema.p, 1, sum(sizes) * len(schema.effects))
+    width = schema.p if is_dense(schema) else len(schema.effects)
+    return Dataset.counted(parts, sizes, schema.p, 1, sum(sizes) * width)
 
 
 def _training(schema: Schema, plan: Plan, gaps: bool, chunk: Chunk, split: Split) -> Rows:
