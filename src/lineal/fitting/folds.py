@@ -14,11 +14,11 @@ import numpy as np
 
 from lineal.data.arrays import Floats, Indices, beside, to_host
 from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
 from lineal.data.rows import Rows
 from lineal.data.shuffle import shuffled_ranks
 from lineal.data.sources import LocalSource, Source
 from lineal.errors import DataError
-from lineal.fitting.lazy import lazy
 from lineal.fitting.request import Folding
 
 R = TypeVar("R")

@@ -19,11 +19,11 @@ from lineal.data.arrays import Floats, Indices
 from lineal.data.blocks import DenseBlock
 from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.threads import one_blas_thread
 from lineal.fitting.folds import Folds
-from lineal.fitting.lazy import lazy
 from lineal.fitting.leave_one_out import tune_ridge
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.sample import Sample

@@ -8,9 +8,9 @@ import numpy as np
 from lineal.data.arrays import Floats, namespace, to_host
 from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
 from lineal.data.rows import Rows
 from lineal.fitting.folds import Folds
-from lineal.fitting.lazy import lazy
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.scaling import Ranges, Scaling, ranges_of, widest
 from lineal.solvers.penalty import Penalty
