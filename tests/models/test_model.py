@@ -198,3 +198,10 @@ def test_compare_of_classes_says_which_model_failed():
     assert (result.loss, last["penalty"], last["loss"]) == ("log_loss", "none", None)
     assert result.ranking[-2].loss == pytest.approx(np.log(3))
     assert "separated" in str(result)
+
+
+def test_a_row_alone_is_predicted_as_among_others(model, houses):
+    new = houses[:3].with_columns(district=pl.Series([" hills ", None, "moon"]))
+    alone = pl.concat([model.predict(row) for row in new.iter_slices(1)])
+    np.testing.assert_allclose(alone, model.predict(new), rtol=1e-12)
+    assert alone["prediction"].null_count() == 2
