@@ -145,6 +145,8 @@ def own_categories() -> pl.Categorical:
 
 def _factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct texts, and each cell's position among them; one past the last if empty."""
+    if len(series) == 1:  # setting up categories costs more than predicting the row
+        return series.cast(pl.String).drop_nulls(), np.zeros(1, np.int32)
     if not isinstance(series.dtype, pl.Categorical | pl.Enum):
         series = series.cast(pl.String).cast(own_categories())
     codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
