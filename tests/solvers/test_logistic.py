@@ -196,7 +196,7 @@ def test_a_weak_penalty_on_separated_classes(l1_ratio):
 def test_a_column_that_the_sample_never_sees(settings):
     X, y, weights = problem(100_000, 12)
     X[:, 0] = 0
-    X[np.flatnonzero(y)[3:10], 0] = X[np.flatnonzero(1 - y)[5], 0] = 1
+    X[np.flatnonzero(y)[20:26], 0] = X[np.flatnonzero(1 - y)[22], 0] = 1
     data = Dataset.of(Rows(DenseBlock(X), y[:, None] * 1.0))
     sample = likelihood.Likelihood.of(data, BinaryLoss(), True, class_totals(data, 2)).sample
     assert not sample.data.collect().X.matrix()[:, 0].any()

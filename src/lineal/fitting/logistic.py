@@ -2,12 +2,13 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from lineal.data.arrays import Floats, beside, namespace
 from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
 from lineal.data.rows import Rows
 from lineal.data.threads import one_blas_thread
 from lineal.errors import LinealError, SeparationError
@@ -105,15 +106,15 @@ class LogisticSample(Sample):
             rss=None if loss is None else np.array([2 * self.weight * loss]),
         )
 
-    @cached_property
+    @lazy
     def weight(self) -> float:
         return float(self._totals[1].sum())
 
-    @cached_property
+    @lazy
     def _totals(self) -> Floats:
         return class_totals(self.data, self.request.classes)
 
-    @cached_property
+    @lazy
     def _present(self) -> np.ndarray:
         return np.flatnonzero(self._totals[0])
 

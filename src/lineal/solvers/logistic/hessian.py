@@ -4,7 +4,7 @@ With probabilities p, a row adds p_k·p_l·(e_k − e_l)(e_k − e_l)ᵀ ⊗ xx�
 Summing pairs cancels no digits, and each is one weighted product that every block offers.
 """
 
-from functools import cached_property, partial
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -12,15 +12,17 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from lineal.data.arrays import EPS, Floats, namespace, to_host
+from lineal.data.lazy import lazy
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
+from lineal.errors import ConvergenceError
 from lineal.solvers.basis import Basis, find_basis
 from lineal.solvers.logistic.likelihood import Likelihood, Predictor
 from lineal.solvers.penalty import Penalty
 
 # So many penalties may take turns with one Hessian, which keeps a factor for each.
 MOST_SHARING = 20
-_DAMPING = 1e-11
+_DAMPING, _FAR_DAMPING = 1e-11, 1e-4
 
 
 class Hessian:
@@ -109,12 +111,18 @@ class Hessian:
         linear = gram @ start - self._by_class(slopes, level * gradient[-1])
         l1, l2 = (self._by_class(v[:, None], 0.0) for v in (penalty.l1, penalty.l2))
         tolerance = min(accuracy / (np.abs(linear / norms).max() or 1.0), 1e-2)
-        (target,), *_ = quadratic.path(gram, linear, Penalty(l1, l2), np.ones(1), start, tolerance)
+        problem = Penalty(l1, l2), np.ones(1), start, tolerance
+        try:
+            (target,), *_ = quadratic.path(gram, linear, *problem)
+        except ConvergenceError:  # far from the end, few rows may have any curvature left
+            extra = _FAR_DAMPING * gram.diagonal()
+            damped = gram + np.diag(extra), linear + extra * start
+            (target,), *_ = type(quadratic)().path(*damped, *problem)
         step = (target - start).reshape(self._outputs, -1).T
         step[-1] = level * step[-1] - self._centre @ step[:-1]
         return step
 
-    @cached_property
+    @lazy
     def _for_descent(self) -> tuple[Floats, Floats, Any]:
         """The Hessian of the centred columns and the intercept, its norms, and its solver."""
         from lineal.solvers.quadratic import Quadratic
@@ -125,8 +133,8 @@ class Hessian:
             gram[:p, :p], gram[p, p] = products[:p, :p], self._intercept
         else:
             gram = self._blocks(np.diag(1.0 * (products.diagonal()[:p] > 0)))
-            # It is singular, and may have been rounded to less than that.
-            gram[np.diag_indices_from(gram)] *= 1 + _DAMPING
+        # It may be singular, and rounded to less than that.
+        gram.flat[:: len(gram) + 1] *= 1 + _DAMPING
         return gram, np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf)), Quadratic()
 
     def _by_class(self, slopes: Floats, level: Floats | float) -> Floats:

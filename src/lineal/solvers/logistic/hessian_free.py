@@ -1,12 +1,13 @@
 """Newton's step where the Hessian is too large to be worth forming."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lineal.data.arrays import Array, Floats, beside, namespace
+from lineal.data.lazy import lazy
 from lineal.data.moments import check_magnitudes
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource, add_each
@@ -76,7 +77,7 @@ class Coordinates:
     def __init__(self, likelihood: Likelihood, coef: Floats) -> None:
         self._likelihood, self._model = likelihood, likelihood.at(coef)
 
-    @cached_property
+    @lazy
     def _rows(self) -> Rows:
         return _prepared(self._model, self._likelihood.data.collect())
 

@@ -7,13 +7,14 @@ Coefficients here are (features + 1) × outputs. The last row is the intercept, 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from lineal.data.arrays import Array, Floats, beside, namespace, to_host
 from lineal.data.blocks import Block, DenseBlock, sample_rows
 from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource, add_each
 from lineal.errors import NotFiniteError
@@ -101,7 +102,7 @@ class Likelihood:
         origin = data.source.pick([0]).reduce(_offsets) if intercept else np.zeros(data.p)
         return cls(_in_parts(data), loss, intercept, totals, origin)
 
-    @cached_property
+    @lazy
     def weight(self) -> float:
         """The sum of the weights."""
         return float(self.totals[1].sum())
@@ -155,7 +156,7 @@ class Likelihood:
             intercept -= intercept.mean(axis=-1, keepdims=True)
         return slopes, intercept
 
-    @cached_property
+    @lazy
     def sample(self) -> "Likelihood | None":
         """A likelihood like this one on few of the rows, if there are many.
 

@@ -42,7 +42,7 @@ def probe(likelihood: Likelihood, coef: Floats) -> tuple[bool, Floats, Curvature
 def lone_separators(likelihood: Likelihood) -> Indices:
     """The columns that separate by themselves: a threshold has whole classes on either side."""
     classes = likelihood.totals.shape[1]
-    ends: Any = likelihood.data.reduce(partial(_class_ranges, classes), np.minimum)
+    ends = likelihood.data.reduce(partial(_class_ranges, classes), lambda a, b: np.minimum(a, b))
     low, high = ends[0], -ends[1]
     order = np.lexsort((high, low), axis=0)
     below = np.maximum.accumulate(np.take_along_axis(high, order, axis=0))
