@@ -213,7 +213,7 @@ def test_constant_and_repeated_columns_get_the_shortest_answer():
 
 
 def test_an_unfinished_run_says_so(monkeypatch):
-    monkeypatch.setattr("lineal.fitting.descent_outcome._MOST_EPOCHS", 2000)
+    monkeypatch.setattr("lineal.fitting.descent.outcome._MOST_EPOCHS", 2000)
     X, y = raw_problem()
     with pytest.warns(UserWarning, match="did not converge in 3 epochs.*more epochs"):
         assert not Regressor(epochs=3).fit(X, y).converged_

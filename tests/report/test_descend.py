@@ -14,8 +14,8 @@ from lineal.cli import run
 from lineal.data.dataset import Dataset
 from lineal.data.sources import LocalSource
 from lineal.estimators.training import read_training
-from lineal.fitting.descent import descend
-from lineal.fitting.descent_settings import Settings
+from lineal.fitting.descent.run import descend
+from lineal.fitting.descent.settings import Settings
 
 HOUSES = ROOT / "examples" / "houses.csv"
 STUDY = {"hours": [2, 4, 6, 8], "score": [81, 93, 91, 97]}
@@ -86,7 +86,7 @@ def test_defaults_end_on_the_model_that_fit_finds(target):
 
 @pytest.mark.parametrize("batch", [None, 1, 64])
 def test_a_stream_of_parts_sorted_by_target_converges(batch, monkeypatch):
-    monkeypatch.setattr("lineal.fitting.descent._COLLECTED_CELLS", 0)
+    monkeypatch.setattr("lineal.fitting.descent.run._COLLECTED_CELLS", 0)
     rng = np.random.default_rng(0)
     X = rng.normal(3, 2, (3000, 3))
     X[:, 2] = X[:, 0] > 5

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from lineal.tables import files, text
+from lineal.tables.formats import files, text
 
 
 @pytest.fixture

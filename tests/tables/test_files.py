@@ -17,7 +17,7 @@ from support import SHARED, shared
 from table_support import encoded, learned, said
 
 from lineal.errors import DataError, LinealError
-from lineal.tables import text
+from lineal.tables.formats import text
 
 WILD = SHARED / "wild" / "expected.json"
 

@@ -10,8 +10,8 @@ from lineal.estimators.base import LinearModel, Regressor
 from lineal.estimators.classifier import Classifier
 from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training, read_training
-from lineal.fitting.descent import Progress, Run, descend, descend_further
-from lineal.fitting.descent_settings import Parameters, Settings
+from lineal.fitting.descent.run import Progress, Run, descend, descend_further
+from lineal.fitting.descent.settings import Parameters, Settings
 from lineal.solvers.descent.history import History
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.errors import ConvergenceError, LinealError, SeparationError
-from lineal.fitting import descent
-from lineal.fitting.descent_settings import TOLERANCE, Settings
+from lineal.fitting.descent import run as descent
+from lineal.fitting.descent.settings import TOLERANCE, Settings
 from lineal.fitting.fit import fit
 from lineal.fitting.request import Request
 from lineal.inference.sample import choose_rows

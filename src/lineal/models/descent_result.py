@@ -9,8 +9,8 @@ import numpy as np
 
 from lineal.data.rows import Rows
 from lineal.errors import DivergenceError, LinealError
-from lineal.fitting.descent_outcome import Outcome
-from lineal.fitting.descent_settings import Settings
+from lineal.fitting.descent.outcome import Outcome
+from lineal.fitting.descent.settings import Settings
 from lineal.models.model import Model
 from lineal.models.output import Destination, replacing
 from lineal.solvers.descent.history import History

@@ -14,7 +14,7 @@ from lineal.inference.uncertainty import Uncertainty
 from lineal.models.access import tell
 from lineal.solvers.losses import log_loss_for
 from lineal.solvers.result import Fit
-from lineal.tables.frames import library_of
+from lineal.tables.formats.frames import library_of
 from lineal.tables.notes import quote
 from lineal.tables.output import frame_like, write_csv
 from lineal.tables.replay import Replay, Scorable, Tally

@@ -10,8 +10,8 @@ from lineal.data.arrays import Indices
 from lineal.data.threads import parallel_map
 from lineal.tables.cells import Cells, cells_of
 from lineal.tables.evidence import Evidence
+from lineal.tables.formats.pieces import Reader, blaming
 from lineal.tables.notes import Note
-from lineal.tables.pieces import Reader, blaming
 
 # From this many rows, a frame's columns are worth a thread each.
 _THREADED_ROWS = 100_000

@@ -4,7 +4,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from lineal.tables.frames import library_of
+from lineal.tables.formats.frames import library_of
 
 # A spreadsheet runs a cell that starts so, unless it is just a number.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"

@@ -15,14 +15,14 @@ from lineal.errors import DataError
 from lineal.tables.cells import Texts
 from lineal.tables.chunks import Chunk, Recipe, Summary, parse
 from lineal.tables.evidence import Evidence
-from lineal.tables.files import Opener, find_paths
-from lineal.tables.frames import open_frame
+from lineal.tables.formats.files import Opener, find_paths
+from lineal.tables.formats.frames import open_frame
+from lineal.tables.formats.pieces import NotSplittable, Part, Reader
+from lineal.tables.formats.text import check_unchanged, stamp
 from lineal.tables.names import UNNAMED, Names
 from lineal.tables.notes import quote
-from lineal.tables.pieces import NotSplittable, Part, Reader
 from lineal.tables.schema import Column, Kind
 from lineal.tables.spec import Progress, ReadOptions
-from lineal.tables.text import check_unchanged, stamp
 
 
 class Table:

@@ -18,13 +18,13 @@ from typing import Any
 import polars as pl
 
 from lineal.errors import DataError
-from lineal.tables import text
-from lineal.tables.delimited import TextBlock
-from lineal.tables.frames import frame_reader
-from lineal.tables.layout import Layout, sniff
+from lineal.tables.formats import text
+from lineal.tables.formats.delimited import TextBlock
+from lineal.tables.formats.frames import frame_reader
+from lineal.tables.formats.layout import Layout, sniff
+from lineal.tables.formats.pieces import Part, Piece, blaming
 from lineal.tables.names import header_names
 from lineal.tables.notes import Note, count
-from lineal.tables.pieces import Part, Piece, blaming
 from lineal.tables.spec import ReadOptions
 
 # In a folder. Names that start with "_" or "." are the bookkeeping of the tools that write parts.
@@ -145,7 +145,7 @@ class Opener:
         return layout, sum(len(line) + 1 for line in head.split(b"\n")[: layout.header_lines])
 
     def _open_workbook(self, data: bytes, label: str) -> Part:
-        from lineal.tables.workbooks import sheet_as_csv
+        from lineal.tables.formats.workbooks import sheet_as_csv
 
         sheet, notes = sheet_as_csv(data, label, self.wanted, self.options.sheet)
         opener = replace(self, options=replace(self.options, separator=","))

@@ -7,9 +7,9 @@ import numpy as np
 from lineal.data.arrays import Floats
 from lineal.data.dataset import Dataset
 from lineal.data.threads import one_blas_thread
-from lineal.fitting.descent_outcome import MOST_PASSES, NEARLY, Outcome, Referee
-from lineal.fitting.descent_settings import Settings
-from lineal.fitting.descent_surface import Seen, surface_of, survey, tethered
+from lineal.fitting.descent.outcome import MOST_PASSES, NEARLY, Outcome, Referee
+from lineal.fitting.descent.settings import Settings
+from lineal.fitting.descent.surface import Seen, surface_of, survey, tethered
 from lineal.solvers.descent.epochs import automatic, textbook
 from lineal.solvers.descent.history import Recorder
 from lineal.solvers.descent.surface import Point, Surface

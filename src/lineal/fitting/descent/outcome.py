@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from lineal.errors import ConvergenceError, SeparationError
-from lineal.fitting.descent_settings import Settings
-from lineal.fitting.descent_surface import NARROW
+from lineal.fitting.descent.settings import Settings
+from lineal.fitting.descent.surface import NARROW
 from lineal.fitting.fit import fit
 from lineal.fitting.request import Request
 from lineal.solvers.descent.surface import Point, Surface

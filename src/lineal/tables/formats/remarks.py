@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from lineal.tables.layout import NUMERIC, Layout
+from lineal.tables.formats.layout import NUMERIC, Layout
 from lineal.tables.names import fold
 from lineal.tables.spelling import NO_NUMBER
 

@@ -9,9 +9,9 @@ from itertools import chain, pairwise
 from typing import IO
 
 from lineal.errors import DataError, LinealError
+from lineal.tables.formats.pieces import NotSplittable
 from lineal.tables.limits import MAX_LINE_BYTES
 from lineal.tables.notes import Note
-from lineal.tables.pieces import NotSplittable
 
 BLOCK_BYTES = 12 << 20
 HEAD_BYTES = 1 << 16

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lineal.data.arrays import Floats, Indices
-from lineal.tables.layout import Layout
+from lineal.tables.formats.layout import Layout
 from lineal.tables.spelling import read_bare, read_numbers
 
 _SUMS = (

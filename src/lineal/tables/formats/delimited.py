@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lineal.tables.layout import GAPS, SPACES, Layout, split
+from lineal.tables.formats.layout import GAPS, SPACES, Layout, split
+from lineal.tables.formats.pieces import Piece
+from lineal.tables.formats.remarks import BLANK, EMPTY, find_footers, find_remarks
+from lineal.tables.formats.totals import find_totals
 from lineal.tables.notes import Note, count, quote
-from lineal.tables.pieces import Piece
-from lineal.tables.remarks import BLANK, EMPTY, find_footers, find_remarks
 from lineal.tables.spelling import are_markers, read_bare
-from lineal.tables.totals import find_totals
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.tables.cells import own_categories
+from lineal.tables.formats.pieces import Part, Piece, Reader
 from lineal.tables.names import header_names
-from lineal.tables.pieces import Part, Piece, Reader
 
 # A frame is encoded whole up to this size, and beyond it slice by slice in each pass.
 _WHOLE_CELLS = 1 << 25

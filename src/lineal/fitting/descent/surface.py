@@ -8,7 +8,7 @@ from lineal.data.arrays import Floats
 from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments
-from lineal.fitting.descent_settings import Settings
+from lineal.fitting.descent.settings import Settings
 from lineal.fitting.scaling import Ranges, Scaling, columns_in, ranges_of, widest
 from lineal.solvers.descent.surface import Coordinates, Surface
 from lineal.solvers.losses import loss_for

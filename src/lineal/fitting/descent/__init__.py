@@ -1,0 +1,1 @@
+"""Gradient descent as the doors ask for it: settings, runs and how they end."""

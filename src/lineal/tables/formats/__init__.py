@@ -1,0 +1,1 @@
+"""Files and frames of every format, cut into pieces of named columns."""
