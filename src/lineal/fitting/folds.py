@@ -82,7 +82,8 @@ class Folds:
             self._labelled.map(partial(_select, uses)),
             data.cells * sum(sizes) // data.n,
         )
-        return Dataset.counted(source, sizes, data.p, data.targets, cells)
+        subset = Dataset.counted(source, sizes, data.p, data.targets, cells)
+        return replace(subset, on_device=data.on_device)
 
     @lazy
     def has_gaps(self) -> bool:
