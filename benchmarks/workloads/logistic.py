@@ -195,7 +195,7 @@ WORKLOADS = [
         path_objective,
         [
             Entrant("lineal", lineal_path),
-            Entrant("adelie", adelie_path, (1e-7, 1e-8, 1e-9, 1e-10), python="ADELIE_PYTHON"),
+            Entrant("adelie", adelie_path, TOLERANCES[5:], python="ADELIE_PYTHON"),
         ],
     ),
     Workload(
