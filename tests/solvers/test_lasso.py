@@ -10,9 +10,9 @@ from support import check_hard_case, hard_cases
 
 import lineal
 from lineal.fitting import linear
-from lineal.solvers import lasso
+from lineal.solvers.penalised import lasso
+from lineal.solvers.penalised.quadratic import minimise_quadratic
 from lineal.solvers.penalty import Penalty
-from lineal.solvers.quadratic import minimise_quadratic
 
 SHAPES = {"tall": (120, 12), "wide": (40, 150), "sparse": (90, 200), "tall sparse": (300, 15)}
 

@@ -143,3 +143,14 @@ def test_hundreds_of_levels_beside_numbers(intercept, ridge):
     assert len(fit.moments.lone) == 250
     np.testing.assert_allclose(fit.basis.root @ fit.basis.root.T, inverse, atol=1e-10)
     np.testing.assert_allclose(fit.coef[:, 0], inverse @ centred.T @ y, atol=1e-9)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_dummy_trap_is_found_despite_rounding_in_the_mean(seed, container):
+    rng = np.random.default_rng(seed)
+    codes, y = rng.integers(3, size=30_000), rng.normal(size=30_000)
+    model = LinearRegression().fit(container(np.eye(3)[codes]), y, np.full(30_000, rng.random()))
+    means = np.bincount(codes, y) / np.bincount(codes)
+    assert model.rank_ == 2
+    np.testing.assert_allclose(model.coef_, means - means.mean(), atol=1e-12)

@@ -52,7 +52,6 @@ def test_grid_search_over_a_pipeline_passes_weights(name, routing):
     step = name.lower()
     with sklearn.config_context(enable_metadata_routing=routing):
         if routing:
-            scaler.set_fit_request(sample_weight=False)
             model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         search = GridSearchCV(
             make_pipeline(scaler, model), {f"{step}__fit_intercept": [True]}, cv=2

@@ -12,11 +12,18 @@ class NotFittedError(LinealError, AttributeError):
     """The estimator has no model yet."""
 
 
+class _Requests(dict[tuple[str, str], Any]):
+    """The alias asked for each method's argument. scikit-learn's `clone` clones these too."""
+
+    def __sklearn_clone__(self) -> "_Requests":
+        return _Requests(self)
+
+
 class Protocol:
     """Subclasses are `@dataclass(eq=False, repr=False)`: their fields are their parameters."""
 
     _role: ClassVar[str]  # "regressor", "classifier" or "transformer"
-    _metadata_request: dict[tuple[str, str], Any]
+    _metadata_request: _Requests
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments."""
@@ -89,10 +96,8 @@ class Protocol:
     def _ask_for(self, method: str, aliases: dict[str, Any]) -> Self:
         for name in aliases.keys() - set(self._metadata_of(method)):
             raise LinealError(f"{type(self).__name__}.{method} takes no {name!r}.")
-        # scikit-learn's clone copies an attribute of this name.
-        self._metadata_request = getattr(self, "_metadata_request", {}) | {
-            (method, name): alias for name, alias in aliases.items()
-        }
+        asked = {(method, name): alias for name, alias in aliases.items()}
+        self._metadata_request = _Requests(getattr(self, "_metadata_request", {}) | asked)
         return self
 
     def _metadata_of(self, method: str) -> list[str]:

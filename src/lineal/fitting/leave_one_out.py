@@ -11,8 +11,8 @@ from lineal.data.rows import Rows
 from lineal.errors import DataError, LinealError
 from lineal.fitting.request import Request
 from lineal.fitting.tuning import choose, search
+from lineal.solvers.penalised.ridge import Digest
 from lineal.solvers.result import Curve, Fit
-from lineal.solvers.ridge import Digest
 
 if TYPE_CHECKING:
     from lineal.fitting.linear import LinearSample

@@ -30,11 +30,11 @@ from lineal.fitting.sample import Sample
 from lineal.fitting.scaling import Ranges, columns_in, ranges_of, widest
 from lineal.fitting.tuning import cross_validate
 from lineal.fitting.validation import validate
-from lineal.solvers import residuals
 from lineal.solvers.least_squares import least_squares
+from lineal.solvers.penalised import residuals
+from lineal.solvers.penalised.ridge import TallRidge, WideRidge
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Fit, Path
-from lineal.solvers.ridge import TallRidge, WideRidge
 
 # The optimality asked of one fit, and of each fit of a path.
 _TOLERANCE, _PATH_TOLERANCE = 1e-12, 1e-9
@@ -151,7 +151,7 @@ class LinearSample(Sample):
         return least_squares(data, self.request.intercept, summed, moments)
 
     def _lasso(self, penalty: Penalty, alphas: Floats, tolerance: float) -> Path:
-        from lineal.solvers import lasso, shortcuts
+        from lineal.solvers.penalised import lasso, shortcuts
 
         problem = penalty, self.request.intercept, alphas, tolerance
         if not self.tall:

@@ -113,7 +113,10 @@ def find_basis(data: Dataset, moments: Moments, intercept: bool, l2: Floats | No
     constant = norms[own] == 0
     null, pending, own = pending[:, constant], pending[:, ~constant], own[~constant]
     while len(own):
-        overlap, gram = data.reduce(partial(projected_products, origin, shift, pending), add_each)
+        measure = partial(_remainders, origin, shift, pending)
+        overlap, gram, totals = data.reduce(measure, add_each)
+        # The mean has the rounding of a long sum, which must not pass for a remainder.
+        gram -= intercept * np.outer(totals, totals) / moments.weight
         along = root.T @ overlap
         pending = pending - root @ along
         measured, gram = gram.diagonal(), gram - along.T @ along
@@ -201,15 +204,15 @@ def _settle(gram: Floats, norms: Floats) -> tuple[Floats, Floats, Indices]:
     return root, rest, others
 
 
-def projected_products(
-    origin: Floats, shift: Floats, vectors: Floats, rows: Rows
-) -> tuple[Floats, ...]:
-    """XᵀWZ and ZᵀWZ for Z = X·vectors, with X taken about `origin + shift`."""
+def _remainders(origin: Floats, shift: Floats, vectors: Floats, rows: Rows) -> tuple[Floats, ...]:
+    """XᵀWZ, ZᵀWZ and 1ᵀWZ for Z = X·vectors, with X taken about `origin + shift`."""
     overlap, gram = np.zeros_like(vectors), np.zeros((vectors.shape[1],) * 2)
+    totals = np.zeros(vectors.shape[1])
     for tile in rows.tiles(max(rows.X.tile_rows, 4 * vectors.shape[1])):
         X = tile.X.minus(origin)
         z = X.dot(vectors) - beside(shift @ vectors, tile.y)
         weighted = tile.weighted(z)
-        overlap += X.tdot(weighted) - np.outer(shift, to_host(namespace(z).sum(weighted, axis=0)))
+        totals += to_host(namespace(z).sum(weighted, axis=0))
+        overlap += X.tdot(weighted)
         gram += to_host(z.mT @ weighted)
-    return overlap, gram
+    return overlap - np.outer(shift, totals), gram, totals

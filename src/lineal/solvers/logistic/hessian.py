@@ -125,7 +125,7 @@ class Hessian:
     @lazy
     def _for_descent(self) -> tuple[Floats, Floats, Any]:
         """The Hessian of the centred columns and the intercept, its norms, and its solver."""
-        from lineal.solvers.quadratic import Quadratic
+        from lineal.solvers.penalised.quadratic import Quadratic
 
         p, products = self.moments.p, self.moments.about(self._intercept)[1]
         if self._outputs == 1:

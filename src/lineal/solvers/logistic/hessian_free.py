@@ -83,7 +83,7 @@ class Coordinates:
 
     def step(self, coef: Floats, gradient: Floats, penalty: Penalty, accuracy: float) -> Floats:
         """See `Curvature`. The gradient is taken from the rows."""
-        from lineal.solvers.lasso import minimise_weighted
+        from lineal.solvers.penalised.lasso import minimise_weighted
 
         likelihood, rows, k = self._likelihood, self._rows, coef.shape[1]
         z = likelihood.at(coef).linear(rows.X)

@@ -15,9 +15,9 @@ from lineal.solvers.logistic.hessian import MOST_SHARING
 from lineal.solvers.logistic.likelihood import Likelihood, Point
 from lineal.solvers.logistic.newton import PILOT_TOLERANCE, Newton
 from lineal.solvers.logistic.search import FEW, Solution
+from lineal.solvers.penalised.working_set import follow_path
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Path
-from lineal.solvers.working_set import follow_path
 
 # A batch of alphas reaches down to this share of its first.
 _SPAN = 0.4

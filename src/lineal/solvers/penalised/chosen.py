@@ -14,8 +14,8 @@ from lineal.data.moments import is_constant
 from lineal.data.rows import Rows
 from lineal.data.sparse import SparseBlock
 from lineal.data.threads import parallel_map
-from lineal.solvers import sparse_kernels
 from lineal.solvers.basis import far_origin
+from lineal.solvers.penalised import sparse_kernels
 
 # The cells that one thread multiplies at a time.
 _RUN_CELLS = 1 << 18

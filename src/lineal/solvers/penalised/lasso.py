@@ -20,13 +20,13 @@ from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.threads import one_blas_thread
 from lineal.errors import ConvergenceError
-from lineal.solvers.chosen import Chosen
+from lineal.solvers.penalised.chosen import Chosen
+from lineal.solvers.penalised.quadratic import Quadratic
+from lineal.solvers.penalised.residuals import centred, pull_from_rows
+from lineal.solvers.penalised.sparse_kernels import sweep_columns
+from lineal.solvers.penalised.working_set import follow_path
 from lineal.solvers.penalty import Penalty
-from lineal.solvers.quadratic import Quadratic
-from lineal.solvers.residuals import centred, pull_from_rows
 from lineal.solvers.result import Path
-from lineal.solvers.sparse_kernels import sweep_columns
-from lineal.solvers.working_set import follow_path
 
 # Up to this many columns, cross-products take over from a descent that needs too many sweeps.
 _MOST_GRAM_COLUMNS = 10_000

@@ -16,10 +16,10 @@ from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
 from lineal.data.threads import one_blas_thread
 from lineal.errors import NotFiniteError
-from lineal.solvers.lasso import path_from_moments
+from lineal.solvers.penalised.lasso import path_from_moments
+from lineal.solvers.penalised.quadratic import minimise_quadratic
+from lineal.solvers.penalised.residuals import pull_from_rows
 from lineal.solvers.penalty import Penalty
-from lineal.solvers.quadratic import minimise_quadratic
-from lineal.solvers.residuals import pull_from_rows
 from lineal.solvers.result import Path
 
 # Beyond this share of the columns, gathering some costs as much as multiplying all.

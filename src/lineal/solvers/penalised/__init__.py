@@ -1,0 +1,1 @@
+"""Ridge paths, the lasso and the elastic net."""
