@@ -60,22 +60,33 @@ def fit_wide(data: Dataset, intercept: bool, l2: Floats | None) -> Fit | None:
     return Fit(coef, constant, method, has_intercept=intercept, rank=None if ridge else rank)
 
 
+def row_products(A: Any) -> Floats:
+    """A·Aᵀ, on all threads."""
+    if not isinstance(A, np.ndarray):
+        return (A @ A.T).toarray()
+    slabs = np.array_split(A, 2 * (A.shape[1] // max(8 * len(A), 4096)) or 2, axis=1)
+    return LocalSource.of(slabs).reduce(lambda slab: slab @ slab.T)
+
+
+def trusty_cholesky(matrix: Floats, condition: float) -> Floats | None:
+    """The lower factor, unless the matrix has a larger condition number than this."""
+    factor, failed = dpotrf(matrix, lower=1)
+    if failed or dpocon(factor, np.abs(matrix).sum(axis=0).max(), "L")[0] * condition < 1:
+        return None
+    return factor
+
+
 def _without(directions: Floats, values: Floats) -> Floats:
     return values - directions @ (directions.T @ values)
 
 
 def _by_row_products(A: Any, target: Floats, removed: Floats, ridge: bool) -> Floats | None:
     """w = Aᵀ(AAᵀ + ridge·I)⁻¹ target, unless that matrix is ill-conditioned."""
-    if isinstance(A, np.ndarray):
-        slabs = np.array_split(A, 2 * (A.shape[1] // max(8 * len(A), 4096)) or 2, axis=1)
-        products = LocalSource.of(slabs).reduce(lambda slab: slab @ slab.T)
-    else:
-        products = (A @ A.T).toarray()
+    products = row_products(A)
     size = products.diagonal().mean() + ridge
     products = _without(removed, _without(removed, products).T) + size * removed @ removed.T
     products[np.diag_indices_from(products)] += ridge
-    factor, failed = dpotrf(products, lower=1)
-    if failed or dpocon(factor, np.abs(products).sum(axis=0).max(), "L")[0] * _CONDITION < 1:
+    if (factor := trusty_cholesky(products, _CONDITION)) is None:
         return None
     coef, dual = np.zeros((A.shape[1], target.shape[1])), np.zeros_like(target)
     for _ in range(3):
