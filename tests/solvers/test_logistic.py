@@ -170,7 +170,7 @@ def test_paths(n, p, classes, l1_ratio):
     coefs = path.coef[:, None] if classes == 2 else path.coef.swapaxes(1, 2)
     for alpha, coef, level in zip(path.alphas * weights.sum(), coefs, path.intercept, strict=True):
         strengths = alpha * l1_ratio, alpha * (1 - l1_ratio)
-        assert violation(X, y, weights, coef, level, *strengths) < 1e-7
+        assert violation(X, y, weights, coef, level, *strengths) < 1e-8
     assert path.coef[0].any() == (l1_ratio == 0)
     assert path.coef[1].any()
 
@@ -201,3 +201,11 @@ def test_a_column_that_the_sample_never_sees(settings):
     sample = likelihood.Likelihood.of(data, BinaryLoss(), True, class_totals(data, 2)).sample
     assert not sample.data.collect().X.matrix()[:, 0].any()
     assert check(LogisticRegression(**settings), X, y, weights, 1e-7).coef_[0, 0] > 0
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("unit", [1, 1e7])
+def test_wide_ridge_where_one_column_dwarfs_the_others(unit, intercept):
+    X, y, weights = problem(30, 300)
+    X[:, 0] *= unit
+    check(LogisticRegression(fit_intercept=intercept), X, y, weights)

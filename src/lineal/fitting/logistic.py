@@ -28,8 +28,8 @@ from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Fit, Path
 
 # How far a fit may end from the minimum, as `Solution.optimality`: where passes cost next to
-# nothing, and on larger data. Each alpha of a path may end so many times further.
-_SMALL_CELLS, _SMALL_TOLERANCE, _TOLERANCE, _PATH_SLACK = 1 << 20, 1e-10, 1e-7, 1e3
+# nothing, and on larger data; for one fit, and for each alpha of a path.
+_SMALL_CELLS, _SMALL_TOLERANCES, _TOLERANCES = 1 << 20, (1e-10, 1e-8), (1e-7, 1e-4)
 # A fold's rows are copied for a path up to this size; larger ones are picked anew in each pass.
 _KEPT_CELLS = 1 << 23
 _MOST_NAMED = 8
@@ -65,7 +65,7 @@ class LogisticSample(Sample):
 
     def path(self, penalty: Penalty, alphas: Floats) -> Path:
         data = self.data.keep() if self.data.cells <= _KEPT_CELLS else self.data
-        return self._solve(data, penalty, alphas, _PATH_SLACK * self._tolerance)[0]
+        return self._solve(data, penalty, alphas, self._tolerances[1])[0]
 
     def loss(self, path: Path) -> Floats:
         loss, intercept = log_loss_for(self.request.classes), self.request.intercept
@@ -84,7 +84,7 @@ class LogisticSample(Sample):
                 f"Firth's method needs fewer columns than rows, and under {MOST_COEFFICIENTS:,}; "
                 f"here are {self.data.p:,} and {self.data.n:,}. Use a lasso or ridge penalty."
             )
-        solve = partial(self._solve, self.data, penalty, np.array([alpha]), self._tolerance)
+        solve = partial(self._solve, self.data, penalty, np.array([alpha]), self._tolerances[0])
         try:
             path, loss = solve(firth)
         except SeparationError as error:
@@ -131,9 +131,9 @@ class LogisticSample(Sample):
         return self.request.classes == 2 and self.data.p < min(self.data.n, MOST_COEFFICIENTS)
 
     @property
-    def _tolerance(self) -> float:
+    def _tolerances(self) -> tuple[float, float]:
         work = max(self.data.cells, 100 * self.data.p) * self._outputs
-        return _SMALL_TOLERANCE if work <= _SMALL_CELLS else _TOLERANCE
+        return _SMALL_TOLERANCES if work <= _SMALL_CELLS else _TOLERANCES
 
     def _likelihood(self, data: Dataset) -> Likelihood:
         """Of the classes that are present."""
@@ -159,7 +159,7 @@ class LogisticSample(Sample):
         penalised = alphas[:0] if penalty.free.all() else alphas[alphas > 0]
         solutions: list[Solution] = []
         # Idle BLAS threads spin, and would slow the next pass.
-        threaded = len(likelihood.data.sizes) > 1 or 30 < data.p < 600
+        threaded = len(likelihood.data.sizes) > 1 or (data.p > 30 and min(data.n, data.p) <= 600)
         with one_blas_thread() if threaded else nullcontext():
             if len(penalised):
                 start = self._start(likelihood, penalty)
@@ -181,7 +181,7 @@ class LogisticSample(Sample):
 
     def _plain(self, likelihood: Likelihood, columns: np.ndarray | None = None) -> Solution:
         try:
-            return fit_unpenalised(likelihood, self._tolerance)
+            return fit_unpenalised(likelihood, self._tolerances[0])
         except SeparationError as error:
             found = error.columns if columns is None else columns[list(error.columns)].tolist()
             message = self._separation(found, penalised=columns is not None)

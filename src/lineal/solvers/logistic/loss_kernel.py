@@ -6,7 +6,7 @@ import numpy as np
 
 from lineal.data.arrays import Floats
 from lineal.data.blocks import Block, DenseBlock
-from lineal.data.cross_kernel import _prefetch as prefetch
+from lineal.data.cross_kernel import prefetch
 from lineal.data.jit import REORDER, kernel
 from lineal.data.rows import Rows
 

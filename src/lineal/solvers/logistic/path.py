@@ -1,5 +1,6 @@
 """Penalised fits at descending alphas. Neighbouring alphas share their passes and their Hessian."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -18,11 +19,14 @@ from lineal.solvers.logistic.search import FEW, Solution
 from lineal.solvers.penalised.working_set import follow_path
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Path
+from lineal.solvers.wide import row_products, trusty_cholesky
 
 # A batch of alphas reaches down to this share of its first.
 _SPAN = 0.4
 # A basis of the rows costs about as much as one fit without it at this many rows.
-_ROW_SPACE_ROWS = 300
+_ROW_SPACE_ROWS = 1500
+# Up to this condition number, the rows' products give that basis to eight digits.
+_CONDITION = 1e8
 # The chosen columns of tall data are copied up to this many cells, and beyond that picked anew.
 _COPIED_CELLS = 1 << 23
 
@@ -130,17 +134,30 @@ def _in_row_space(
     X = (X if isinstance(X, np.ndarray) else X.toarray()) - centre
     loose, unit = X[:, free], 1 / np.sqrt(np.where(penalty.free, np.inf, penalty.l2))
     X *= unit
-    span, narrow = linalg.qr(X.T, mode="economic", overwrite_a=True, check_finite=False)
+    narrow, widen = _row_basis(X, likelihood.intercept)
     l2 = np.append(np.ones(data.n), np.zeros(len(free)))
-    reduced = Dataset.of(Rows(DenseBlock(np.hstack([narrow.T, loose])), rows.y, rows.weights))
+    reduced = Dataset.of(Rows(DenseBlock(np.hstack([narrow, loose])), rows.y, rows.weights))
     inner = replace(likelihood, data=reduced, origin=np.zeros(reduced.p))
     shift = centre - likelihood.origin
     first = np.vstack([np.zeros((data.n, start.shape[1])), start[free], start[-1]])
     first[-1] += shift @ start[:-1]
 
     def widened(solution: Solution) -> Solution:
-        coef = unit[:, None] * (span @ solution.coef[: data.n])
+        coef = unit[:, None] * widen(solution.coef[: data.n])
         coef[free] = solution.coef[data.n : -1]
         return replace(solution, coef=np.vstack([coef, solution.coef[-1] - shift @ coef]))
 
     return list(map(widened, fit_path(inner, Penalty(0 * l2, l2), alphas, first, tolerance)))
+
+
+def _row_basis(X: Floats, centred: bool) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """X in an orthonormal basis of its rows, and the way back for coefficients.
+
+    Centred rows are dependent, so they get a constant column, which the intercept keeps at zero.
+    """
+    products = row_products(X)
+    factor = trusty_cholesky(products + centred * products.trace() / len(X) ** 2, _CONDITION)
+    if factor is not None:
+        return factor, lambda coef: X.T @ linalg.solve_triangular(factor, coef, "T", lower=True)
+    span, narrow = linalg.qr(X.T, mode="economic", overwrite_a=True, check_finite=False)
+    return narrow.T, span.__matmul__
