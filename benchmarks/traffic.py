@@ -7,6 +7,7 @@ gets back from it; they do not grow with the rows in the part.
 from unittest.mock import patch
 
 import cloudpickle
+import numpy as np
 
 import lineal
 from benchmarks.workloads.cluster import make, on_cluster
@@ -49,7 +50,5 @@ if __name__ == "__main__":
     print("| Fit | Passes | Sent to a part, kB | Returned by a part, kB |\n|---|--:|--:|--:|")
     with client:
         for name, model in FITS.items():
-            parts, sent, returned = map(sum, zip(*traffic(model, X, y, client), strict=True))
-            print(
-                f"| {name} | {parts / chunks:.0f} | {sent / chunks / 1e3:.0f} | {returned / chunks / 1e3:.0f} |"
-            )
+            passes, sent, returned = np.sum(traffic(model, X, y, client), axis=0) / chunks
+            print(f"| {name} | {passes:.0f} | {sent / 1e3:.0f} | {returned / 1e3:.0f} |")

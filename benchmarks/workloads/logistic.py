@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks import generate
+from benchmarks import generate, glmnet
 from benchmarks.workload import Entrant, Workload
 
 TOLERANCES = (1e-2, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
@@ -61,7 +61,7 @@ def summed_objective(data, model):
 
 
 def path_objective(data, answer):
-    (X, y, alphas), (coef, intercept) = data, answer
+    (X, y, alphas), (coef, intercept) = data, answer() if callable(answer) else answer
     if len(intercept) < len(alphas):
         return np.full(len(alphas), np.inf)
     z = X @ coef.T + intercept
@@ -112,6 +112,10 @@ def adelie_path(data, tol):
         return found.betas.toarray(), found.intercepts
 
     return run
+
+
+def glmnet_path(data, threshold):
+    return glmnet.lasso_path("binomial", *data, threshold)
 
 
 CS = np.logspace(-4, 4, 10)
@@ -196,6 +200,7 @@ WORKLOADS = [
         [
             Entrant("lineal", lineal_path),
             Entrant("adelie", adelie_path, TOLERANCES[5:], python="ADELIE_PYTHON"),
+            Entrant("glmnet", glmnet_path, glmnet.THRESHOLDS),
         ],
     ),
     Workload(

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
-from benchmarks import generate
+from benchmarks import generate, glmnet
 from benchmarks.workload import Entrant, Workload
 
 TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-8)
@@ -94,6 +94,21 @@ def adelie_path(data, tol):
     return call
 
 
+def sklearn_centred_path(data, tol):
+    """Spared the centring that an intercept needs, which lineal still does."""
+    from sklearn.linear_model import lasso_path
+
+    X, y, alphas, _ = data
+    X, y = by_column(X - X.mean(axis=0)), y - y.mean()
+    options = {"precompute": True, "copy_X": False, "tol": tol, "max_iter": 10**6}
+    return lambda: lasso_path(X, y, alphas=alphas, **options)[1].T
+
+
+def glmnet_path(data, threshold):
+    call = glmnet.lasso_path("gaussian", *data[:3], threshold)
+    return lambda: partial(lambda fetch: fetch()[0], call())
+
+
 def elastic_net_cv(module, data, tol):
     from sklearn.model_selection import KFold
 
@@ -148,6 +163,8 @@ LINEAL = Entrant("lineal", lineal_path)
 GRAM = Entrant("scikit-learn, Gram", partial(sklearn_path, True), TOLERANCES)
 PLAIN = Entrant("scikit-learn", partial(sklearn_path, False), TOLERANCES)
 ADELIE = Entrant("adelie", adelie_path, (1e-7, 1e-8, 1e-9, 1e-10, 1e-12), python="ADELIE_PYTHON")
+CENTRED = Entrant("scikit-learn, Gram, X centred beforehand", sklearn_centred_path, TOLERANCES)
+GLMNET = Entrant("glmnet", glmnet_path, glmnet.THRESHOLDS)
 TUNED = [
     Entrant("lineal", partial(elastic_net_cv, "lineal")),
     Entrant("scikit-learn", partial(elastic_net_cv, SKLEARN), TOLERANCES),
@@ -179,12 +196,12 @@ KINDS = [
         "enet-cv": (10, {"n": 50_000, "p": 300} | MIXED),
         "enet-cv-small": (1, SMALL | MIXED),
     }),
-    ("Lasso path", objectives, [LINEAL, GRAM, ADELIE], {
-        "lasso-tall": (2, TALL),
+    ("Lasso path", objectives, [LINEAL, GRAM, CENTRED], {"lasso-tall": (2, TALL)}),
+    ("Lasso path", objectives, [LINEAL, GRAM, ADELIE, GLMNET], {
         "lasso-small": (1, SMALL),
         "lasso-correlated": (1, ALIKE),
     }),
-    ("Lasso path", objectives, [LINEAL, ADELIE], {
+    ("Lasso path", objectives, [LINEAL, ADELIE, GLMNET], {
         "lasso-wide": (2.5, WIDE),
         "lasso-sparse": (3, SPARSE),
     }),
