@@ -9,6 +9,7 @@
 The lasso's solvers load on demand, because they need Numba.
 """
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Self
@@ -30,8 +31,9 @@ from lineal.fitting.sample import Sample
 from lineal.fitting.scaling import Ranges, columns_in, ranges_of, widest
 from lineal.fitting.tuning import cross_validate
 from lineal.fitting.validation import validate
-from lineal.solvers.least_squares import least_squares
+from lineal.solvers.least_squares import BRIEF, least_squares
 from lineal.solvers.penalised import residuals
+from lineal.solvers.penalised.polish import polish
 from lineal.solvers.penalised.ridge import TallRidge, WideRidge
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Fit, Path
@@ -96,7 +98,9 @@ class LinearSample(Sample):
         """The ridge fits at these alphas, which weigh against the summed loss."""
         problem = penalty.l2, self.request.intercept, alphas
         if not self.tall and self.data.p > self.data.n:
-            return WideRidge(self.data.collect(), self.columns, *problem)
+            brief = self.data.n**2 * self.data.p < BRIEF
+            with one_blas_thread() if brief else nullcontext():
+                return WideRidge(self.data.collect(), self.columns, *problem)
         moments = self.moments
         with one_blas_thread():
             return TallRidge(self.data, moments, *problem)
@@ -118,11 +122,10 @@ class LinearSample(Sample):
         alpha, penalty = self.mean_alpha(request), self.penalty(request)
         now = penalty * alpha
         if now.smooth:
-            fit = self._least_squares(self.data, now.l2, vars(self).get("moments"))
+            l2 = now.l2 * self.weight if now.l2.any() else None
+            fit = least_squares(self.data, self.request.intercept, l2, vars(self).get("moments"))
         else:
             fit = self._lasso_fit(penalty, alpha)
-        if now.positive and not now.l1.any():
-            fit = self._polished(fit, now.l2)
         return replace(fit, alpha=alpha, l1_ratio=float(request.l1_ratios[0]))
 
     def split(self, folding: Folding) -> list[tuple[Self, Self]]:
@@ -146,10 +149,6 @@ class LinearSample(Sample):
         if ranges is not None:
             self.ranges = ranges
 
-    def _least_squares(self, data: Dataset, l2: Floats, moments: Moments | None) -> Fit:
-        summed = l2 * self.weight if l2.any() else None
-        return least_squares(data, self.request.intercept, summed, moments)
-
     def _lasso(self, penalty: Penalty, alphas: Floats, tolerance: float) -> Path:
         from lineal.solvers.penalised import lasso, shortcuts
 
@@ -169,38 +168,29 @@ class LinearSample(Sample):
 
     def _lasso_fit(self, penalty: Penalty, alpha: float) -> Fit:
         path = self._lasso(penalty, np.array([alpha]), _TOLERANCE)
-        pull, squares = self._pull_at(path.coef[0])
+        coef, intercept, penalty = path.coef[0], path.intercept[0], penalty * alpha
+        (pull, squares), moments = self._pull_at(coef), vars(self).get("moments")
+        gap = penalty.gap(coef, pull, squares)
+        for at in range(len(intercept)):
+            problem = self.data, moments, penalty, self.request.intercept
+            if better := polish(*problem, at, coef[:, at], pull[:, at]):
+                coef[:, at], intercept[at] = better
         return Fit(
-            path.coef[0],
-            path.intercept[0],
+            coef,
+            intercept,
             "coordinate descent",
             path.iterations,
             path.optimality,
             has_intercept=self.request.intercept,
-            moments=vars(self).get("moments"),
+            moments=moments,
             rss=squares * self.weight,
-            gap=(penalty * alpha).gap(path.coef[0], pull, squares),
+            gap=gap,
         )
 
     def _pull_at(self, coef: Floats) -> tuple[Floats, Floats]:
         if self.tall and not self._moments_cost_much:
             return residuals.pull_from_moments(self.moments, self.request.intercept, coef)
         return residuals.pull_from_rows(self.data.collect(), self.request.intercept, coef)
-
-    def _polished(self, fit: Fit, l2: Floats) -> Fit:
-        """On its positive columns the fit is plain least squares, which loses no digits."""
-        coef, intercept = fit.coef.copy(), fit.intercept.copy()
-        rss = None if fit.rss is None else fit.rss.copy()
-        for target in np.flatnonzero(coef.any(axis=0)):
-            (used,) = np.nonzero(coef[:, target])
-            data = self.data.map(partial(_narrowed, used, int(target)))
-            data = replace(data, p=len(used), targets=1, cells=data.cells * len(used) // data.p)
-            exact = self._least_squares(data, l2[used], None)
-            if exact.coef.min() > 0:
-                coef[used, target], intercept[target] = exact.coef[:, 0], exact.intercept[0]
-                if rss is not None and exact.rss is not None:
-                    rss[target] = exact.rss[0]
-        return replace(fit, coef=coef, intercept=intercept, rss=rss)
 
 
 def _summary(ranged: bool, rows: Rows) -> Summary:
@@ -209,7 +199,3 @@ def _summary(ranged: bool, rows: Rows) -> Summary:
 
 def _merged(left: Summary, right: Summary) -> Summary:
     return left[0] + right[0], left[1] and right[1] and widest(left[1], right[1])
-
-
-def _narrowed(columns: Indices, target: int, rows: Rows) -> Rows:
-    return Rows(rows.X.columns(columns), rows.y[:, target : target + 1], rows.weights)

@@ -21,6 +21,8 @@ from lineal.data.sources import add_each
 
 # A column is settled while this share of its variance is its own.
 _APART = 1e-6
+# Past this inflation, a ridge fit on many rows finds its dependencies for less than refining costs.
+_PENALTY_APART = 4e4
 # A remainder within this many roundings of the values it came from is no remainder.
 _ROUNDINGS = 8.0
 # Taking the origin from a column this many deviations away is exact.
@@ -101,6 +103,8 @@ def find_basis(data: Dataset, moments: Moments, intercept: bool, l2: Floats | No
         root = _inverse_cholesky(gram)
     if root is not None:
         inflation = (_lengths(root) * norms) ** 2
+        if l2 is not None and l2.any() and p * p < data.n and inflation.max() > _PENALTY_APART:
+            return _penalised(find_basis(data, moments, intercept), l2, norms)
         if inflation.max(initial=0.0) * _APART < 1:
             return Basis(centre, norms, root, np.empty((p, 0)), inflation)
     root, pending, own = _settle(gram, norms)

@@ -34,6 +34,8 @@ _MOST_REFINEMENTS = 6
 # Columns whose cross-products cost nothing, cost little beside a pass, and take gigabytes.
 _ALWAYS_DIRECT, _FEW_COLUMNS, _MOST_COLUMNS = 60, 600, 15_000
 _MOST_STEPS = 20_000
+# In algebra of fewer multiplications, NumPy's and SciPy's BLAS threads only wait for each other.
+BRIEF = 2e9
 
 
 def least_squares(
@@ -60,7 +62,8 @@ def least_squares(
             f"These {data.p:,} columns are too nearly dependent to solve by iteration, and a "
             f"direct solve takes at most {_MOST_COLUMNS:,}. Rescale them, or add a ridge penalty."
         )
-    return found or _direct(data, intercept, l2, moments)
+    with one_blas_thread() if data.n * data.p**2 < BRIEF else nullcontext():
+        return found or _direct(data, intercept, l2, moments)
 
 
 def _iterate(data: Dataset, intercept: bool, l2: Floats | None, wants_basis: bool) -> Fit | None:
