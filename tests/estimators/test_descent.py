@@ -304,3 +304,18 @@ def test_scikit_learns_checks(kind):
         for one in results
         if one["exception"] and one["status"] == "failed"
     ]
+
+
+@pytest.mark.parametrize("alpha", [0.0, 0.1, 100.0])
+@pytest.mark.parametrize("scale", [None, "standard"])
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_single_sparse_rows_make_the_dense_steps(classes, scale, alpha):
+    rng = np.random.default_rng(2)
+    X = rng.normal(1, 1, (500, 6)) * (rng.random((500, 6)) < 0.4)
+    y = np.digitize(X[:, 0] + X[:, 1], [0.5, 1.5][: classes - 1]) if classes else X[:, :2] + 1
+    options = {"learning_rate": 0.004, "batch_size": 1, "epochs": 3, "tol": None, "start": 3.0}
+    dense, thin = (
+        (Classifier if classes else Regressor)(alpha=alpha, scale=scale, **options).fit(rows, y)
+        for rows in (X, sparse.csr_array(X))
+    )
+    assert_model(thin, dense.coef_, dense.intercept_, rtol=1e-9)

@@ -12,13 +12,18 @@ from lineal.data.blocks import DenseBlock
 from lineal.data.device import take_rows
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
-from lineal.solvers.descent.row_kernel import gather, to_probabilities, update_by_batches
+from lineal.solvers.descent.row_kernel import (
+    gather,
+    to_probabilities,
+    update_by_batches,
+    update_by_sparse_rows,
+)
 from lineal.solvers.descent.surface import Point, Surface
 
 # Data too large for the cache is read in runs of rows, and a tile mixes many of them.
 _CACHED_ROWS, _LONGEST_RUN, _FEWEST_RUNS = 1 << 14, 32, 128
 # Tiles this many times the usual size repay handing them from thread to thread.
-_TILES = 3
+_TILES, _ONE_TILE_CELLS = 3, 1 << 20
 _NO_POSITIONS = np.empty(0, np.intp)
 
 
@@ -94,6 +99,7 @@ class _Walk:
     ) -> tuple[Floats, int]:
         """Other threads gather the next rows while this one updates."""
         state, size = state.copy(), min(_TILES * rows.X.tile_rows, len(rows))
+        size = len(rows) if rows.X.cells <= _ONE_TILE_CELLS else size
         spare: list[Floats] = []  # new memory for each tile would cost more than filling it
         tiles = LocalSource.of(_order(len(rows), size, seed))
         for tile, memory in tiles.results(partial(self._gather, rows, spare, size)):
@@ -103,6 +109,11 @@ class _Walk:
 
     def update(self, tile: tuple[Any, ...], state: Floats, waiting: int) -> int:
         """Change `state` in place."""
+        keep, threshold = self.rule[2:, :-1]
+        single = len(tile[2]) and self.batch == 1 and 0 < keep.min() == keep.max()
+        if single and not (self.momentum or threshold.any() or self.push.any()):
+            update_by_sparse_rows(*tile, self.logistic, self.rule, state)
+            return 0
         rule = self.logistic, self.batch, self.momentum, self.rule, self.push
         return update_by_batches(*tile, *rule, state, waiting)
 

@@ -78,6 +78,47 @@ def update_by_batches(
     return waiting
 
 
+@kernel(fastmath=REORDER)
+def update_by_sparse_rows(
+    cells: Floats, columns: Indices, offsets: Indices, targets: Floats, weights: Floats,
+    logistic: bool, rule: Floats, state: Floats,
+) -> None:  # fmt: skip
+    """The same for one row at a time and one `keep`, touching only the cells that a row stores.
+
+    Centring and shrinking move every coefficient, but all alike. So they are held apart, as
+    w = size · coef + along · gain · centre, and put back at the end.
+    """
+    coef, p, centre, gain, keep = state[0], state.shape[2] - 1, rule[0], rule[1], rule[2, 0]
+    drift, fitted = gain * centre, np.empty((1, len(coef)))
+    offset, along, size = (coef * centre).sum(axis=1), np.zeros(len(coef)), 1.0
+    whole = (drift * centre).sum()
+    for row in range(len(targets)):
+        stored, overlap = range(offsets[row], offsets[row + 1]), 0.0
+        for at in stored:
+            overlap += cells[at] * drift[columns[at]]
+        for k in range(len(coef)):
+            total = 0.0
+            for at in stored:
+                total += cells[at] * coef[k, columns[at]]
+            fitted[0, k] = size * total + along[k] * overlap - offset[k] + coef[k, p]
+        if logistic:
+            to_probabilities(fitted)
+        size *= keep
+        for k in range(len(coef)):
+            slope = weights[row] * (fitted[0, k] - targets[row, k])
+            for at in stored:
+                coef[k, columns[at]] -= slope / size * gain[columns[at]] * cells[at]
+            coef[k, p] -= slope * gain[p]
+            along[k] = keep * along[k] + slope
+            offset[k] = keep * offset[k] + slope * (whole - overlap)
+        if size < 1e-100 or row == len(targets) - 1:
+            for k in range(len(coef)):
+                for j in range(p):
+                    coef[k, j] = size * coef[k, j] + along[k] * drift[j]
+                along[k] = 0.0
+            size = 1.0
+
+
 @kernel()
 def gather(values: Floats, rows: Indices, slots: Indices, origin: Floats, out: Floats) -> None:
     """`out[slots] = values[rows] − origin`, for any layout and with no copy in between."""
