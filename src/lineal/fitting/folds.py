@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices, beside, to_host
+from lineal.data.arrays import Array, Floats, Indices, beside, namespace, to_host
 from lineal.data.dataset import Dataset
 from lineal.data.lazy import lazy
 from lineal.data.rows import Rows
@@ -23,7 +23,7 @@ from lineal.fitting.request import Folding
 
 R = TypeVar("R")
 # A part, and the cell of each of its rows.
-Labelled = tuple[Rows, Indices]
+Labelled = tuple[Rows, Array]
 
 
 class Folds:
@@ -148,8 +148,9 @@ def _refilled(train: Dataset, test: Dataset) -> tuple[Dataset, Dataset]:
 
 
 def _select(uses: Indices, labelled: Labelled) -> Rows:
-    rows, cells = labelled
-    return rows.take(np.repeat(np.arange(len(rows)), uses[cells]))
+    (rows, cells), xp = labelled, namespace(labelled[1])
+    times = xp.take(beside(uses, cells), cells)
+    return rows.take(xp.repeat(xp.arange(len(rows), device=cells.device), times))
 
 
 def _summarise_cells(
@@ -166,14 +167,17 @@ def _merge_cells(merge: Callable[[R, R], R], left: Any, right: Any) -> Any:
 
 
 def _by_rank(folding: Folding, totals: Indices, rows: Rows, starts: Indices) -> Labelled:
-    places = np.empty(len(rows), np.intp)
-    codes = _class_codes(rows) if len(totals) > 1 else np.zeros_like(places)
-    for code, before in enumerate(totals.cumsum() - totals):
-        (at,) = np.nonzero(codes == code)
-        places[at] = before + shuffled_ranks(
-            starts[code], len(at), totals[code], folding.seed, 2 * code
-        )
-    return rows, places % folding.count
+    """Folds are drawn class by class, and then put in the rows' order where the labels are."""
+    counts = _count_classes(len(totals), rows) if len(totals) > 1 else [len(rows)]
+    places = [
+        before + shuffled_ranks(starts[code], counts[code], totals[code], folding.seed, 2 * code)
+        for code, before in enumerate(totals.cumsum() - totals)
+    ]
+    cells, xp = np.concatenate(places) % folding.count, namespace(rows.y)
+    if len(totals) == 1:
+        return rows, cells
+    by_class = xp.argsort(xp.astype(rows.y[:, 0], xp.int16), stable=True)
+    return rows, xp.take(beside(cells, rows.y), xp.argsort(by_class, stable=True))
 
 
 def _by_position(edges: Indices, rows: Rows, start: int) -> Labelled:
@@ -192,16 +196,18 @@ def _itself(labelled: Labelled) -> Labelled:
     return labelled
 
 
-def _class_codes(rows: Rows) -> Indices:
-    return to_host(rows.y)[:, 0].astype(np.intp)
-
-
 def _count_classes(classes: int, rows: Rows) -> Indices:
-    return np.bincount(_class_codes(rows), minlength=classes)
+    return _count_codes(classes, rows.y[:, 0])
 
 
 def _count_cells(count: int, labelled: Labelled) -> Indices:
-    return np.bincount(labelled[1], minlength=count)
+    return _count_codes(count, labelled[1])
+
+
+def _count_codes(count: int, codes: Array) -> Indices:
+    if isinstance(codes, np.ndarray):
+        return np.bincount(codes.astype(np.intp, copy=False), minlength=count)
+    return np.array([int(namespace(codes).count_nonzero(codes == code)) for code in range(count)])
 
 
 def _count_groups(rows: Rows) -> Indices:
