@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from exact import rational, solve
 from scipy import sparse
 from sklearn import linear_model, model_selection
 from sklearn.utils.estimator_checks import check_estimator
@@ -156,3 +157,50 @@ def test_a_bad_cell_is_named(name, p, contain, bad, words):
 def test_bad_settings_are_named(model, words):
     with pytest.raises(lineal.LinealError, match=words):
         model.fit(X, y)
+
+
+def exact_with_signs(X, y, l1, l2, signs):
+    """The elastic net's minimiser in rational arithmetic, if no coefficient is zero."""
+    X, y = rational(X), rational(y)
+    X = X - X.mean(axis=0)
+    gram = X.T @ X / len(y) + np.diag(rational(np.full(X.shape[1], l2)))
+    coef = solve(gram, X.T @ y / len(y) - rational(l1 * signs)).astype(float)
+    assert (np.sign(coef) == signs).all()
+    return coef
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("unit", [1e4, 1e7, 1e12])
+def test_the_elastic_net_shares_large_duplicates_equally(unit, container):
+    twins = np.column_stack([X[:, 0] * unit, X[:, 1], X[:, 0] * -unit])
+    target = X[:, 0] + X[:, 1] + y / 100
+    want = exact_with_signs(twins, target, 0.005, 0.005, np.array([1.0, 1, -1]))
+    model = lineal.ElasticNet(0.01).fit(container(twins), target)
+    np.testing.assert_allclose(model.coef_, want, rtol=1e-9)
+
+
+def test_a_faint_lasso_on_powers_of_a_year():
+    year = np.arange(1990.0, 2020)
+    powers, target = year[:, None] ** [1, 2, 3], ((year - 2005) / 9) ** 3 + np.sin(year) / 10
+    want = exact_with_signs(powers, target, 1e-10, 0.0, np.array([1.0, -1, 1]))
+    np.testing.assert_allclose(lineal.Lasso(1e-10).fit(powers, target).coef_, want, rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector y")
+@pytest.mark.parametrize("name", ["Ridge", "Lasso", "LassoCV"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_shapes_for_a_column_of_targets(name, intercept):
+    options = {"fit_intercept": intercept} | ({"cv": FOLDS, "alphas": GRID} if "CV" in name else {})
+    ours, theirs = (
+        getattr(module, name)(**options).fit(X, Y[:, :1] if "CV" in name else Y)
+        for module in (lineal, linear_model)
+    )
+    for attribute in ("coef_", "intercept_", "n_iter_"):
+        assert np.shape(getattr(ours, attribute)) == np.shape(getattr(theirs, attribute))
+
+
+@pytest.mark.parametrize("value", ["False", np.ones(2), 2.5])
+@pytest.mark.parametrize("setting", ["fit_intercept", "positive", "one_se", "scale", "scoring"])
+def test_a_setting_of_the_wrong_kind_is_named(setting, value):
+    with pytest.raises(lineal.LinealError, match=setting):
+        lineal.RidgeCV(**{setting: value}).fit(X, y)

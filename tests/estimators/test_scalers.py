@@ -70,3 +70,11 @@ def test_a_pipeline_is_the_same_as_the_scale_option(scale, kind):
     )
     assert pipeline[0].transform(frame).index[0] == 5
     assert pipeline[-1].feature_names_in_.tolist() == list("abcd")
+
+
+@pytest.mark.parametrize("name", ["StandardScaler", "MinMaxScaler"])
+def test_many_rows_are_scaled_in_runs(name):
+    many = np.random.default_rng(1).normal(3, 2, (200_003, 3))
+    many[1, 0], many[-1, 1], many[500, 2] = 50, -50, np.nan
+    want = getattr(preprocessing, name)().fit_transform(many)
+    np.testing.assert_allclose(getattr(lineal, name)().fit_transform(many), want, atol=1e-12)

@@ -1,5 +1,6 @@
 """What all estimators share: remembering the columns, predicting and scoring."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,10 +13,10 @@ from lineal.data.threads import parallel_map
 from lineal.errors import DataError
 from lineal.estimators import inputs
 from lineal.estimators.protocol import Protocol
-from lineal.estimators.training import Training, is_dask
+from lineal.estimators.training import Training, is_dask, read_training
 from lineal.solvers.result import Fit
 
-_PREDICT_CELLS = 1 << 20
+_PREDICT_CELLS, _PREDICT_ROWS = 1 << 20, 1 << 15
 
 
 class Estimator(Protocol):
@@ -66,38 +67,45 @@ class LinearModel(Estimator):
     coef_: Floats
     intercept_: Any
 
-    def _linear_predictor(self, X: Any) -> Array:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, more: bool = False, classes: Any = None
+    ) -> Training:
+        """The checked rows. `more` rows must have the columns of any that were fitted before."""
+        self._check_flags()
+        more, classify = more and self.__sklearn_is_fitted__(), self._role == "classifier"
+        training = read_training(
+            self._line_up(X) if more else X, y, sample_weight, classify, classes
+        )
+        if more:
+            self._check_width(training.data.p)
+            training.labels = self._labels
+        return training
+
+    def _outputs(self, X: Any, finish: Callable[[Array], Array] = lambda z: z) -> Array:
+        """`finish` of the linear predictor, which on many rows it gets while that is in cache."""
+        self._require_fitted()
         if is_dask(X):
-            X = self._line_up(X)
-            X = (X.to_dask_array(lengths=True) if hasattr(X, "to_dask_array") else X).rechunk(
-                {1: -1}
-            )
-            shape = (
-                {"drop_axis": 1}
-                if self.coef_.ndim == 1
-                else {"chunks": (X.chunks[0], len(self.coef_))}
-            )
-            return X.map_blocks(self._linear_predictor, meta=np.empty(0), **shape)
+            X, like = self._line_up(X), finish(np.zeros((1, *self.coef_.shape[:-1])))
+            X = X.to_dask_array(lengths=True) if hasattr(X, "to_dask_array") else X
+            shape = {"drop_axis": 1} if like.ndim == 1 else {"chunks": (X.chunks[0], like.size)}
+            outputs = partial(self._outputs, finish=finish)
+            return X.rechunk({1: -1}).map_blocks(outputs, meta=like[:0], **shape)
         block = self._block(X)
-        predict = partial(_affine, self.coef_.T, self.intercept_)
-        if isinstance(block, DenseBlock) and block.cells > 2 * _PREDICT_CELLS:
-            step = _PREDICT_CELLS // block.shape[1] + 1
-            out = np.empty((block.shape[0], *self.coef_.shape[:-1]))
 
-            def fill(rows: slice) -> bool:
-                out[rows], finite = predict(block.take(rows))
-                return finite
+        def of(part: Block) -> Array:
+            with np.errstate(all="ignore"):
+                z = part.dot(self.coef_.T)
+                z += beside(self.intercept_, z)
+            if not namespace(z).all(namespace(z).isfinite(z)):  # a bad cell shows in its output
+                rows = Rows(block, np.empty((block.shape[0], 0)))
+                message = inputs.find_non_finite(self._labels, rows)
+                raise DataError(message or "The predictions overflow.")
+            return finish(z)
 
-            runs = (slice(at, at + step) for at in range(0, len(out), step))
-            finite = all(parallel_map(fill, runs))
-        else:
-            out, finite = predict(block)
-        if not finite:
-            message = inputs.find_non_finite(
-                self._labels, Rows(block, np.empty((block.shape[0], 0)))
-            )
-            raise DataError(message or "The predictions overflow.")
-        return out
+        if not isinstance(block, DenseBlock) or block.cells <= 2 * _PREDICT_CELLS:
+            return of(block)
+        step = min(_PREDICT_CELLS // block.shape[1] + 1, _PREDICT_ROWS)
+        return by_runs(lambda rows: of(block.take(rows)), block.shape[0], step)
 
 
 class Regressor(LinearModel):
@@ -110,10 +118,11 @@ class Regressor(LinearModel):
         self._learn_columns(training.data.p, training.labels)
         self.coef_ = fit.coef[:, 0] if training.one_target else fit.coef.T
         self.intercept_ = fit.intercept[0] if training.one_target else fit.intercept
+        self.intercept_ = self.intercept_ if fit.has_intercept else 0.0
 
     def predict(self, X: Any) -> Array:
         """The fitted value of each row."""
-        return self._linear_predictor(X)
+        return self._outputs(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The centred R², averaged over the targets."""
@@ -127,10 +136,13 @@ def to_numpy(values: Any) -> np.ndarray:
     return to_host(values) if inputs.is_on_device(values) else np.asarray(values)
 
 
-def _affine(coef: Floats, intercept: Any, block: Block) -> tuple[Array, bool]:
-    """The outputs, and whether all are finite: a bad cell shows in its row's output."""
-    with np.errstate(all="ignore"):
-        out = block.dot(coef)
-        out += beside(intercept, out)
-    xp = namespace(out)
-    return out, bool(xp.all(xp.isfinite(out)))
+def by_runs(function: Callable[[slice], np.ndarray], n: int, step: int) -> np.ndarray:
+    """`function` of each run of rows, computed on all cores into one array."""
+    like = function(slice(1))
+    out = np.empty((n, *like.shape[1:]), like.dtype)
+
+    def fill(start: int) -> None:
+        out[start : start + step] = function(slice(start, start + step))
+
+    list(parallel_map(fill, range(0, n, step)))
+    return out

@@ -1,6 +1,6 @@
 """What all classifiers share: labels, class weights, probabilities and accuracy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -12,7 +12,7 @@ from lineal.data.arrays import Array, Floats, beside, namespace, to_host
 from lineal.data.rows import Rows
 from lineal.errors import LinealError
 from lineal.estimators.base import LinearModel, to_numpy
-from lineal.estimators.training import Training, is_dask, read_training
+from lineal.estimators.training import Training
 from lineal.fitting.classes import check_labels, check_weights, class_totals
 from lineal.solvers.losses import log_loss_for
 from lineal.solvers.result import Fit
@@ -25,9 +25,11 @@ class Classifier(LinearModel):
     class_weight: Any
     classes_: np.ndarray
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Training:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, more: bool = False, classes: Any = None
+    ) -> Training:
         """The checked rows, with class weights applied. Given `classes`, some may be absent."""
-        training = read_training(X, y, sample_weight, classify=True, classes=classes)
+        training = super()._read(X, y, sample_weight, more, classes)
         assert training.classes is not None
         labels, data = training.classes.tolist(), training.data
         check_labels(labels, data.n if classes is None else 2 * len(labels))
@@ -52,39 +54,29 @@ class Classifier(LinearModel):
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class, or with more classes a score for each."""
-        z = self._linear_predictor(X)
+        z = self._outputs(X)
         return z[:, 0] if len(self.classes_) == 2 else z
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
-        z = self._linear_predictor(X)
-        choose = partial(_most_probable, self.classes_)
-        if is_dask(z):
-            return z.map_blocks(choose, drop_axis=1, meta=self.classes_[:0])
-        return choose(z)
+        self._require_fitted()
+        return self._outputs(X, partial(_most_probable, self.classes_))
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
         self._require_fitted()
-        return self._for_each_class(log_loss_for(len(self.classes_)).probabilities, X)
+        return self._outputs(X, log_loss_for(len(self.classes_)).probabilities)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The log of each class's probability, which stays finite where that rounds to zero."""
         self._require_fitted()
-        return self._for_each_class(log_loss_for(len(self.classes_)).log_probabilities, X)
+        return self._outputs(X, log_loss_for(len(self.classes_)).log_probabilities)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
         from lineal.metrics import accuracy_score
 
         return accuracy_score(y, to_numpy(self.predict(X)), sample_weight=sample_weight)
-
-    def _for_each_class(self, function: Callable[[Array], Array], X: Any) -> Array:
-        z = self._linear_predictor(X)
-        if is_dask(z):
-            chunks = z.chunks[0], len(self.classes_)
-            return z.map_blocks(function, chunks=chunks, meta=np.empty((0, 0)))
-        return function(z)
 
 
 def _class_factors(class_weight: Any, labels: list[Any], weights: Floats) -> Floats:

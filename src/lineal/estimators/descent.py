@@ -1,6 +1,5 @@
 """Gradient descent that keeps its history, and says so when it has not found the minimum."""
 
-import sys
 import warnings
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -8,8 +7,9 @@ from typing import Any, Self
 from lineal.errors import ConvergenceError, DataError, DivergenceError
 from lineal.estimators.base import LinearModel, Regressor
 from lineal.estimators.classifier import Classifier
+from lineal.estimators.protocol import sklearn_class
 from lineal.estimators.summaries import Summarised
-from lineal.estimators.training import Training, read_training
+from lineal.estimators.training import Training
 from lineal.fitting.descent.run import Progress, Run, descend, descend_further
 from lineal.fitting.descent.settings import Parameters, Settings
 from lineal.solvers.descent.history import History
@@ -26,11 +26,8 @@ class _Descent(Parameters, Summarised, LinearModel):
         settings = Settings(**{one.name: getattr(self, one.name) for one in fields(Settings)})
         data, classes = training.data, 0 if training.classes is None else len(training.classes)
         earlier = getattr(self, "_progress", None) if partial else None
-        if earlier is not None:
-            self._check_width(data.p)
-            if not classes and data.targets != earlier.theta.shape[1]:
-                raise DataError(f"y has {data.targets} targets, but had {earlier.theta.shape[1]}.")
-            training = replace(training, labels=self._labels)
+        if earlier is not None and not classes and data.targets != earlier.theta.shape[1]:
+            raise DataError(f"y has {data.targets} targets, but had {earlier.theta.shape[1]}.")
         if partial:
             run = descend_further(data, classes, settings, earlier)
         else:
@@ -41,9 +38,6 @@ class _Descent(Parameters, Summarised, LinearModel):
         self._progress: Progress = run.progress
         self.n_iter_, self.converged_ = run.fit.iterations, run.outcome == "converged"
         self.learning_rate_, self.stable_rate_ = run.rate, run.stable_rate
-
-    def _onward(self, X: Any) -> Any:
-        return self._line_up(X) if self.__sklearn_is_fitted__() else X
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -61,13 +55,13 @@ class GradientDescentRegressor(_Descent, Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Descend from `start`."""
-        with read_training(X, y, sample_weight) as training:
+        with self._read(X, y, sample_weight) as training:
             self._descend(training, partial=False)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on with more rows: for one epoch, or with the rate "auto" until they are fitted."""
-        with read_training(self._onward(X), y, sample_weight) as training:
+        with self._read(X, y, sample_weight, more=True) as training:
             self._descend(training, partial=True)
         return self
 
@@ -88,7 +82,7 @@ class GradientDescentClassifier(_Descent, Classifier):
         """Go on with more rows. The first call needs `classes` unless its rows hold them all."""
         known = getattr(self, "classes_", None)
         classes = known if classes is None else classes
-        with self._read(self._onward(X), y, sample_weight, classes) as training:
+        with self._read(X, y, sample_weight, True, classes) as training:
             assert training.classes is not None
             if known is not None and known.tolist() != training.classes.tolist():
                 raise DataError(f"classes must stay {known.tolist()}, as in the first call.")
@@ -110,5 +104,4 @@ def _complain(run: Run, flat: bool) -> None:
         raise DivergenceError(run.message, _history(run.progress, flat))
     if run.outcome == "failed":
         raise ConvergenceError(run.message)
-    exceptions = getattr(sys.modules.get("sklearn"), "exceptions", None)
-    warnings.warn(run.message, getattr(exceptions, "ConvergenceWarning", UserWarning), 4)
+    warnings.warn(run.message, sklearn_class("ConvergenceWarning"), 4)

@@ -6,7 +6,7 @@ from lineal.data.condensed import Condensed
 from lineal.data.moments import Moments
 from lineal.errors import DataError, LinealError
 from lineal.estimators.base import Regressor
-from lineal.estimators.training import Training, read_training
+from lineal.estimators.training import Training
 from lineal.fitting.fit import fit
 from lineal.fitting.request import Request
 from lineal.fitting.scaling import Ranges, ranges_of, widest
@@ -28,15 +28,11 @@ class Incremental(Regressor):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those of earlier calls, or of `fit`, and solve again."""
-        request, started = self._request(), self.__sklearn_is_fitted__()
-        with read_training(self._line_up(X) if started else X, y, sample_weight) as training:
-            data = training.data
-            if started:
-                self._check_width(data.p)
-                training.labels = self._labels
+        with self._read(X, y, sample_weight, more=True) as training:
+            request, data = self._request(), training.data
             seen = data.reduce(Condensed.of)
         ranges = data.reduce(ranges_of, widest) if request.scale == "minmax" else None
-        if started:
+        if self.__sklearn_is_fitted__():
             seen = self._earlier(request, data.targets) + seen
             ranges = ranges and self._ranges and widest(ranges, self._ranges)
         training.data, training.stands_for = seen.dataset(ranges), seen.n

@@ -10,9 +10,10 @@ from lineal.errors import LinealError
 from lineal.estimators.incremental import Incremental
 from lineal.estimators.inputs import is_sparse
 from lineal.estimators.summaries import Summarised
-from lineal.estimators.training import Training, read_training
+from lineal.estimators.training import Training
 from lineal.fitting.fit import fit
 from lineal.fitting.request import Request
+from lineal.inference.summary import check_se
 from lineal.solvers.result import Fit
 
 
@@ -29,8 +30,8 @@ class LinearRegression(Summarised, Incremental):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit one target or several. Weights are precision weights."""
-        with read_training(X, y, sample_weight) as training:
-            request = self._request(inference=self.se != "classical" or not is_sparse(X))
+        with self._read(X, y, sample_weight) as training:
+            request = self._request(inference=check_se(self.se) != "classical" or not is_sparse(X))
             self._adopt(fit(training.data, request), training)
         return self
 

@@ -17,6 +17,7 @@ import numpy as np
 from lineal.data.arrays import Floats
 from lineal.errors import LinealError
 from lineal.estimators.classifier import Classifier
+from lineal.estimators.protocol import score_with
 from lineal.estimators.splits import read_factors, read_folds, read_grid, read_list
 from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training
@@ -118,10 +119,7 @@ class LogisticRegressionCV(_Logistic):
         """What `scoring` gives, or else the share of rows whose class is predicted."""
         if self.scoring is None:
             return super().score(X, y, sample_weight)
-        from sklearn.metrics import get_scorer
-
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return get_scorer(self.scoring)(self, X, y, **weights)
+        return score_with(self.scoring, self, X, y, sample_weight)
 
     def _tune(self, sample: LogisticSample, training: Training) -> None:
         request, splits = sample.request, sample.split(sample.request.folding)

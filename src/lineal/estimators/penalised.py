@@ -15,7 +15,7 @@ from lineal.estimators.base import Regressor
 from lineal.estimators.incremental import Incremental
 from lineal.estimators.splits import read_factors, read_list
 from lineal.estimators.summaries import Summarised
-from lineal.estimators.training import Training, read_training
+from lineal.estimators.training import Training
 from lineal.fitting.linear import fit_linear
 from lineal.fitting.request import Request
 from lineal.solvers.result import Fit
@@ -44,7 +44,8 @@ class Penalised(Summarised, Regressor):
         super()._adopt(fit, training)
         if len(fit.intercept) == 1:  # flat even for a y of one column, as in scikit-learn
             self.coef_ = fit.coef[:, 0]
-        self.n_iter_, self.optimality_ = max(fit.iterations, 1), fit.optimality
+        self.n_iter_: Any = max(fit.iterations, 1)
+        self.optimality_ = fit.optimality
         gap = np.zeros(len(fit.intercept)) if fit.gap is None else fit.gap
         self.dual_gap_ = float(gap[0]) if len(gap) == 1 else gap
         self._keep_summary(fit, training, se=None)
@@ -59,7 +60,7 @@ class _AtOneAlpha(Penalised, Incremental):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit one target or several. Weights are precision weights."""
-        with read_training(X, y, sample_weight) as training:
+        with self._read(X, y, sample_weight) as training:
             self._adopt(self._solve(training), training)
         return self
 
@@ -102,6 +103,11 @@ class ElasticNet(_AtOneAlpha):
 
     def _request(self) -> Request:
         return self._request_with(alpha=_given(self.alpha), l1_ratios=(self.l1_ratio,))
+
+    def _adopt(self, fit: Fit, training: Training) -> None:
+        super()._adopt(fit, training)
+        if len(fit.intercept) > 1:
+            self.n_iter_ = [self.n_iter_] * len(fit.intercept)
 
 
 @dataclass(eq=False, repr=False)

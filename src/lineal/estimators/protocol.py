@@ -5,6 +5,8 @@ import sys
 from functools import cache
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from lineal.errors import LinealError
 
 
@@ -48,12 +50,18 @@ class Protocol:
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def _check_flags(self) -> None:
+        for name, default in _parameters(type(self).__init__).items():
+            value = getattr(self, name)
+            if isinstance(default, bool) and not (np.isscalar(value) and value in (True, False)):
+                raise LinealError(f"{name} must be True or False, not {value!r}.")
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            error = _not_fitted_error(getattr(sys.modules.get("sklearn"), "exceptions", None))
+            error = _not_fitted_error(sklearn_class("NotFittedError", None))
             raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def __sklearn_tags__(self) -> Any:
@@ -114,8 +122,19 @@ def _parameters(method: Any) -> dict[str, Any]:
 
 
 @cache
-def _not_fitted_error(sklearn_exceptions: Any) -> type[Exception]:
-    """Where scikit-learn is in use, the error is also the one that it catches."""
-    if sklearn_exceptions is None:
-        return NotFittedError
-    return type("NotFittedError", (NotFittedError, sklearn_exceptions.NotFittedError), {})
+def _not_fitted_error(theirs: Any) -> type[Exception]:
+    return type("NotFittedError", (NotFittedError, theirs), {}) if theirs else NotFittedError
+
+
+def sklearn_class(name: str, otherwise: Any = UserWarning) -> Any:
+    """scikit-learn's error or warning where it is in use, so that it can catch or filter ours."""
+    return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
+
+
+def score_with(scoring: Any, model: Any, X: Any, y: Any, weights: Any) -> float:
+    """What a scikit-learn scorer, or its name, gives."""
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
+        raise LinealError(f"scoring must be a scikit-learn scorer or its name, not {scoring!r}.")
+    return get_scorer(scoring)(model, X, y, **{} if weights is None else {"sample_weight": weights})

@@ -6,14 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from lineal.data.arrays import Floats
-from lineal.data.blocks import Block
+from lineal.data.blocks import TILE_CELLS, Block
 from lineal.data.columns import Columns
 from lineal.data.dataset import Dataset
 from lineal.data.moments import is_constant
 from lineal.data.rows import Rows
 from lineal.errors import DataError, LinealError, NotFiniteError
 from lineal.estimators import inputs
-from lineal.estimators.base import Estimator, to_numpy
+from lineal.estimators.base import Estimator, by_runs, to_numpy
 
 
 class _Scaler(Estimator):
@@ -85,6 +85,7 @@ class _Scaler(Estimator):
         return self
 
     def _checked(self, X: Any, fitted: bool) -> Block:
+        self._check_flags()
         if inputs.is_sparse(X) and not self._keeps_zeros():
             raise DataError(
                 "Shifting the columns would make sparse X dense. Use "
@@ -172,11 +173,12 @@ class MinMaxScaler(_Scaler):
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add rows to those seen so far."""
-        if np.shape(self.feature_range) != (2,) or not np.diff(self.feature_range) > 0:
+        ends = inputs.as_numbers(self.feature_range, "feature_range")
+        if ends.shape != (2,) or not ends[0] < ends[1]:
             raise LinealError(f"feature_range must be (low, high), not {self.feature_range}.")
         started = self.__sklearn_is_fitted__()
         values = self._checked(X, started).values  # type: ignore[attr-defined]
-        low, high = (end.reduce(values).astype(float) for end in (np.fmin, np.fmax))
+        low, high = (_extreme(end, values) for end in (np.fmin, np.fmax))
         if started:
             low, high = np.fmin(low, self.data_min_), np.fmax(high, self.data_max_)
         else:
@@ -200,6 +202,7 @@ class MinMaxScaler(_Scaler):
 
 # The weight of a column with no cells, which lets it merge without dividing zero by zero.
 _NO_WEIGHT = 1e-300
+_JOINED_ROWS = 256
 
 
 def _present_columns(rows: Rows) -> Any:
@@ -218,14 +221,28 @@ def _present_columns(rows: Rows) -> Any:
     return _present_columns(present) if len(present) else np.array([[_NO_WEIGHT], [0], [0]])
 
 
+def _extreme(end: np.ufunc, values: np.ndarray) -> Floats:
+    """NumPy reduces short rows slowly, so many are laid end to end first."""
+    n, p = values.shape
+    if values.flags.c_contiguous and n > _JOINED_ROWS:
+        joined = values[n % _JOINED_ROWS :].reshape(-1, _JOINED_ROWS * p)
+        values = np.vstack([values[: n % _JOINED_ROWS], end.reduce(joined).reshape(-1, p)])
+    return end.reduce(values).astype(float)
+
+
 def _affine(values: Any, shift: Any, scale: Floats, offset: Any) -> Any:
     dtype = np.float32 if values.dtype == np.float32 else np.float64
     if inputs.is_sparse(values):
         scaled = values.tocoo(copy=True)
         scaled.data = (scaled.data / scale[scaled.col]).astype(dtype)
         return scaled.asformat(values.format)
-    scaled = np.subtract(values, shift, dtype=np.float64)
-    scaled /= scale
-    if np.any(offset):
-        scaled += offset
-    return scaled.astype(dtype, copy=False)
+
+    def of(rows: slice) -> np.ndarray:
+        scaled = np.subtract(values[rows], shift, dtype=np.float64)
+        scaled /= scale
+        if np.any(offset):
+            scaled += offset
+        return scaled.astype(dtype, copy=False)
+
+    step = 2 * TILE_CELLS // len(scale) + 1
+    return by_runs(of, len(values), step) if len(values) > 4 * step else of(slice(None))

@@ -1,6 +1,5 @@
 """The arguments of `fit` as a dataset, whether they are in memory, on a device or on Dask."""
 
-import sys
 import warnings
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +17,7 @@ from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource, Source
 from lineal.errors import DataError, NotFiniteError
 from lineal.estimators import inputs
+from lineal.estimators.protocol import sklearn_class
 
 # X, y and the weights of one chunk, as the user holds them.
 Chunk = tuple[Any, Any, Any]
@@ -114,9 +114,8 @@ def _dask_chunks(X: Any, y: Any, weights: Any) -> Source[Chunk]:
 
 def _as_rows(classes: np.ndarray | None, chunk: Chunk) -> Rows:
     X, y, weights = chunk
-    return _rows_of(inputs.as_block(X), y if classes is None else _as_labels(y), weights, classes)[
-        0
-    ]
+    y = y if classes is None else _as_labels(y)
+    return _rows_of(inputs.as_block(X), y, weights, classes)[0]
 
 
 def _rows_of(X: Block, y: Any, weights: Any, classes: np.ndarray | None) -> tuple[Rows, bool]:
@@ -127,8 +126,7 @@ def _rows_of(X: Block, y: Any, weights: Any, classes: np.ndarray | None) -> tupl
 def _as_labels(y: Any) -> Array:
     y = y if inputs.is_on_device(y) else inputs.as_array(y, "y")
     if y.ndim == 2 and y.shape[1] == 1:
-        exceptions = getattr(sys.modules.get("sklearn"), "exceptions", None)
-        category = getattr(exceptions, "DataConversionWarning", UserWarning)
+        category = sklearn_class("DataConversionWarning")
         warnings.warn("A column-vector y was passed when a 1d array was expected.", category, 4)
         y = y[:, 0]
     if y.ndim != 1:

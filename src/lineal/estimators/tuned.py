@@ -5,7 +5,6 @@ folds. With `groups` in `fit`, a number of folds keeps each group together. `one
 strongest penalty within one standard error of the best. `curves_` has the losses and their errors.
 """
 
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,8 +15,9 @@ import numpy as np
 from lineal.data.arrays import Floats
 from lineal.errors import LinealError
 from lineal.estimators.penalised import Penalised, fit_each_target
+from lineal.estimators.protocol import score_with
 from lineal.estimators.splits import read_folds, read_grid, read_list
-from lineal.estimators.training import Training, read_training
+from lineal.estimators.training import Training
 from lineal.fitting.leave_one_out import left_out_residuals, tune_ridge
 from lineal.fitting.linear import LinearSample, fit_linear
 from lineal.fitting.request import Folding, Request
@@ -35,7 +35,7 @@ class _Tuned(Penalised):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose alpha, and fit all the rows with it. Several targets share one alpha."""
-        with read_training(X, y, sample_weight) as training:
+        with self._read(X, y, sample_weight) as training:
             data, folding = read_folds(
                 self.cv, X, y, groups, sample_weight, training, self.random_state
             )
@@ -67,7 +67,7 @@ class ElasticNetCV(_Tuned):
     def _tune(self, training: Training, request: Request) -> None:
         request = replace(request, l1_ratios=read_list(self.l1_ratio, "l1_ratio"), eps=self.eps)
         fit = fit_linear(training.data, request)
-        self._adopt(fit, training)
+        self._adopt(fit, replace(training, one_target=training.data.targets == 1))
         self.l1_ratio_, self.mse_path_ = fit.l1_ratio, np.array([c.losses for c in fit.curves])
         if len(fit.curves) == 1:
             self.mse_path_ = self.mse_path_[0]
@@ -154,8 +154,6 @@ class RidgeCV(_Tuned):
 
     def _score(self, predictions: Floats, y: Floats, rows: Any) -> float:
         """Scorers ask an estimator to predict, so they get one that returns these predictions."""
-        from sklearn.metrics import get_scorer
-
         if y.shape[1:] == (1,):
             predictions, y = predictions[:, 0], y[:, 0]
         stand_in: Any = copy(self)
@@ -164,9 +162,7 @@ class RidgeCV(_Tuned):
             return predictions
 
         stand_in.predict = predict
-        scorer: Callable[..., float] = get_scorer(self.scoring)
-        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-        return scorer(stand_in, rows.X.matrix(), y, **weights)
+        return score_with(self.scoring, stand_in, rows.X.matrix(), y, rows.weights)
 
 
 def _minus_r2(held_out: LinearSample, path: Path) -> Floats:

@@ -23,7 +23,11 @@ def validate(request: Request, p: int) -> None:
             raise LinealError(
                 f"l1_ratio must be between 0 (ridge) and 1 (lasso), but is {_shown(ratio)}."
             )
-    if request.scale not in (None, "standard", "minmax"):
+    if not isinstance(request.scale, str | None) or request.scale not in (
+        None,
+        "standard",
+        "minmax",
+    ):
         raise LinealError(f"scale must be 'standard', 'minmax' or None, not {request.scale!r}.")
     factors = request.penalty_factor
     if factors is not None and factors.shape != (p,):

@@ -80,6 +80,11 @@ class BinaryLoss(LogLoss):
         odds = namespace(z).exp(-abs(z))
         return odds / (1.0 + odds) ** 2
 
+    def probabilities(self, z: Array) -> Array:
+        xp = namespace(z)
+        with np.errstate(over="ignore"):  # infinite odds give the right limit
+            return 1.0 / (1.0 + xp.exp(xp.concat([z, -z], axis=-1)))
+
     def log_probabilities(self, z: Array) -> Array:
         xp = namespace(z)
         return xp.concat([-z - abs(z), z - abs(z)], axis=-1) / 2 - xp.log1p(xp.exp(-abs(z)))

@@ -44,8 +44,6 @@ class Settings(Parameters):
         self._check("l1_ratio", "a number from 0 to 1", [1], Real, 0, 1)
         self._check("tol", "None or a number from 0", [None], Real, 0)
         self._check("scale", '"standard", "minmax" or None', ["standard", "minmax", None])
-        for name in ("shuffle", "fit_intercept"):
-            self._check(name, "True or False", [True, False])
         if not isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             self._check("random_state", "a whole number from 0", [None], Integral, 0)
 
