@@ -72,7 +72,7 @@ REFUSED = {
     "fit houses.csv --tagret price": "Did you mean --target",
     "fit houses.csv houses.csv --target price": "Put quotes around a glob",
     f"{FIT} --formula 'price ~ area'": "--formula",
-    f"{FIT} --penalty l3": "none, ridge, lasso, elastic-net",
+    f"{FIT} --penalty l3": "'none', 'ridge', 'lasso', 'elastic-net'",
     f"{FIT} --alpha 1": "needs a --penalty",
     f"{FIT} --alpha much": "--alpha",
     f"{FIT} --penalty ridge --alpha -1e-3": "not negative",

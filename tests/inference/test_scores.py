@@ -122,5 +122,5 @@ def test_curves(assessed, rng):
     (curves,) = class_curves(got.data, got.fit)
     area = np.trapezoid(curves.true_positive, curves.false_positive)
     assert area == pytest.approx(got.summary.fit.auc, abs=1e-3)
-    assert_allclose(curves.share, np.full(10, 0.1))
+    assert len(curves.predicted) == 10
     assert_allclose(curves.predicted, curves.observed, atol=0.03)

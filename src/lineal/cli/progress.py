@@ -11,24 +11,23 @@ from typing import Any
 _PATIENCE_SECONDS = 0.5
 
 
-class _Bar:
-    def __init__(self) -> None:
-        self.due = time.monotonic() + _PATIENCE_SECONDS
-        self.lock = threading.Lock()
-        self.shown: Any = None
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """A callback for the pieces read so far and their total; None away from a terminal."""
+    due, lock, shown = time.monotonic() + _PATIENCE_SECONDS, threading.Lock(), list[Any]()
 
-    def update(self, done: int, total: int) -> None:
-        with self.lock:
-            if done >= total:
-                self.close()
-            elif time.monotonic() > self.due:
-                self.shown = self.shown or _start()
-                self.shown.update(self.shown.task_ids[0], completed=done, total=total)
+    def update(done: int, total: int) -> None:
+        with lock:
+            if done >= total and shown:
+                shown.pop().stop()
+            elif done < total and time.monotonic() > due:
+                shown[:] = shown or [_start()]
+                shown[0].update(shown[0].task_ids[0], completed=done, total=total)
 
-    def close(self) -> None:
-        if self.shown:
-            self.shown.stop()
-        self.shown = None
+    try:
+        yield update if sys.stderr.isatty() else None
+    finally:
+        update(0, 0)
 
 
 def _start() -> Any:
@@ -39,13 +38,3 @@ def _start() -> Any:
     bar.add_task("Reading")
     bar.start()
     return bar
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
-    """A callback for the pieces read so far and their total; None away from a terminal."""
-    bar = _Bar()
-    try:
-        yield bar.update if sys.stderr.isatty() else None
-    finally:
-        bar.close()

@@ -22,7 +22,6 @@ class Curves:
     auc: float | None
     predicted: Floats
     observed: Floats
-    share: Floats
 
 
 @dataclass(frozen=True)
@@ -88,8 +87,7 @@ class Ranking:
         weight, predicted, observed = (
             np.bincount(tenth, values) for values in (self.weights, expected, self.positives)
         )
-        rates = predicted / weight, observed / weight, weight / weight.sum()
-        return Curves(false[points], true[points], self.auc, *rates)
+        return Curves(false[points], true[points], self.auc, predicted / weight, observed / weight)
 
     def _binned(self, bits: int) -> "Ranking":
         keys = self.keys >> bits

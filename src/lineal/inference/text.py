@@ -3,6 +3,7 @@
 import html
 import math
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 
 WIDTH = 80
@@ -42,17 +43,10 @@ def cells(text: str) -> int:
 
 def wrap(text: str, first: str = "", rest: str = "") -> str:
     """A paragraph within 80 columns, with these prefixes to its first and later lines."""
-    lines, line = [], None
-    for word in inert(text).split(" "):
-        for piece in _pieces(word, WIDTH - max(len(first), len(rest))):
-            if line is None:
-                line = first + piece
-            elif cells(line) + 1 + cells(piece) <= WIDTH:
-                line += " " + piece
-            else:
-                lines.append(line)
-                line = rest + piece
-    return "\n".join([*lines, line or ""])
+    # A NUL stands for the second column of a wide letter, which may be parted from it.
+    padded = "".join(letter.ljust(cells(letter), "\0") for letter in inert(text))
+    wrapper = textwrap.TextWrapper(WIDTH - ("\0" in padded), first, rest, break_on_hyphens=False)
+    return wrapper.fill(padded).replace("\0", "")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
@@ -99,11 +93,3 @@ def listing(names: Sequence[str], most: int = 8) -> str:
     """As in "a, b and c", or "a, b and 12 more"."""
     shown = [*names] if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
     return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)
-
-
-def _pieces(word: str, width: int) -> list[str]:
-    if cells(word) <= width:
-        return [word]
-    from rich.cells import chop_cells
-
-    return chop_cells(word, width)

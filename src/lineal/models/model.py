@@ -14,7 +14,7 @@ from lineal.models.options import READING, SOURCE, Options, split_names, takes
 from lineal.models.output import Destination, check_apart, replacing
 from lineal.solvers.result import Fit
 from lineal.tables.schema import Schema
-from lineal.tables.spec import Progress, check_choice
+from lineal.tables.spec import Progress
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,9 @@ class Model:
         """
         bounds = None
         if interval is not None:
-            self.uncertainty.check(interval, interval_kind, interval_method)
-            bounds = predictions.Interval(
-                self.uncertainty, interval, interval_kind, interval_method
-            )
+            asked: Any = {"level": interval, "kind": interval_kind, "method": interval_method}
+            self.uncertainty.check(**asked)
+            bounds = partial(self.uncertainty.bounds, **asked)
         elif (interval_kind, interval_method) != ("prediction", "auto"):
             raise LinealError(
                 "--interval-kind and --interval-method need --interval, such as 0.95."
@@ -146,7 +145,8 @@ class Model:
 
     def export(self, to: str, output: Destination | None = None, **sql: str | None) -> None:
         """Write `to_sql` or `to_onnx` to a file. SQL goes to standard output by default."""
-        check_choice("--to", to, ("sql", "onnx"))
+        if to not in ("sql", "onnx"):
+            raise LinealError(f"--to is 'sql' or 'onnx', not {to!r}.")
         given = {name: value for name, value in sql.items() if value is not None}
         if to == "onnx" and (given or output is None):
             raise LinealError("--to onnx needs --output FILE, and takes no --dialect or --column.")

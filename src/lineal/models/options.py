@@ -36,10 +36,6 @@ def _option(metavar: str | None, about: str, default: Any = None) -> Any:
     return field(default=default, metadata={"metavar": metavar, "about": about})
 
 
-def _switch(about: str) -> bool:
-    return _option(None, about, False)
-
-
 @dataclass(frozen=True)
 class Options:
     """What the user asked for. An option with choices lists them, between bars, as its metavar."""
@@ -49,7 +45,7 @@ class Options:
     formula: str | None = _option("TEXT", 'In place of those two: "y ~ a + poly(b, 2)".')
     family: str | None = _option("linear|logistic", "By default, recognised from the target.")
     positive: str | None = _option("LABEL", "The class that the probability is of.")
-    no_intercept: bool = _switch("Fit through the origin.")
+    no_intercept: bool = _option(None, "Fit through the origin.", False)
     weights: str | None = _option("COL", "Precision weights.")
     missing: str = _option("drop|mean|error", "For rows with a missing feature.", "drop")
 
@@ -59,20 +55,22 @@ class Options:
     scale: str = _option("standard|minmax|none", "Scaling before a penalty or descent.", "standard")
     cv: int | None = _option("K", "The number of folds; by default 5.")
     groups: str | None = _option("COL", "Hold out whole groups of rows.")
-    ordered: bool = _switch("Train on earlier rows and score on later ones.")
-    one_se: bool = _switch("Take the largest alpha within one standard error of the best.")
+    ordered: bool = _option(None, "Train on earlier rows and score on later ones.", False)
+    one_se: bool = _option(
+        None, "Take the largest alpha within one standard error of the best.", False
+    )
     seed: int = _option("N", "Decides every random choice.", 0)
 
     se: str = _option("classical|HC0|HC1|HC2|HC3", "The kind of standard error.", "classical")
     cluster: str | None = _option("COL", "Cluster the standard errors by this column.")
-    firth: bool = _switch("A bias-reduced logistic fit.")
+    firth: bool = _option(None, "A bias-reduced logistic fit.", False)
     test_size: float | None = _option("SHARE", "Hold out this share of the rows, and score on it.")
     test: str | None = _option("FILE", "Also score on these rows.")
     save: str | None = _option("FILE", "Write the model.")
     report: str | None = _option("FILE", "Write an HTML report.")
 
     separator: str | None = _option("CHAR", "Between cells.")
-    decimal: str | None = _option("MARK", "The decimal mark: a point or a comma.")
+    decimal: str | None = _option(".|,", "The decimal mark.")
     encoding: str | None = _option("NAME", "Such as utf-8 or cp949.")
     sheet: str | None = _option("NAME", "A workbook's sheet, by name or by number from 1.")
     skip_rows: int | None = _option("N", "The lines above the header.")
@@ -180,9 +178,8 @@ def _checked(name: str, value: Any) -> Any:
     if "|" in metavar:
         choices = {choice.lower(): choice for choice in metavar.split("|")}
         if (choice := choices.get(str(value).lower().replace("_", "-"))) is None:
-            raise LinealError(
-                f"{flag(name)} is one of {', '.join(choices.values())}, not {value!r}."
-            )
+            listed = ", ".join(map(repr, choices.values()))
+            raise LinealError(f"{flag(name)} is one of {listed}, not {value!r}.")
         return choice
     if kind in (int, float) and not isinstance(value, Integral if kind is int else Real):
         raise LinealError(f"{flag(name)} is a {'whole ' * (kind is int)}number, not {value!r}.")

@@ -1,7 +1,6 @@
 """Results with one row for each input row, made part by part and then joined or written."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any
 
@@ -10,7 +9,6 @@ import polars as pl
 
 from lineal.data.rows import Rows
 from lineal.errors import LinealError
-from lineal.inference.uncertainty import Uncertainty
 from lineal.models.access import tell
 from lineal.solvers.losses import log_loss_for
 from lineal.solvers.result import Fit
@@ -23,16 +21,6 @@ from lineal.tables.schema import Schema
 Columns = Callable[[Rows], dict[str, Any]]
 
 
-@dataclass(frozen=True)
-class Interval:
-    """The bounds to put beside each prediction."""
-
-    uncertainty: Uncertainty
-    level: float
-    kind: str
-    method: str
-
-
 def probability_names(schema: Schema) -> dict[str, int]:
     """The columns of probabilities, each with the code of its class."""
     if len(schema.classes) == 2:
@@ -40,8 +28,8 @@ def probability_names(schema: Schema) -> dict[str, int]:
     return {f"probability[{label}]": code for code, label in enumerate(schema.classes)}
 
 
-def predicted(schema: Schema, fit: Fit, interval: Interval | None, rows: Rows) -> dict[str, Any]:
-    """The columns of `predict`, for rows that can be scored."""
+def predicted(schema: Schema, fit: Fit, bounds: Any, rows: Rows) -> dict[str, Any]:
+    """The columns of `predict`, for rows that can be scored. `bounds` may give an interval."""
     linear = rows.X.dot(fit.coef) + fit.intercept
     columns: dict[str, Any] = {"prediction": linear[:, 0]}
     if schema.classes:
@@ -49,10 +37,8 @@ def predicted(schema: Schema, fit: Fit, interval: Interval | None, rows: Rows) -
         best = (linear[:, 0] > 0).astype(np.intp) if fit.classes == 2 else linear.argmax(axis=1)
         columns = {"prediction": pl.Series(schema.labels, strict=False).gather(best)}
         columns |= {name: chances[:, code] for name, code in probability_names(schema).items()}
-    if interval:
-        columns["low"], columns["high"] = interval.uncertainty.bounds(
-            rows.X, linear[:, 0], interval.level, interval.kind, interval.method, rows.weights
-        )
+    if bounds:
+        columns["low"], columns["high"] = bounds(rows.X, linear[:, 0], weights=rows.weights)
     return columns
 
 
