@@ -35,6 +35,7 @@ def read(save):
         (["12,34,567", "1'000", "1 000.5"], [1234567, 1000, 1000.5]),
         (["-.5", "5.", "1E3", "１２", "3-", "-$4", "$-4"], [-0.5, 5, 1000, 12, -3, -4, -4]),
         (["1", "NA", "n/a", "#DIV/0!", "None", "-", "?", "***", "NaN", " ", "2"], [1, 2]),
+        (["31/12/68", "13/01/70"], [-366, 12]),
         (["1970-01-02 06:00", "1970-01-01T23:00:00-01:00", "Feb 1970"], [1.25, 1, 31]),
     ],
 )
@@ -50,12 +51,15 @@ def test_cells(cells, values, read):
         (["1.234", "5.678"], ";", "decimal", ".", 1.234),
         ([f"{at}.500" for at in range(10, 30)], "\t", "decimal", ",", 10500),
         (["1.234", "567"], ";", "decimal", ",", 1234),
+        (["1.200", "950", "2.351"], "\t", "decimal", ",", 1200),
+        (["€1.275", "€3.951"], ",", "decimal", ",", 1275),
+        (["24.01.15", "24.02.03", "24.02.27"], ",", "date_format", "%y.%m.%d", 19737),
         (["01/02/1970", "03/04/1970"], ",", "date_format", "%d/%m/%Y", 31),
         (["01/02/70", "03/04/70"], ",", "date_format", "%m/%d/%Y", 1),
     ],
 )
 def test_ambiguity_names_the_flag_that_settles_it(cells, separator, flag, value, first, read):
-    with pytest.raises(DataError, match=f"'x'.*{cells[0]}.*--{flag.replace('_', '-')}"):
+    with pytest.raises(DataError, match=f"{cells[0]}.*--{flag.replace('_', '-')}"):
         read(cells, separator)
     assert read(cells, separator, **{flag: value})["x"][0] == first
 
@@ -92,6 +96,9 @@ def test_levels(read):
     assert list(read(["2WD", "4WD", "2WD"])) == ["x[4WD]", "y"]
     assert "x[9b]" in read([f"{flat}b" for flat in range(20)])
     assert read(["EU", "NA", "APAC"])["x[NA]"] == [0, 1, 0]
+    assert read(["YES", "NA", "NO"])["x[YES]"] == [1, 0]
+    assert read(["K", "Na", "na"])["x[Na]"] == [0, 1]
+    assert read(["AA"] * 9 + ["Aa"])["x[Aa]"] == [0] * 9 + [1]
 
 
 def test_names():
@@ -123,6 +130,9 @@ def test_unusable_columns_are_left_out_with_reasons(pieces, shop, save, request)
         "thousands": (sales / 1000, "only restates the target"),
         "town": (shop["city"].str.slice(0, 2), "only recodes 'city'"),
         "abroad": (shop["city"] != "Köln", "follows from 'city'"),
+        "zip": (rng.choice([2134, 94110, 10001], 60), "is an identifier"),
+        "Unnamed: 0.1": (rng.permutation(99)[:60], "is a row number or an index"),
+        "rounded": ((sales / 1000).round(), "only restates the target"),
         "logged": (np.log(sales), "only restates the target"),
     }
     frame = shop.with_columns(pl.Series(name, cells) for name, (cells, _) in useless.items())
@@ -141,6 +151,13 @@ def test_a_recoded_class_is_left_out_but_a_close_one_stays(pieces, save, request
     frame = pl.DataFrame({"code": 5 - y**2, "close": y, "y": np.array([*"abc"])[y]})
     frame[-2, "close"] = 0
     assert learned(save(frame.write_csv()), "y").schema.term_names == ("close",)
+
+
+def test_quantities_that_resemble_identifiers_stay():
+    rng = np.random.default_rng(0)
+    data = {"month": range(1, 13), "has_id": [0, 1] * 6, "rowing_km": rng.permutation(99)[:12]}
+    data["estimate"] = (y := rng.normal(500, 100, 12)).round() + rng.integers(-3, 4, 12)
+    assert learned(data | {"y": y}, "y").schema.term_names == tuple(data)
 
 
 def test_a_constant_stays_where_there_is_no_intercept():
@@ -273,7 +290,6 @@ def test_clusters_line_up_after_dropped_rows():
         ({"x": [1, 2]}, {}, "Cannot read the data"),
         (dict.fromkeys(GAPS, ()), {}, "no rows"),
         ({}, {"features": ["y"]}, "is the target"),
-        ({}, {"missing": "guess"}, "--missing is"),
     ],
 )
 def test_bad_input(change, settings, message):

@@ -36,6 +36,11 @@ def total_row(frame, label):
     return f"{label},,{frame['size'].sum():.2f},{frame['visits'].sum()},,{frame['sales'].sum():.1f}"
 
 
+def mean_row(frame, label, sales=pl.Series.mean):
+    size, visits = frame["size"].mean(), frame["visits"].mean()
+    return f"{label},,{size:.2f},{visits:.0f},,{sales(frame['sales']):.1f}"
+
+
 def with_subtotals(frame):
     rows = lines(frame)[:1]
     for part in (frame[:20], frame[20:21], frame[21:]):
@@ -115,6 +120,14 @@ SAVED = {
     "total, mean and footer": lambda f: inserted(
         f, 99, "", total_row(f, "Sum"), "Mean,,1,2,,3", "", "Source: Census, 2020"
     ),
+    "total and mean in Turkish": lambda f: inserted(
+        f, 99, total_row(f, "Toplam"), mean_row(f, "Ortalama")
+    ),
+    "means beside a sum": lambda f: inserted(f, 99, mean_row(f, "National", pl.Series.sum)),
+    "leading mean": lambda f: inserted(f, 1, mean_row(f, "Mean")),
+    "statistics": lambda f: inserted(f, 99, "count,,60,60,,60", mean_row(f, "mean"), "max,,1,2,,3"),
+    "units with digits": lambda f: inserted(f, 1, ",,1000 m2,%,,$000"),
+    "guarded cells": lambda f: spelled(f, "'{}".format).replace("Köln", '="Köln"'),
     "row count": lambda f: inserted(f, 99, "(60 rows)"),
     "trailing separator": lambda f: f.write_csv(line_terminator=",\n"),
     "trailing separator in rows": lambda f: f.write_csv(line_terminator=",\n").replace(
@@ -146,6 +159,7 @@ SAVED = {
         "%d.%m.%Y",
         "%d-%b-%y",
         "%B %-d, %Y",
+        "%A, %B %-d, %Y",
         "%Y년 %-m월 %-d일",
         "%Y-%m-%dT09:00:00+09:00",
         "%m/%d/%Y 12:00 AM",
@@ -251,7 +265,12 @@ def test_options_override_what_is_found(shop, save):
     with pytest.raises(DataError, match=r"no sheet 'Third'. Its sheets are 'Notes', 'Data'"):
         learned(save(workbook(shop)), "sales", sheet="Third")
     assert learned(save(workbook(shop)), "sales", sheet=2).train.n == 60
-    for option in [{"encoding": "klingon"}, {"separator": "ab"}, {"date_format": "%Q"}]:
+    for option in [
+        {"encoding": "klingon"},
+        {"encoding": "hex"},
+        {"separator": "ab"},
+        {"date_format": "%Q"},
+    ]:
         with pytest.raises(LinealError, match="--" + next(iter(option)).replace("_", "-")):
             learned(save(shop.write_csv()), "sales", **option)
 
@@ -268,6 +287,37 @@ def test_subtotals_and_a_leading_total_are_skipped(order, shop, save):
 def test_a_level_is_not_mistaken_for_a_remark(label, shop, save):
     shop = shop.with_columns(pl.col("city").replace(shop["city"][-1], label))
     assert encoded(save(shop.write_csv()), "sales") == encoded(shop, "sales")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"g": [*"ababa"], "x": [1, 2, 3, 4, 10], "y": [2, 4, 6, 8, 20]},
+        {"g": ["Good", "Poor"] * 15 + ["Average"], "x": range(31), "y": range(31, 0, -1)},
+        {"a": [1, 3, 1, 3, 2, 2], "b": [10, 10, 30, 30, 20, 20], "y": [1, 2, 4, 5, 3, 3]},
+    ],
+)
+def test_a_last_row_that_only_resembles_a_summary_stays(columns, save):
+    frame = pl.DataFrame(columns)
+    assert learned(save(frame.write_csv()), "y").train.n == len(frame)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x;y\n7;3;1\n2;5;0\n9;6;1\n", "line 2 has 3 cells"),
+        ("g,x,y\na,high,low\na,1,2\nb,3,5\nb,4,9\n", "row 1 .* is not a number"),
+        ("1.5,2\n3,4\n", "add a row of names"),
+    ],
+)
+def test_a_doubtful_start_is_refused(content, message, save):
+    with pytest.raises(DataError, match=message):
+        learned(save(content), "y")
+
+
+def test_spaces_between_thousands_are_not_row_names(save):
+    got = encoded(save("x    y\n1    3 000\n2    5 100\n7    6 200\n"), "y")
+    assert got == {"x": [1, 2, 7], "y": [3000, 5100, 6200]}
 
 
 @pytest.mark.parametrize(
@@ -320,9 +370,11 @@ def test_late_accents_and_line_breaks_in_cells(save, small_pieces):
         assert encoded(save(frame.write_csv().encode(encoding)), "y") == encoded(frame, "y")
 
 
-@pytest.mark.parametrize(("encoding", "levels"), [("cp949", "남여"), ("cp1252", "£é")])
+@pytest.mark.parametrize(
+    ("encoding", "levels"), [("cp949", ["서울", "부산"]), ("cp1252", ["£", "é"])]
+)
 def test_a_few_letters_show_the_encoding(encoding, levels, save):
-    frame = pl.DataFrame({"g": list(levels * 30), "y": range(60)})
+    frame = pl.DataFrame({"g": levels * 30, "y": range(60)})
     assert encoded(save(frame.write_csv().encode(encoding)), "y") == encoded(frame, "y")
 
 

@@ -48,9 +48,26 @@ def test_a_row_with_only_a_missing_cell_keeps_its_place(text, save):
     assert dense(replayed(save(text), formula="y ~ x", missing="mean").rows.X)[1] == 2.5
 
 
-def test_an_empty_row_inside_a_file_keeps_its_place(save):
-    part = replayed(save("x,g\n1,b\n,\n\n3,b\n,\n\n"))
-    assert (part.n, part.at.tolist()) == (3, [0, 2])
+@pytest.mark.parametrize(
+    ("text", "n", "scored"),
+    [
+        ("x,g\n1,b\n,\n\n3,b\n,\n\n", 4, [0, 2]),
+        ("x,g\n-,-\n1,b\n--,--\n3,b\n", 4, [1, 3]),
+        ("id,x,g\n#1,1,b\n#2,,\n#3,3,b\n", 3, [0, 2]),
+        ("id,x,g\nA1,1,b\n,,\nA3,,\n", 3, [0]),
+        ("x,z,g\n1,1,b\n2,2,b\n3,3,b\n4,4,b\n10,10,é\n", 5, [0, 1, 2, 3, 4]),
+        ("g,x\nb,1\nb,2\nb,3\n,\nTotal,6\n,\nSource: web,\n", 3, [0, 1, 2]),
+    ],
+)
+def test_each_row_that_may_be_data_keeps_its_place(text, n, scored, save):
+    part = replayed(save(text))
+    assert (part.n, part.at.tolist()) == (n, scored)
+
+
+def test_a_whole_number_is_the_same_level_with_a_decimal(save):
+    training = pd.DataFrame({"g": pd.Categorical([1, 2, 2]), "y": [1, 2, 4]})
+    part = replayed(save("g\n2.0\n1.0\n"), training, formula="y ~ g")
+    assert dense(part.rows.X).tolist() == [[1], [0]]
 
 
 def test_the_training_file_settles_an_ambiguous_one(save):

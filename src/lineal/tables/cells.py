@@ -11,15 +11,17 @@ from lineal.tables.spelling import (
     DAY_FIRST,
     IS_MARKER,
     MAYBE_VALUE,
-    MISSING,
     MONTH_FIRST,
     in_days,
+    is_missing,
     read_dates,
     read_numbers,
 )
 
 ABSENT, UNSEEN = -1, -2
 _CLEANED = pl.first().str.strip_chars(" \0\u200b\ufeff").str.strip_chars().str.normalize("NFC")
+# Exports write ="007" to keep a spreadsheet from changing a cell.
+_CLEANED = _CLEANED.str.replace('^="(.*)"$', "$1")
 
 
 @dataclass(slots=True)
@@ -127,7 +129,8 @@ class Texts:
         texts = self.texts.to_list()
         if column.kind == "boolean":
             texts = [{"0": "False", "1": "True"}.get(text, text.title()) for text in texts]
-        codes = [lookup.get(text, ABSENT if text.lower() in MISSING else UNSEEN) for text in texts]
+        lookup = {f"{level}.0": code for level, code in lookup.items() if level.isdigit()} | lookup
+        codes = [lookup.get(text, ABSENT if is_missing(text) else UNSEEN) for text in texts]
         return np.array(codes, np.int32)
 
     def text(self, row: int) -> str:

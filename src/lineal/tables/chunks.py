@@ -1,41 +1,32 @@
 """A chunk is a piece of a table whose cells have been parsed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from lineal.data.arrays import Indices
 from lineal.data.threads import parallel_map
 from lineal.tables.cells import Cells, cells_of
 from lineal.tables.evidence import Evidence
-from lineal.tables.formats.pieces import Reader, blaming
-from lineal.tables.notes import Note
+from lineal.tables.formats.pieces import Piece, Reader, blaming
 
 # From this many rows, a frame's columns are worth a thread each.
 _THREADED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
-class Summary:
-    """All of a chunk that comes back from a cluster."""
-
-    n: int
-    evidence: dict[str, Evidence]
-    skipped: Indices | None
-    notes: Sequence[Note]
-    fault: tuple[int, str] | None
-
-
-@dataclass(frozen=True)
 class Chunk:
-    """A parsed piece. `kept` has the columns that pass through untouched."""
+    """A parsed piece. `kept` has the columns that pass through untouched.
+
+    The `summary`, its piece without the columns, and the `evidence` come back from a cluster.
+    """
 
     n: int
     cells: dict[str, Cells]
     kept: pl.DataFrame | None
-    summary: Summary
+    summary: Piece
+    evidence: dict[str, Evidence]
 
 
 @dataclass(frozen=True)
@@ -70,5 +61,4 @@ def parse(reader: Reader, recipe: Recipe) -> Chunk:
     for name, pair in zip(recipe.needed, each(parsed, recipe.needed), strict=True):
         cells[name], evidence[name] = pair
     kept = pl.DataFrame({name: raw(name) for name in recipe.keep}) if recipe.keep else None
-    summary = Summary(piece.n, evidence, piece.skipped, piece.notes, piece.fault)
-    return Chunk(piece.n, cells, kept, summary)
+    return Chunk(piece.n, cells, kept, replace(piece, columns={}), evidence)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,15 +27,6 @@ from lineal.tables.table import Table
 _ORDERS = {DAY_FIRST: " (day first)", MONTH_FIRST: " (month first)"}
 
 
-@dataclass(frozen=True)
-class Design:
-    """The plan's levels are those of all the rows, and no factor has a baseline yet."""
-
-    plan: Plan
-    formula: Formula
-    notes: list[Note]
-
-
 def formula_of(spec: Spec, find: Any = clean, others: Sequence[str] = ()) -> Formula:
     """What the spec asks for, in either of its forms."""
     if spec.formula is not None:
@@ -47,8 +38,11 @@ def formula_of(spec: Spec, find: Any = clean, others: Sequence[str] = ()) -> For
     return Formula(Factor(find(spec.target)), effects, spec.intercept)
 
 
-def design(table: Table, spec: Spec) -> Design:
-    """Load the columns that the spec needs, and decide how to read each."""
+def design(table: Table, spec: Spec) -> tuple[Plan, Formula, list[Note]]:
+    """Load the columns that the spec needs, and decide how to read each.
+
+    The plan's levels are those of all the rows, and no factor has a baseline yet.
+    """
     find = table.names.find
     roles = [None if n is None else find(n) for n in (spec.weights, spec.cluster, spec.groups)]
     weights, cluster, groups = roles
@@ -80,7 +74,7 @@ def design(table: Table, spec: Spec) -> Design:
         groups=groups and _labels(table, groups),
     )
     notes += _readings(table, [target, *plan.columns])
-    return Design(plan, replace(formula, effects=effects), notes)
+    return plan, replace(formula, effects=effects), notes
 
 
 def _features(

@@ -13,7 +13,7 @@ from lineal.tables.limits import MAX_LEVELS
 from lineal.tables.names import fold
 from lineal.tables.notes import quote
 from lineal.tables.schema import Column, Kind
-from lineal.tables.spelling import CURRENCY, DAY_FIRST, MISSING, MONTH_FIRST
+from lineal.tables.spelling import CURRENCY, DAY_FIRST, MONTH_FIRST, is_missing
 
 WAYS = {"number": (".", ","), "date": (DAY_FIRST, MONTH_FIRST)}
 _TYPED_TAGS = {
@@ -22,6 +22,8 @@ _TYPED_TAGS = {
 }
 # A spelling is a slip when the level's usual spelling is this many times as common.
 _SLIP = 5
+# Beside one of these, "NA" is North America or Namibia.
+_REGIONS = frozenset({"EU", "EMEA", "APAC", "LATAM", "AF", "OC", "ZA", "BW"})
 
 
 @dataclass(slots=True)
@@ -100,8 +102,8 @@ class Evidence:
 
     def present_texts(self) -> dict[str, int]:
         """The texts that do not mean "missing", with the number of cells that hold each."""
-        sizes = {text: size for text, size in self.texts.items() if text.lower() not in MISSING}
-        if self.texts["NA"] and _are_codes(list(sizes)):
+        sizes = {text: size for text, size in self.texts.items() if not is_missing(text)}
+        if self.texts["NA"] and not _REGIONS.isdisjoint(sizes):
             sizes["NA"] = self.texts["NA"]
         return sizes
 
@@ -171,17 +173,11 @@ def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
     }
 
 
-def _are_codes(levels: list[str]) -> bool:
-    """Whether "NA" belongs among these: beside "EU" it is North America, beside "ZA" Namibia."""
-    short = all(re.fullmatch("[A-Z]{2,5}", level) for level in levels)
-    return short and any(len(level) == 2 for level in levels)
-
-
 def _slips(sizes: dict[str, int]) -> dict[str, str]:
     """Rare spellings that differ from a level only in case, width or a final full stop."""
     alike = defaultdict(list)
     for text in sizes:
-        if len(key := fold(text).removesuffix(".")) > 1:
+        if len(set(key := fold(text).removesuffix("."))) > 1:  # "Aa" is no slip for "AA"
             alike[key].append(text)
     slips: dict[str, str] = {}
     for texts in alike.values():

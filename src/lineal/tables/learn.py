@@ -51,20 +51,21 @@ def learn(
     """Read a path or a frame. Levels, fills and ranges come from the training rows alone."""
     asked = formula_of(spec)
     table = Table(data, [asked.target.column, *asked.columns], options, client, progress)
-    designed = design(table, spec)
-    plan = designed.plan
+    plan, formula, decisions = design(table, spec)
     if spec.missing == "mean":
         plan = replace(plan, filled=plan.counted - plan.coded)
     splits = splits_of(table, plan, spec)
     survey = table.chunks.map(partial(Survey.of, plan), splits).reduce(itself)
     _check_rows(table, plan, survey, spec)
-    schema = _schema(plan, designed.formula, survey, spec)
+    schema = _schema(plan, formula, survey, spec)
     target = replace(schema.target, levels=schema.classes)
     plan = replace(plan, columns=schema.columns, target=target)
-    schema = _with_date_format(schema, options.date_format) if options.date_format else schema
+    if form := options.date_format:
+        columns = (replace(c, date_format=form) if c.kind == "date" else c for c in schema.columns)
+        schema = replace(schema, columns=tuple(columns))
     training = table.chunks.map(partial(_training, schema, plan, bool(survey.filled)), splits)
     train = dataset_of(training, schema, survey.sizes)
-    notes = [*table.notes, *designed.notes, *survey.notes()]
+    notes = [*table.notes, *decisions, *survey.notes()]
     row_number = partial(_row_number, table, plan, splits, survey.sizes)
     if not survey.held:
         return Learned(schema, train, None, survey.dropped, notes, row_number)
@@ -147,11 +148,6 @@ def _schema(plan: Plan, formula: Formula, survey: Survey, spec: Spec) -> Schema:
         formula.target.transform,
         plan.weights.name if plan.weights else None,
     )
-
-
-def _with_date_format(schema: Schema, form: str) -> Schema:
-    columns = (replace(c, date_format=form) if c.kind == "date" else c for c in schema.columns)
-    return replace(schema, columns=tuple(columns))
 
 
 def _with_baselines(effects: list[Effect], intercept: bool) -> list[Effect]:

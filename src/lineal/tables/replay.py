@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from operator import attrgetter
+from itertools import starmap
+from operator import add, attrgetter
 from typing import Any
 
 import numpy as np
@@ -42,14 +43,8 @@ class Tally:
     examples: dict[str, str] = field(default_factory=dict)
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.dropped + other.dropped,
-            self.absent + other.absent,
-            self.unseen + other.unseen,
-            self.undefined + other.undefined,
-            self.far + other.far,
-            other.examples | self.examples,
-        )
+        *counts, (examples, later) = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Tally(*starmap(add, counts), later | examples)  # type: ignore[call-arg]
 
     def notes(self) -> list[Note]:
         """What to tell the user."""
@@ -90,7 +85,7 @@ class Replay:
 
     def dataset(self) -> tuple[Dataset, Tally]:
         """The labelled rows that can be scored, and the tally of the others."""
-        sizes, tallies = zip(*self.parts.results(_measure), strict=True)
+        sizes, tallies = zip(*self.parts.results(lambda p: (len(p.at), p.tally)), strict=True)
         tally = sum(tallies, Tally())
         if not any(sizes):
             raise DataError(
@@ -178,7 +173,3 @@ def _far(schema: Schema, values: Values) -> dict[str, Mask]:
             if numbers.low < low or numbers.high > high:
                 far[name] = (numbers.values < low) | (numbers.values > high)
     return far
-
-
-def _measure(part: Scorable) -> tuple[int, Tally]:
-    return len(part.at), part.tally

@@ -15,16 +15,21 @@ from lineal.tables.notes import quote
 from lineal.tables.schema import Column
 from lineal.tables.table import Table
 
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$|^[A-Z]ID$|^pid$")
+_IDENTIFIER = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|zip|(zip|post(al)?)[\W_]?code|phone)$|^id[\W_])"
+    r"|[a-z]I[dD]$|^[A-Z]ID$|^pid$"
+)
 # These names make an identifier only of a column whose values all differ.
 _SERIAL = re.compile(
-    r"(?i)(^|[\W_])(no|nr|number|key|code|serial)\W*$|^(index|idx|row.*|obs|#)$|번호$"
+    r"(?i)(^|[\W_])(no|nr|number|key|code|serial)\W*$|^(index|idx|row(names?|num)?|obs|#)$|번호$"
 )
-_INDEX = re.compile(rf"{UNNAMED}0$|__index_level_|__null_dask_index__")
+# Under these, 1, 2, 3 is a quantity and no row number.
+_QUANTITY = re.compile(r"(?i)(t|time|(hour|day|week|month|quarter|year|period)s?|age|dose|rank)$")
+_INDEX = re.compile(rf"{UNNAMED}0(\.\d+)?$|\.\.\.1$|__index_level_|__null_dask_index__")
 # These rows of each piece clear most columns. With fewer than _FEW in all, a pattern may be chance.
 _SAMPLE, _FEW = 200, 10
-# The share of the target's variance that a restatement leaves: the rounding of a few decimals.
-_RESTATING = 1e-8
+# The share of the target's variance that a restatement leaves; and that a rounded copy may.
+_RESTATING, _ROUNDED = 1e-8, 0.05
 # Columns are compared with each other, two by two, where there are no more than this.
 _COMPARED = 150
 CONSTANT, _RESTATES = "is constant", "only restates the target"
@@ -108,7 +113,8 @@ class _Facts:
 def _reason(column: Column, facts: _Facts, n: int) -> str | None:
     if facts.low >= facts.high:
         return CONSTANT
-    if column.kind == "number" and facts.whole:
+    named = _QUANTITY.match(column.name)
+    if column.kind == "number" and facts.whole and (facts.low, facts.high) != (0, 1) and not named:
         counts = facts.low in (0, 1) and facts.high - facts.low == n - 1 and n >= _FEW
         if counts and facts.distinct and facts.total == (facts.low + facts.high) * n / 2:
             return "is a row number"
@@ -171,11 +177,22 @@ def _follows(columns: Floats, y: Floats) -> Mask:
     """For each row of `columns`: whether it, or its log, lies on a line with y or its log."""
     with np.errstate(all="ignore"):
         pairs = ((columns, y), (columns, np.log(y)), (np.log(columns), y))
-        return np.logical_or.reduce([_on_a_line(a, b, ~np.isnan(columns + y)) for a, b in pairs])
+        present = ~np.isnan(columns + y)
+        left = np.fmin.reduce([_unexplained(a, b, present) for a, b in pairs])
+        for at in np.flatnonzero(left < _ROUNDED):
+            left[at] *= not _rounds(columns[at, present[at]], y[present[at]])
+    return left < _RESTATING
 
 
-def _on_a_line(columns: Floats, y: Floats, present: Mask) -> Mask:
+def _unexplained(columns: Floats, y: Floats, present: Mask) -> Floats:
     size = present.sum(axis=1, keepdims=True)
     a, b = (np.where(present, values, 0.0) for values in (columns, y))
     a, b = (present * (v - v.sum(axis=1, keepdims=True) / size) for v in (a, b))
-    return np.vecdot(a, b) ** 2 > (1 - _RESTATING) * np.vecdot(a, a) * np.vecdot(b, b)
+    return 1 - np.vecdot(a, b) ** 2 / (np.vecdot(a, a) * np.vecdot(b, b))
+
+
+def _rounds(x: Floats, y: Floats) -> bool:
+    """Whether x is y in thousands or the like, or its log, rounded to x's own decimals."""
+    step = next((10.0**-places for places in range(7) if np.array_equal(x, x.round(places))), 0)
+    unit = 10 ** np.rint(np.log10(x.sum() / y.sum()))
+    return any(np.abs(x - t).max() <= 0.501 * step for t in (y * unit, np.log(y), np.log10(y)))

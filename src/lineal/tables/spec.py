@@ -25,7 +25,6 @@ class ReadOptions:
     date_format: str | None = None
 
     def __post_init__(self) -> None:
-        check_choice("--decimal", self.decimal, (None, ".", ","))
         if self.date_format is not None and not re.search("%[YyFDs]", str(self.date_format)):
             raise LinealError(
                 f"--date-format is a format such as %d/%m/%Y, not {self.date_format!r}."
@@ -57,8 +56,6 @@ class Spec:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_choice("--family", self.family, (None, "linear", "logistic"))
-        check_choice("--missing", self.missing, ("drop", "mean", "error"))
         if self.formula is None and self.target is None:
             raise LinealError("Name the column to predict with --target, or give a --formula.")
         if self.formula is not None and (self.target is not None or self.features is not None):
@@ -68,13 +65,6 @@ class Spec:
             raise LinealError(f"--test-size is a share between 0 and 1, not {share!r}.")
         if not (isinstance(self.seed, Integral) and self.seed >= 0):
             raise LinealError(f"--seed is a whole number from 0, not {self.seed!r}.")
-
-
-def check_choice(flag: str, value: object, choices: tuple[str | None, ...]) -> None:
-    """An option must be one of a few values."""
-    if value not in choices:
-        listed = " or ".join(repr(choice) for choice in choices if choice)
-        raise LinealError(f"{flag} is {listed}, not {value!r}.")
 
 
 AS_FOUND = ReadOptions()

@@ -5,13 +5,15 @@ Where a spelling can be read in two ways, both readings are given. The whole col
 
 import polars as pl
 
-from lineal.errors import LinealError
+from lineal.errors import DataError, LinealError
 
 # In lower case. These mean "missing" in any column.
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "nat", "\\n", "#na", "#n/a", "#div/0!"}
     | {"#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!", "#nv"}
 )
+# Sodium, and two names.
+_WORDS = ("Na", "Nan", "Nat")
 # These mean it only among numbers or dates. Among text, "None" is a level.
 NO_NUMBER = MISSING | frozenset(
     {"none", "nil", "missing", "(null)", "(blank)", "n.a", "n.d.", "-", "--", "---", "–", "—"}
@@ -29,7 +31,7 @@ _PLAIN_UNIT = (
     r"|year|day|[kmg]b)s?$)"
 )
 _NUMBER = (
-    rf"^(?P<sign>[-+(]?) ?(?P<before>{CURRENCY})? ?(?P<inner>[-(]?) ?"
+    rf"^'?(?P<sign>[-+(]?) ?(?P<before>{CURRENCY})? ?(?P<inner>[-(]?) ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
     rf"(?P<after> ?(?:{CURRENCY})|{_UNIT})? ?(?P<end>[-)]?)$"
 )
@@ -38,12 +40,18 @@ _CLOCK = (
     r"(?P<half>[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<part>\d\d)?)?$"
 )
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_WEEKDAY = r"^(?i-u:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _DATE = rf"^(?:\d{{1,4}}[-/.년年] ?\d|(?:\d{{1,4}}\w{{0,2}}[-/. ]*)?{_MONTH}\w*[-/., ]+\d)"
 # Far cheaper than those, and true of all that they match.
 MAYBE_VALUE = (
     r"^[^A-Za-z]*(?:[A-Z]{0,3}|kr|zł|Kč)[^A-Za-z]*[0-9０-９∞]"
-    rf"|^[-+]?[Ii][Nn][Ff]|^(?-u:{_MONTH}).*[0-9]"
+    rf"|^[-+]?[Ii][Nn][Ff]|(?:^(?-u:{_MONTH})|{_WEEKDAY}).*[0-9]"
 )
+
+
+def is_missing(text: str) -> bool:
+    """Whether a cell among text means "missing"."""
+    return text.lower() in MISSING and text not in _WORDS
 
 
 def written_with(mark: str) -> str:
@@ -106,11 +114,16 @@ def are_markers(texts: pl.Series) -> pl.Series:
 
 def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
     """Each text's days since 1970, read day first and month first. A `given` format leads."""
-    if given is None and not texts.str.contains(_DATE).any():
+    day = texts.str.replace(_WEEKDAY, "")
+    if given is None and not day.str.contains(_DATE).any():
         return None
-    day = texts.str.replace(_CLOCK, "")
+    day = day.str.replace(_CLOCK, "")
+    if given is None:
+        _check_year_is_last(day.filter(day.str.contains(r"^\d\d[-/.]\d\d[-/.]\d\d$")))
     slashed = day.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace(r"(?i)sept\b", "Sep")
     slashed = slashed.str.replace_all(r"[-/., 년월일年月日]+", "/").str.strip_chars("/")
+    # As in a spreadsheet, a year "60" is 1960.
+    slashed = slashed.str.replace(r"^(\w+/\w+/)([56]\d)$", "${1}19$2")
     frame = texts.str.extract_groups(_CLOCK).struct.unnest().with_columns(day=slashed)
 
     def days(*formats: str) -> pl.Expr:
@@ -129,6 +142,16 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
         pl.coalesce(exact, pl.coalesce(sure, order, months).cast(pl.Int32) + _time()).alias(name)
         for name, order in ((DAY_FIRST, day_first), (MONTH_FIRST, month_first))
     )
+
+
+def _check_year_is_last(days: pl.Series) -> None:
+    """Of dates such as "24.01.15", whose last number varies as a day does and the first less."""
+    first, last = days.str.head(2), days.str.tail(2)
+    if (first > "12").all() and (last < "32").all() and last.n_unique() > 2 * first.n_unique():
+        raise DataError(
+            f"In dates such as {days[0]!r}, the year may come first or last. Give --date-format "
+            + " or ".join(days[0][2].join(f"%{part}" for part in way) for way in ("ymd", "dmy"))
+        )
 
 
 def read_as(texts: pl.Series, form: str) -> pl.Series:

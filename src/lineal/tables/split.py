@@ -1,14 +1,12 @@
 """Hold rows out for testing: at random, by group, or at the end."""
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
 from lineal.data.arrays import Mask
 from lineal.data.shuffle import shuffled_ranks
-from lineal.tables.chunks import Chunk
 from lineal.tables.encode import Plan, Values
 from lineal.tables.spec import Spec
 from lineal.tables.table import Table
@@ -49,12 +47,9 @@ def splits_of(table: Table, plan: Plan, spec: Spec) -> list[Split]:
     """The split of each chunk."""
     if spec.test_size is None:
         return [Split()] * len(table.sizes)
-    *starts, total = accumulate(table.chunks.results(partial(_count_complete, plan)), initial=0)
+    sizes = table.chunks.results(lambda chunk: int(Values(plan, chunk).complete.sum()))
+    *starts, total = accumulate(sizes, initial=0)
     if plan.groups and not spec.ordered:
         total = len(plan.groups.labels)
     size = max(1, round(spec.test_size * total))
     return [Split(size, total, start, spec.ordered, spec.seed) for start in starts]
-
-
-def _count_complete(plan: Plan, chunk: Chunk) -> int:
-    return int(Values(plan, chunk).complete.sum())

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import count as counter
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from lineal.data.sources import LocalSource, Source
 from lineal.data.spool import Spool
 from lineal.errors import DataError
 from lineal.tables.cells import Texts
-from lineal.tables.chunks import Chunk, Recipe, Summary, parse
+from lineal.tables.chunks import Chunk, Recipe, parse
 from lineal.tables.evidence import Evidence
 from lineal.tables.formats.files import Opener, find_paths
 from lineal.tables.formats.frames import open_frame
@@ -93,18 +94,16 @@ class Table:
         self.sizes, self._skipped = [], []
         self.evidence: dict[str, Evidence] = {}
         notes = [note for part in self._parts for note in part.notes]
-        for at, summary in enumerate(self.chunks.results(_summary)):
+        summaries = self.chunks.results(attrgetter("summary", "evidence"))
+        for at, (summary, evidence) in enumerate(summaries):
             self.sizes.append(summary.n)
-            self._skipped.append(
-                np.empty(0, np.intp) if summary.skipped is None else summary.skipped
-            )
+            self._skipped.append(np.array(summary.skipped, np.intp))
             if summary.fault:
                 record, problem = summary.fault
-                raise DataError(
-                    f"{self._owners[at].label}, line {self._line(at, record)} {problem}"
-                )
+                label = self._owners[at].label
+                raise DataError(f"{label}, line {self._line(at, record)} {problem}")
             notes += summary.notes
-            for name, found in summary.evidence.items():
+            for name, found in evidence.items():
                 if self.evidence.setdefault(name, found) is not found:
                     self.evidence[name].absorb(found, name in as_text)
         self.notes = list(dict.fromkeys(notes))
@@ -170,7 +169,8 @@ class Table:
         if saved and saved.decimal and (saved.decimal == "," or not semicolons):
             return saved.decimal
         # Few decimals are whole, so "869" beside "1,395" says that the comma is for thousands.
-        return "." if (mark == "." or found["short"]) and not semicolons else None
+        plain = found["short"] if mark == "," else "€" not in found.units
+        return "." if plain and not semicolons else None
 
     def forbid(self, name: str, mask: Callable[[Chunk], Mask], problem: str) -> None:
         """Raise an error for the first cell of a column that `mask` picks, if there is one."""
@@ -194,10 +194,6 @@ class Table:
     def _line(self, at: int, record: int) -> int:
         records = sum(self.sizes[piece] + len(self._skipped[piece]) for piece in self._before(at))
         return (self._owners[at].line or 1) + records + record
-
-
-def _summary(chunk: Chunk) -> Summary:
-    return chunk.summary
 
 
 def itself(value: Any) -> Any:

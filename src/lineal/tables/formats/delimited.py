@@ -25,7 +25,7 @@ class TextBlock:
     load: Callable[[], bytes]
     first: bool
     last: bool
-    # Whether a row of empty cells stays, so that predictions line up with the file.
+    # Whether a row that may be data stays, so that predictions line up with the file.
     aligned: bool
 
     def __call__(self, needed: Sequence[str], as_text: frozenset[str]) -> Piece:
@@ -41,7 +41,7 @@ class TextBlock:
         remarks = self._remarks(frame, widths)
         if ragged := widths.keys() - remarks.keys():
             return Piece({}, 0, fault=(min(ragged), _describe(widths[min(ragged)], layout)))
-        skipped, notes = np.array(sorted(remarks), np.intp), _notes(frame, remarks)
+        skipped, notes = sorted(remarks), _notes(frame, remarks)
         if remarks:
             frame = frame[np.delete(np.arange(len(frame)), skipped)]
         columns = frame.to_dict()
@@ -53,9 +53,13 @@ class TextBlock:
         remarks = find_remarks(frame, self.layout, misshapen, self.first)
         if self.last:
             remarks |= find_footers(frame, self.layout, remarks, misshapen)
-        totals = find_totals(frame, self.layout, remarks, self.first, self.last)
+        totals = find_totals(frame, self.layout, remarks, self.first, self.last, not self.aligned)
         remarks |= dict.fromkeys(totals, "a total")
-        return {at: what for at, what in remarks.items() if what != EMPTY or not self.aligned}
+        for at in sorted(remarks, reverse=True) if self.aligned else ():
+            # An empty row that only sets a total or a footer apart is no data.
+            if remarks[at] == EMPTY and remarks.get(at + 1, BLANK) == BLANK:
+                del remarks[at]
+        return remarks
 
 
 def _parse(

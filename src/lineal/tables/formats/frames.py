@@ -58,11 +58,9 @@ def _from_pandas(frame: Any, position: int) -> pl.Series | np.ndarray:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
         return column.to_numpy()
     if column.dtype.name == "category":
-        levels = [str(level) for level in column.cat.categories]
         whole = column.cat.categories.dtype.kind == "f"  # a frame's 7.0 is a file's 7
-        texts = pl.Series(
-            [*(text.removesuffix(".0" * whole) for text in levels), None], dtype=pl.String
-        )
+        levels = [str(level).removesuffix(".0" * whole) for level in column.cat.categories]
+        texts = pl.Series([*levels, None], dtype=pl.String)
         return texts.cast(own_categories()).gather(column.cat.codes.to_numpy())
     with suppress(ImportError, TypeError, ValueError, NotImplementedError):
         if not column.dtype.name.startswith(("period", "interval")):

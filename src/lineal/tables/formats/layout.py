@@ -119,9 +119,10 @@ class _Guess:
         named = len(self.keys.intersection(map(str.strip, [*cells, cells[0].lstrip("#")])))
         return named, 2 * (len(row) - row.count("")) > self.width, not cells[0].startswith("#")
 
-    def merit(self) -> tuple[int, bool, float]:
+    def merit(self) -> tuple[int, bool, float, bool]:
         fitting = sum(len(row) == self.width for row in self.body) / max(len(self.body), 1)
-        return self.named, len(self.header()) == self.width, round(fitting, 1)
+        made, given = (len(row) == self.width for row in (self.header(), self.rows[self.at]))
+        return self.named, made, round(fitting, 1), given
 
     def header(self) -> Row:
         """The names, made as many as the cells of a row where the reason is plain."""
@@ -136,9 +137,12 @@ class _Guess:
             return names
         if not any(row[-1] for row in self.body if len(row) == self.width):
             return [*names, ""]
-        # R gives no name to its row names. They are distinct, and quoted between commas.
-        distinct = len({row[0] for row in self.body}) == len(self.body)
-        return ["", *names] if distinct and (self.quoted or self.separator != ",") else names
+        # R gives no name to its row names, which are quoted, or else words or counts from 0 or 1.
+        leads = [row[0] for row in self.body]
+        bare = self.separator != "," and (
+            "".join(leads[:3]) in "0123" or not re.match(NUMERIC, leads[0])
+        )
+        return ["", *names] if len({*leads}) == len(leads) and (self.quoted or bare) else names
 
 
 def _commonest(values: list[int]) -> int:
@@ -164,7 +168,9 @@ def _profile(
     commas = numeric & (tally(by_comma & ~by_point) > 0) & ~points
     # As decimals, "305.900" and "127.800" would all end in a needless zero.
     rounded = tally(marked & by_point & by_comma & digits.str.ends_with("0"))
-    grouped = np.any((rounded >= _FEW) & (rounded == tally(marked)))
+    # And what writes "1.200" as a decimal would not write "950" beside it.
+    mixed = (rounded > 0) & (tally(digits.str.contains(r"^[1-9]\d\d$")) > 0)
+    grouped = np.any(((rounded >= _FEW) & (rounded == tally(marked))) | mixed)
     decimals = _decimals(points.any(), commas.any(), bool(grouped), separator)
     wary = (
         decimals.get(".", ".") != "." or commas.any() or separator == ";" or options.decimal == ","

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lineal.data.arrays import Indices
 from lineal.errors import DataError
 from lineal.tables.notes import Note
 
@@ -23,7 +22,7 @@ class Piece:
     columns: Mapping[str, pl.Series | np.ndarray]
     n: int
     # The records that were skipped, counted from the first of the piece.
-    skipped: Indices | None = None
+    skipped: Sequence[int] = ()
     notes: Sequence[Note] = ()
     # A record that cannot be read, and why. Only the whole table knows its line.
     fault: tuple[int, str] | None = None

@@ -137,30 +137,26 @@ def in_utf8(
             if data.isascii() and b"\0" not in data:
                 yield data
                 continue
-            encoding = "utf-8" if is_utf8(data) else _detect(data, label)
+            encoding = _encoding_of(data, label)
             if not encoding.startswith("utf"):
                 message = f"Read the text as {encoding}. If it looks wrong, give --encoding."
                 notes.append(Note("encoding", message))
         try:
             decoder = decoder or codecs.getincrementaldecoder(encoding)()
             yield decoder.decode(data, not data).replace("\ufeff", "").encode()
-        except (LookupError, TypeError, AssertionError) as error:
-            raise LinealError(f"--encoding {encoding!r} is not a known encoding.") from error
         except UnicodeError as error:
             raise DataError(
                 f"{label} is not {encoding} text throughout. Unless it is damaged, give its "
                 "--encoding, such as utf-8, utf-16, cp949 or cp1252."
             ) from error
+        except (LookupError, TypeError, ValueError, AssertionError) as error:
+            raise LinealError(f"--encoding {encoding!r} is not a known encoding.") from error
 
 
-def _detect(data: bytes, label: str) -> str:
-    import chardet
+def _encoding_of(data: bytes, label: str) -> str:
+    from chardet import detect
 
-    if b"\0" not in data:
-        # Digits and repeats say nothing of the encoding, and would drown the words that do.
-        words = data.translate(bytes.maketrans(b',;|"', b"    ")).split()
-        data = b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
-    encoding = chardet.detect(data, compat_names=False, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
+    found = detect(data, max_bytes=len(data), compat_names=False, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
         raise DataError(f"{label} is damaged, or is not text, Parquet, Excel or gzip.")
-    return encoding
+    return found["encoding"]

@@ -8,6 +8,7 @@ import polars as pl
 
 from lineal.data.arrays import Floats, Indices
 from lineal.tables.formats.layout import Layout
+from lineal.tables.formats.remarks import has_usual_levels
 from lineal.tables.spelling import read_bare, read_numbers
 
 _SUMS = (
@@ -22,14 +23,25 @@ _MEAN = r"(?i)^\W*(?:average|avg|mean|median|overall|평균|平均)\W*$"
 # Alone, one of these is more likely a name.
 _STATISTIC = r"(?i)^\W*(?:min|max|minimum|maximum|count|n|sd|std|std?\W*dev|variance|\d\d%)\W*$"
 _SUMMARY = "(?i)" + "|".join(label.removeprefix("(?i)") for label in (_SUM, _MEAN, _STATISTIC))
-# The columns of numbers that are added up, and the rows that make a lone label stand out.
-_COLUMNS, _MANY = 12, 20
+# The columns of numbers that are added up; the labelled rows that are checked; and the most
+# summaries in a row that are found by their numbers alone.
+_COLUMNS, _MANY, _TAIL = 12, 20, 3
+# Rounded cells agree only roughly: with a sum by this share of it, with a mean of the range.
+_ROUNDING = 2e-3
 
 
 def find_totals(
-    frame: pl.DataFrame, layout: Layout, skipped: Collection[int], first: bool, last: bool
+    frame: pl.DataFrame,
+    layout: Layout,
+    skipped: Collection[int],
+    first: bool,
+    last: bool,
+    by_numbers: bool,
 ) -> set[int]:
-    """The positions of such rows. `first` and `last` place the piece in its file."""
+    """The positions of such rows. `first` and `last` place the piece in its file.
+
+    `by_numbers` lets a row at either end be one without a known label.
+    """
     rows = np.delete(np.arange(len(frame)), list(skipped))
     if len(rows) < 3 or not layout.numeric:
         return set()
@@ -42,17 +54,31 @@ def find_totals(
     labelled = np.flatnonzero(np.logical_or.reduce([np.zeros(len(rows), bool), *masks]))
     if not (first or last or len(labelled)):
         return set()
-    values = np.column_stack([_numbers(frame, layout, at) for at in layout.numeric[:_COLUMNS]])
-    values = values[rows]
+    values = np.array([_numbers(frame, layout, at) for at in layout.numeric[:_COLUMNS]]).T
+    values = values[rows] if skipped else values
     closing = _closing(texts, values) if last else []
-    data = values.copy()
+    data = values.copy("F")
     data[[*labelled, *closing]] = np.nan
     totals = {*closing, *_subtotals(values, data, labelled, first)}
-    for at in [0] * first + [len(rows) - 1] * last:
-        others = np.delete(data, at, axis=0)
-        enough = at in labelled or len(rows) > 4
-        if enough and _adds_up(values[at], others, at in labelled, whole=first and last):
-            totals.add(at)
+
+    def summarises(at: int, others: Floats) -> bool:
+        if at in labelled:
+            return at in totals or _adds_up(values[at], others, whole=first and last)
+        # A sample clears nearly every row: it is neither far beyond the others nor amid them.
+        row, some = values[at], others[:: len(others) // 500 + 1]
+        beyond = (np.abs(row) > 2 * np.fmax.reduce(np.abs(some))).any()
+        suspect = beyond or not (_off_centre(row, some) > 0.05).any()
+        possible = by_numbers and suspect and len(others) > 3
+        adds_up = possible and _adds_up(row, others, False, first and last)
+        return adds_up and not has_usual_levels(frame, layout, rows[at])
+
+    if first and summarises(0, data[1:]):
+        totals.add(0)
+    end = len(rows) - len(closing)
+    for start in range(max(end - _TAIL, 1), end * last):
+        replicates = len({*values[start:end, 0]}) < end - start
+        if not replicates and all(summarises(at, data[:start]) for at in range(start, end)):
+            totals.update(range(start, end))
     return set(rows[list(totals)].tolist())
 
 
@@ -103,22 +129,34 @@ def _closing(texts: list[pl.Series], values: Floats) -> list[int]:
     if not any(re.match(_MEAN, label) for label in labels):
         return []
     gapped = any(not column[start] for column in texts)
-    averages = _adds_up(values[start] * start, values[:start], slack=0.02) and start > 3
-    return closing if start >= _MANY or gapped or averages else []
+    # A weighted mean or a median is still central, where a row rated "Average" need not be.
+    off = _off_centre(values[start], values[:start]) > (0.15 if start >= _MANY else 0.02)
+    return closing if gapped or labels[1:] or not off.any() else []
 
 
-def _adds_up(
-    row: Floats, others: Floats, labelled: bool = True, whole: bool = True, slack: float = 2e-3
-) -> bool:
-    """Whether a row is the sum of others, in half of the columns that can tell.
+def _off_centre(row: Floats, others: Floats) -> Floats:
+    """Each cell's distance from its column's mean, as a share of the range. NaN cannot tell."""
+    with np.errstate(all="ignore"):
+        means = np.nansum(others, axis=0) / np.count_nonzero(others == others, axis=0)
+        ranges = np.fmax.reduce(others) - np.fmin.reduce(others)
+        return np.where(ranges > 0, np.abs(row - means) / ranges, np.nan)
 
-    Rounded cells add up only roughly. Beside less than the `whole`, a total is at least the sum.
+
+def _adds_up(row: Floats, others: Floats, labelled: bool = True, whole: bool = True) -> bool:
+    """Whether a row has the sums of others in half of the columns that can tell, or their means.
+
+    Beside less than the `whole`, a total is at least the sum.
     """
     # With no label it takes two columns, and more than the last row of a doubling series does.
-    least, margin = (1, 1.0) if labelled else (2, 2.25)
+    least, margin = (1, 1.0) if labelled else (1 + (np.isfinite(row).sum() > 1), 2.25)
     with np.errstate(all="ignore"):
         sums, largest = np.nansum(others, axis=0), np.fmax.reduce(np.abs(others), initial=0)
         telling = np.isfinite(row) & (np.abs(sums) > margin * largest)
-        close = np.abs(row / sums - 1) <= slack if whole else row / sums >= 1
-    fits = np.count_nonzero(telling & close)
-    return bool(fits >= least and 2 * fits >= np.count_nonzero(telling))
+        summed = telling & (np.abs(row / sums - 1) <= _ROUNDING if whole else row / sums >= 1)
+    if summed.sum() >= least and 2 * summed.sum() >= telling.sum():
+        return True
+    if not whole or len(others) < 2:
+        return False
+    # The centre of a designed experiment is no mean: other rows hold its values too.
+    off = np.where(summed, 0.0, _off_centre(row, others))
+    return not (off > _ROUNDING).any() and ((off >= 0) & (others != row).all(axis=0)).sum() > 1
