@@ -371,7 +371,8 @@ def test_late_accents_and_line_breaks_in_cells(save, small_pieces):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "levels"), [("cp949", ["서울", "부산"]), ("cp1252", ["£", "é"])]
+    ("encoding", "levels"),
+    [("cp949", ["남", "여"]), ("cp1252", ["£", "é"]), ("utf-8", ["£", "남"])],
 )
 def test_a_few_letters_show_the_encoding(encoding, levels, save):
     frame = pl.DataFrame({"g": levels * 30, "y": range(60)})

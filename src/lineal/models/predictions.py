@@ -55,6 +55,7 @@ def write(replayed: Replay, columns: Columns, file: IO[bytes]) -> None:
     """All the rows as CSV, with only a few parts in memory at a time."""
     for position, frame in enumerate(_frames(replayed, columns)):
         write_csv(frame, file, header=not position)
+        file.flush()  # a closed pipe or a full disk shows here, before any note
 
 
 def _frames(replayed: Replay, columns: Columns) -> Iterator[pl.DataFrame]:

@@ -156,6 +156,9 @@ def in_utf8(
 def _encoding_of(data: bytes, label: str) -> str:
     from chardet import detect
 
+    if b"\0" not in data:  # digits and repeats say nothing, and would drown the words that do
+        words = data.translate(bytes.maketrans(b',;|"', b"    ")).split()
+        data = b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
     found = detect(data, max_bytes=len(data), compat_names=False, include_encodings=_ENCODINGS)
     if found["encoding"] is None:
         raise DataError(f"{label} is damaged, or is not text, Parquet, Excel or gzip.")
