@@ -204,3 +204,14 @@ def test_shapes_for_a_column_of_targets(name, intercept):
 def test_a_setting_of_the_wrong_kind_is_named(setting, value):
     with pytest.raises(lineal.LinealError, match=setting):
         lineal.RidgeCV(**{setting: value}).fit(X, y)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("alpha", [1e-9, 10.0])
+def test_a_tuned_wide_ridge_is_the_ridge_at_its_alpha(alpha, intercept, container):
+    wide = container(np.random.default_rng(1).normal(1, 1, (50, 120)))
+    tuned = lineal.RidgeCV([alpha], fit_intercept=intercept).fit(wide, Y, WEIGHTS)
+    plain = lineal.Ridge(alpha, fit_intercept=intercept).fit(wide, Y, WEIGHTS)
+    np.testing.assert_allclose(tuned.coef_, plain.coef_, rtol=1e-8)
+    np.testing.assert_allclose(tuned.intercept_, plain.intercept_, rtol=1e-8)

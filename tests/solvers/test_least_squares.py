@@ -101,7 +101,7 @@ def test_a_dependency_that_holds_only_to_rounding_is_found_and_named():
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("penalty", ["none", "ridge", "two columns free"])
 @pytest.mark.parametrize(
-    ("unit", "container"), [(1, np.asarray), (1e9, np.asarray), (1, sparse.csr_array)]
+    ("unit", "container"), [(u, c) for u in (1, 1e9) for c in (np.asarray, sparse.csr_array)]
 )
 def test_wide_data(intercept, penalty, unit, container):
     rng = np.random.default_rng(1)

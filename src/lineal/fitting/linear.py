@@ -69,6 +69,7 @@ class LinearSample(Sample):
     def __init__(self, data: Dataset, request: Request) -> None:
         super().__init__(data, request)
         self.tall = data.p <= _FEW_COLUMNS or 4 * data.p**2 <= data.cells
+        self._wide: WideRidge | None = None
 
     @lazy
     def moments(self) -> Moments:
@@ -96,14 +97,17 @@ class LinearSample(Sample):
 
     def ridge(self, penalty: Penalty, alphas: Floats) -> TallRidge | WideRidge:
         """The ridge fits at these alphas, which weigh against the summed loss."""
-        problem = penalty.l2, self.request.intercept, alphas
-        if not self.tall and self.data.p > self.data.n:
-            brief = self.data.n**2 * self.data.p < BRIEF
-            with one_blas_thread() if brief else nullcontext():
-                return WideRidge(self.data.collect(), self.columns, *problem)
-        moments = self.moments
-        with one_blas_thread():
-            return TallRidge(self.data, moments, *problem)
+        n, p, problem = self.data.n, self.data.p, (penalty.l2, self.request.intercept)
+        if self.tall or p <= n:
+            moments = self.moments
+            with one_blas_thread():
+                return TallRidge(self.data, moments, *problem, alphas)
+        with one_blas_thread() if n * n * p < BRIEF else nullcontext():
+            wide = self._wide
+            if wide is None or not np.array_equal(wide.l2, penalty.l2):
+                wide = WideRidge(self.data.collect(), self.columns, *problem)
+            self._wide = None if self.data.whole is None else wide  # a fold's rows are a copy
+            return wide.at(alphas)
 
     def loss(self, path: Path) -> Floats:
         return self.squares(path).mean(axis=1)
@@ -121,7 +125,11 @@ class LinearSample(Sample):
     def fit(self, request: Request) -> Fit:
         alpha, penalty = self.mean_alpha(request), self.penalty(request)
         now = penalty * alpha
-        if now.smooth:
+        wide, summed = self._wide, np.array([alpha * self.weight])
+        if now.smooth and wide and np.array_equal(wide.l2, penalty.l2) and wide.is_exact(summed[0]):
+            path, centred = wide.at(summed).path(), self.request.intercept
+            fit = Fit(path.coef[0], path.intercept[0], "eigenvectors", has_intercept=centred)
+        elif now.smooth:
             l2 = now.l2 * self.weight if now.l2.any() else None
             fit = least_squares(self.data, self.request.intercept, l2, vars(self).get("moments"))
         else:

@@ -21,7 +21,7 @@ _MOST_SPARSE_ROWS = 15_000
 
 @one_blas_thread()  # NumPy's and SciPy's BLAS take turns here, and their idle threads would spin
 def fit_wide(data: Dataset, intercept: bool, l2: Floats | None) -> Fit | None:
-    """The fit, or None for sparse data that only a dense copy could settle."""
+    """The fit, or None for sparse data that needs QR and is too large for its factors."""
     p, columns, rows = data.p, data.reduce(Columns.of), data.collect()
     centre = columns.mean * intercept
     spread = np.sqrt(columns.variance + (columns.mean - centre) ** 2)[:p]
@@ -46,7 +46,9 @@ def fit_wide(data: Dataset, intercept: bool, l2: Floats | None) -> Fit | None:
     coef, rank, method = None, data.n - intercept, "Cholesky on the rows"
     if dense or data.n <= _MOST_SPARSE_ROWS:
         coef = _by_row_products(A, target, removed, ridge)
-    if coef is None and dense:
+    # QR fills in sparse rows, but with fewer numbers than the columns' cross-products would hold.
+    if coef is None and (dense or data.n * p <= _MOST_SPARSE_ROWS**2):
+        A = A if dense else A.toarray()
         blur = np.hypot(spread, centre[:p]) * columns.weight**0.5 * unit
         coef, rank = _by_qr(_without(removed, A), _without(removed, target), blur, ridge)
         method = "QR"

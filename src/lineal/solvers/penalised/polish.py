@@ -46,7 +46,7 @@ def polish(
     apart = not failed and (factor.diagonal() ** 2 > _APART * gram.diagonal()).all()
     if apart and penalty.l1.any():  # without an L1 part, users expect least squares' digits
         return None
-    coef = coef.copy()
+    coef, may_turn = coef.copy(), np.full(len(coef), not penalty.positive)
     while len(used):
         own = penalty.take(used) * moments.weight
         aim, level = _signed(_narrowed(data, used, target), moments, own, intercept, signs[used])
@@ -54,12 +54,15 @@ def polish(
         if not crosses.any():
             coef[used] = aim
             return coef, level
-        # Go as far as the first coefficient that reaches zero, and leave it there.
+        # Go as far as the first coefficient that reaches zero. Rounding may have given it the
+        # wrong sign, so it tries the other one before it is left there.
         shares = np.divide(coef[used], coef[used] - aim, where=crosses, out=np.ones(len(used)))
         coef[used] += shares.min() * (aim - coef[used])
         first = np.where(crosses, shares, np.inf).argmin()
-        coef[used[first]], kept = 0.0, np.delete(np.arange(len(used)), first)
-        used, moments = used[kept], _moments(data, moments, kept, 0)
+        column, kept = used[first], np.delete(np.arange(len(used)), first)
+        if not may_turn[column]:
+            used, moments = used[kept], _moments(data, moments, kept, 0)
+        coef[column], signs[column], may_turn[column] = 0.0, -signs[column], False
     return None
 
 

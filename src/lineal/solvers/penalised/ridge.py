@@ -6,7 +6,7 @@ Each alpha weighs Σ l2·w² against rᵀWr, the summed loss.
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from operator import add
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from lineal.solvers.result import Path
 # From some rows and their residuals (targets × rows × alphas), a result that can be added.
 Digest = Callable[[Rows, Array], Any]
 
-_TILE_ROWS = 512
+_TILE_ROWS, _CONDITION = 512, 1e4
 # A column whose squares are this many times the small columns' total would round theirs away.
 _SWAMPING, _MOST_SWAMPING = 1e4, 256
 
@@ -67,11 +67,9 @@ class WideRidge:
     they are fitted by least squares, weighted by the inverse of the products plus alpha.
     """
 
-    def __init__(
-        self, rows: Rows, columns: Columns, l2: Floats, intercept: bool, alphas: Floats
-    ) -> None:
+    def __init__(self, rows: Rows, columns: Columns, l2: Floats, intercept: bool) -> None:
         n, p = rows.X.shape
-        self.rows, self.alphas, self.centre = rows, alphas, columns.mean * intercept
+        self.rows, self.l2, self.centre = rows, l2, columns.mean * intercept
         spread = np.sqrt(columns.variance + (columns.mean - self.centre) ** 2)[:p]
         self.roots = np.ones((n, 1)) if rows.weights is None else np.sqrt(rows.weights)[:, None]
         origin = far_origin(self.centre[:p], spread)
@@ -83,21 +81,30 @@ class WideRidge:
         self.unit[self.loose] = 0.0
         self.A = X if rows.weights is None else X * self.roots
         self.A = self.A if (self.unit == 1).all() else self.A * self.unit
-        values, self.vectors = np.linalg.eigh(_dense(self.A @ self.A.T))
-        rounding = n * EPS * (values[-1] or 1.0)
-        self.spanned = values > rounding
-        # Alphas × vectors.
-        self.shrink = 1 / (values * self.spanned + np.where(alphas, alphas, rounding)[:, None])
-
+        self.values, self.vectors = np.linalg.eigh(_dense(self.A @ self.A.T))
+        self.rounding = n * EPS * (self.values[-1] or 1.0)
+        self.spanned = self.values > self.rounding
         Z = _dense(X[:, self.loose]) - (self.centre[:p] - origin)[self.loose]
-        Z = self.vectors.T @ (self.roots * np.hstack([Z, np.ones((n, int(intercept)))]))
-        self.weighted = self.shrink[:, :, None] * Z
-        own_penalty = np.diag(np.append(l2[self.loose], np.zeros(int(intercept))))
-        self.inverse = _pseudo_inverse(Z.T @ self.weighted + own_penalty)
-        target = self.vectors.T @ (self.roots * (rows.y - self.centre[p:]))
-        self.loose_coef = self.inverse @ (self.weighted.mT @ target)
+        self.Z = self.vectors.T @ (self.roots * np.hstack([Z, np.ones((n, int(intercept)))]))
+        self.own_penalty = np.diag(np.append(l2[self.loose], np.zeros(int(intercept))))
+        self.target = self.vectors.T @ (self.roots * (rows.y - self.centre[p:]))
+
+    def is_exact(self, alpha: float) -> bool:
+        """Whether the fit at this alpha is as accurate as a solve of its own would be."""
+        low, high = self.values[[0, -1]] * self.spanned[[0, -1]] + alpha
+        return not len(self.loose) and high < _CONDITION * low
+
+    def at(self, alphas: Floats) -> Self:
+        """Solve for these alphas. A grid that grows needs no new decomposition."""
+        self.alphas, floored = alphas, np.where(alphas, alphas, self.rounding)
+        # Alphas × vectors.
+        self.shrink = 1 / (self.values * self.spanned + floored[:, None])
+        self.weighted = self.shrink[:, :, None] * self.Z
+        self.inverse = _pseudo_inverse(self.Z.T @ self.weighted + self.own_penalty)
+        self.loose_coef = self.inverse @ (self.weighted.mT @ self.target)
         # Alphas × vectors × targets.
-        self.dual = self.shrink[:, :, None] * (target - Z @ self.loose_coef)
+        self.dual = self.shrink[:, :, None] * (self.target - self.Z @ self.loose_coef)
+        return self
 
     def path(self) -> Path:
         """The fit at each alpha."""
