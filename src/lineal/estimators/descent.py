@@ -16,6 +16,12 @@ from lineal.solvers.descent.history import History
 
 
 class _Descent(Parameters, Summarised, LinearModel):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Descend from `start`."""
+        with self._read(X, y, sample_weight) as training:
+            self._descend(training, partial=False)
+        return self
+
     @property
     def history_(self) -> History:
         """The loss, gradient norm, coefficients and intercept by epoch, from epoch 0."""
@@ -53,12 +59,6 @@ class GradientDescentRegressor(_Descent, Regressor):
     After a fit, `stable_rate_` is the largest rate at which full batches do not diverge.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Descend from `start`."""
-        with self._read(X, y, sample_weight) as training:
-            self._descend(training, partial=False)
-        return self
-
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on with more rows: for one epoch, or with the rate "auto" until they are fitted."""
         with self._read(X, y, sample_weight, more=True) as training:
@@ -71,12 +71,6 @@ class GradientDescentClassifier(_Descent, Classifier):
     """Minimises the mean log loss + alpha·P(w). See `GradientDescentRegressor` for the settings."""
 
     class_weight: Any = None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Descend from `start`."""
-        with self._read(X, y, sample_weight) as training:
-            self._descend(training, partial=False)
-        return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Go on with more rows. The first call needs `classes` unless its rows hold them all."""

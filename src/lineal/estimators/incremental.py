@@ -1,4 +1,4 @@
-"""`partial_fit` for the linear estimators: exactly the fit on all the rows so far."""
+"""`fit` and `partial_fit` for linear estimators: exactly the fit on all the rows so far."""
 
 from typing import Any, Self
 
@@ -7,8 +7,6 @@ from lineal.data.moments import Moments
 from lineal.errors import DataError, LinealError
 from lineal.estimators.base import Regressor
 from lineal.estimators.training import Training
-from lineal.fitting.fit import fit
-from lineal.fitting.request import Request
 from lineal.fitting.scaling import Ranges, ranges_of, widest
 from lineal.solvers.result import Fit
 
@@ -19,31 +17,37 @@ class Incremental(Regressor):
     _seen: Condensed | Moments | None
     _ranges: Ranges | None
 
-    def _request(self) -> Request:
-        raise NotImplementedError
-
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
         self._seen, self._ranges = fit.moments, None
 
+    def _solve(self, training: Training) -> Fit:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit one target or several. Weights are precision weights."""
+        with self._read(X, y, sample_weight) as training:
+            self._adopt(self._solve(training), training)
+        return self
+
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those of earlier calls, or of `fit`, and solve again."""
         with self._read(X, y, sample_weight, more=True) as training:
-            request, data = self._request(), training.data
+            data, ranged = training.data, str(getattr(self, "scale", None)) == "minmax"
             seen = data.reduce(Condensed.of)
-        ranges = data.reduce(ranges_of, widest) if request.scale == "minmax" else None
+        ranges = data.reduce(ranges_of, widest) if ranged else None
         if self.__sklearn_is_fitted__():
-            seen = self._earlier(request, data.targets) + seen
+            seen = self._earlier(ranged, data.targets) + seen
             ranges = ranges and self._ranges and widest(ranges, self._ranges)
         training.data, training.stands_for = seen.dataset(ranges), seen.n
-        self._adopt(fit(training.data, request), training)
+        self._adopt(self._solve(training), training)
         self._seen, self._ranges = seen, ranges
         return self
 
-    def _earlier(self, request: Request, targets: int) -> Condensed:
+    def _earlier(self, ranged: bool, targets: int) -> Condensed:
         seen = self._seen
         seen = Condensed.of_moments(seen, singular=True) if isinstance(seen, Moments) else seen
-        if seen is None or (request.scale == "minmax" and self._ranges is None):
+        if seen is None or (ranged and self._ranges is None):
             raise LinealError(
                 "The earlier fit kept too little of its rows to add more exactly. "
                 "Give every batch, the first too, to partial_fit of a new estimator."

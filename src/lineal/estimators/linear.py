@@ -1,18 +1,16 @@
 """Ordinary least squares."""
 
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 
 from lineal.data.arrays import Floats
 from lineal.errors import LinealError
 from lineal.estimators.incremental import Incremental
-from lineal.estimators.inputs import is_sparse
+from lineal.estimators.splits import read_request
 from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training
 from lineal.fitting.fit import fit
-from lineal.fitting.request import Request
 from lineal.inference.summary import check_se
 from lineal.solvers.result import Fit
 
@@ -28,13 +26,6 @@ class LinearRegression(Summarised, Incremental):
     positive: bool = False
     se: str = "classical"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit one target or several. Weights are precision weights."""
-        with self._read(X, y, sample_weight) as training:
-            request = self._request(inference=check_se(self.se) != "classical" or not is_sparse(X))
-            self._adopt(fit(training.data, request), training)
-        return self
-
     @property
     def singular_(self) -> Floats:
         """The singular values of X, centred if there is an intercept, where a factor holds them."""
@@ -43,10 +34,9 @@ class LinearRegression(Summarised, Incremental):
         values = 1 / np.linalg.svdvals(self._basis.shortest(self._basis.root))[::-1]
         return np.pad(values, (0, self.n_features_in_ - len(values)))
 
-    def _request(self, inference: bool = True) -> Request:
-        return Request(
-            intercept=bool(self.fit_intercept), positive=bool(self.positive), inference=inference
-        )
+    def _solve(self, training: Training) -> Fit:
+        inference = check_se(self.se) != "classical" or not training.sparse
+        return fit(training.data, read_request(vars(self), inference=inference))
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         if training.stands_for and self.se != "classical":

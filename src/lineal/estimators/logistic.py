@@ -18,7 +18,7 @@ from lineal.data.arrays import Floats
 from lineal.errors import LinealError
 from lineal.estimators.classifier import Classifier
 from lineal.estimators.protocol import score_with
-from lineal.estimators.splits import read_factors, read_folds, read_grid, read_list
+from lineal.estimators.splits import read_folds, read_grid, read_list, read_request
 from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training
 from lineal.fitting.logistic import LogisticSample, fit_logistic
@@ -41,15 +41,8 @@ class _Logistic(Summarised, Classifier):
 
     def _request_with(self, training: Training, **settings: Any) -> Request:
         assert training.classes is not None
-        return Request(
-            classes=len(training.classes),
-            intercept=bool(self.fit_intercept),
-            summed=True,
-            scale=self.scale,
-            penalty_factor=read_factors(self.penalty_factor),
-            names=training.names,
-            **settings,
-        )
+        settings |= {"classes": len(training.classes), "names": training.names}
+        return read_request(vars(self), summed=True, **settings)
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
@@ -73,9 +66,7 @@ class LogisticRegression(_Logistic):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit labels of any kind. A weight multiplies its row's log loss."""
         with self._read(X, y, sample_weight) as training:
-            request = self._request_with(
-                training, alpha=_alpha(self.C), l1_ratios=(self.l1_ratio,), firth=bool(self.firth)
-            )
+            request = self._request_with(training, alpha=_alpha(self.C), l1_ratios=(self.l1_ratio,))
             self._adopt(fit_logistic(training.data, request), training)
         return self
 

@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from lineal.errors import LinealError
-from lineal.estimators.splits import read_factors, read_grid
+from lineal.estimators.splits import read_grid, read_request
 from lineal.estimators.training import read_training
 from lineal.fitting.classes import check_labels, check_weights, class_totals
 from lineal.fitting.comparison import sample_of
-from lineal.fitting.request import Request
 from lineal.fitting.tuning import trace
 from lineal.fitting.validation import validate, validate_grid
 from lineal.solvers.result import Path
@@ -40,15 +39,13 @@ def path(
         if (labels := training.classes) is not None:
             check_labels(labels.tolist(), training.data.n)
             check_weights(labels.tolist(), class_totals(training.data, len(labels))[1])
-        request = Request(
+        common = {"fit_intercept": fit_intercept, "positive": positive, "scale": scale}
+        request = read_request(
+            common | {"penalty_factor": penalty_factor},
             classes=0 if labels is None else len(labels),
-            intercept=bool(fit_intercept),
             alphas=read_grid(alphas),
             l1_ratios=(l1_ratio,),
             eps=eps,
-            scale=scale,
-            penalty_factor=read_factors(penalty_factor),
-            positive=bool(positive),
             names=training.names,
         )
         validate(request, training.data.p)

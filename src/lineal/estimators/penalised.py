@@ -6,14 +6,14 @@ change nothing: they are accepted so that code written for scikit-learn runs.
 """
 
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from lineal.errors import LinealError
 from lineal.estimators.base import Regressor
 from lineal.estimators.incremental import Incremental
-from lineal.estimators.splits import read_factors, read_list
+from lineal.estimators.splits import read_list, read_request
 from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training
 from lineal.fitting.linear import fit_linear
@@ -29,16 +29,6 @@ class Penalised(Summarised, Regressor):
     positive: bool = False
     scale: Any = None
     penalty_factor: Any = None
-
-    def _request_with(self, **settings: Any) -> Request:
-        return Request(
-            intercept=bool(self.fit_intercept),
-            positive=bool(self.positive),
-            scale=self.scale,
-            penalty_factor=read_factors(self.penalty_factor),
-            inference=False,
-            **settings,
-        )
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
@@ -58,19 +48,19 @@ class _AtOneAlpha(Penalised, Incremental):
     tol: float = 1e-4
     random_state: Any = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit one target or several. Weights are precision weights."""
-        with self._read(X, y, sample_weight) as training:
-            self._adopt(self._solve(training), training)
-        return self
-
     def _solve(self, training: Training) -> Fit:
-        if not np.ndim(self.alpha):
-            return fit_linear(training.data, self._request())
+        if self.alpha is None:
+            raise LinealError("alpha must be a number. The estimators that end in CV choose it.")
+        ratio = getattr(self, "l1_ratio", 0.0)
+        request = read_request(
+            vars(self), alpha=self.alpha, l1_ratios=(ratio,), summed=isinstance(self, Ridge)
+        )
+        if np.isscalar(self.alpha):
+            return fit_linear(training.data, request)
         alphas, targets = read_list(self.alpha, "alpha"), training.data.targets
         if len(alphas) not in (1, targets):
             raise LinealError(f"alpha has {len(alphas)} values, and y has {targets} target(s).")
-        return fit_each_target(training, self._request(), np.broadcast_to(alphas, targets))
+        return fit_each_target(training, request, np.broadcast_to(alphas, targets))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -78,9 +68,6 @@ class Ridge(_AtOneAlpha):
     """Minimises ‖y − Xw − b‖² + alpha·‖w‖². `alpha` may hold a value for each target."""
 
     max_iter: int | None = None
-
-    def _request(self) -> Request:
-        return self._request_with(alpha=_given(self.alpha), summed=True)
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
@@ -100,9 +87,6 @@ class ElasticNet(_AtOneAlpha):
         from scipy.sparse import csr_array
 
         return csr_array(np.atleast_2d(self.coef_))
-
-    def _request(self) -> Request:
-        return self._request_with(alpha=_given(self.alpha), l1_ratios=(self.l1_ratio,))
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
@@ -131,9 +115,3 @@ def fit_each_target(training: Training, request: Request, alphas: Any) -> Fit:
 
     fields = {name: gathered(name) for name in ("coef", "intercept", "rss", "gap")}
     return replace(fits[max(alphas)], **fields)
-
-
-def _given(alpha: Any) -> Any:
-    if alpha is None:
-        raise LinealError("alpha must be a number. The estimators that end in CV choose it.")
-    return alpha

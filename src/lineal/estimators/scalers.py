@@ -24,7 +24,8 @@ class _Scaler(Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the scaling of these rows."""
-        return self._forget().partial_fit(X)
+        vars(self).pop("n_features_in_", None)
+        return self.partial_fit(X)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add rows to those seen so far."""
@@ -80,10 +81,6 @@ class _Scaler(Estimator):
     def _clipped(self, values: Any) -> Any:
         return values
 
-    def _forget(self) -> Self:
-        vars(self).pop("n_features_in_", None)
-        return self
-
     def _checked(self, X: Any, fitted: bool) -> Block:
         self._check_flags()
         if inputs.is_sparse(X) and not self._keeps_zeros():
@@ -130,7 +127,8 @@ class StandardScaler(_Scaler):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn each column's weighted mean and variance."""
-        return self._forget().partial_fit(X, y, sample_weight)
+        vars(self).pop("n_features_in_", None)
+        return self.partial_fit(X, y, sample_weight)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those seen so far."""

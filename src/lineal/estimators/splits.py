@@ -1,4 +1,4 @@
-"""Turn an estimator's `cv`, `alphas` and `penalty_factor` into what a request takes."""
+"""Turn an estimator's parameters into a request, and its `cv` into folds."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices, Mask, beside, to_host
+from lineal.data.arrays import Indices, Mask, beside, to_host
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.errors import DataError, LinealError
 from lineal.estimators import inputs
 from lineal.estimators.training import Training
-from lineal.fitting.request import Folding
+from lineal.fitting.request import Folding, Request
 
 
 def read_folds(
@@ -53,9 +53,16 @@ def read_list(values: Any, what: str) -> tuple[float, ...]:
     return tuple(inputs.as_numbers(values, what).astype(float).ravel().tolist())
 
 
-def read_factors(factors: Any) -> Floats | None:
-    """A `penalty_factor`."""
-    return None if factors is None else inputs.as_numbers(factors, "penalty_factor").astype(float)
+def read_request(params: dict[str, Any], **settings: Any) -> Request:
+    """A request from the parameters that estimators have in common, and any other settings."""
+    factors = params.get("penalty_factor")
+    if factors is not None:
+        factors = inputs.as_numbers(factors, "penalty_factor").astype(float)
+    settings |= {name: bool(params.get(name)) for name in ("positive", "one_se", "firth")}
+    intercept = bool(params["fit_intercept"])
+    return Request(
+        intercept=intercept, scale=params.get("scale"), penalty_factor=factors, **settings
+    )
 
 
 def _as_seed(seed: Any) -> Any:

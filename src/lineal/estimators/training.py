@@ -33,6 +33,7 @@ class Training:
     labels: list[Any] | None
     classes: np.ndarray | None
     one_target: bool
+    sparse: bool = False
     # After `partial_fit`, `data` is a few rows that stand in for this many.
     stands_for: int | None = None
 
@@ -76,7 +77,8 @@ def read_training(
     rows, one_target = _rows_of(block, y, weights, classes)
     if rows.weights is not None and not namespace(rows.weights).max(rows.weights) > 0:
         raise DataError("Every weight is zero, so there are no rows to fit.")
-    return Training(Dataset.of(rows), LocalSource.of([rows]), labels, classes, one_target)
+    given = LocalSource.of([rows])
+    return Training(Dataset.of(rows), given, labels, classes, one_target, inputs.is_sparse(X))
 
 
 def is_dask(X: Any) -> bool:

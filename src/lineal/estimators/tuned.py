@@ -16,7 +16,7 @@ from lineal.data.arrays import Floats
 from lineal.errors import LinealError
 from lineal.estimators.penalised import Penalised, fit_each_target
 from lineal.estimators.protocol import score_with
-from lineal.estimators.splits import read_folds, read_grid, read_list
+from lineal.estimators.splits import read_folds, read_grid, read_list, read_request
 from lineal.estimators.training import Training
 from lineal.fitting.leave_one_out import left_out_residuals, tune_ridge
 from lineal.fitting.linear import LinearSample, fit_linear
@@ -39,8 +39,9 @@ class _Tuned(Penalised):
             data, folding = read_folds(
                 self.cv, X, y, groups, sample_weight, training, self.random_state
             )
-            request = self._request_with(
-                alpha=None, alphas=read_grid(self.alphas), folding=folding, one_se=bool(self.one_se)
+            grid = read_grid(self.alphas)
+            request = read_request(
+                vars(self), alpha=None, alphas=grid, folding=folding, inference=False
             )
             self._tune(replace(training, data=data), request)
         return self

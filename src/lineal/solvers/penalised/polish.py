@@ -40,7 +40,7 @@ def polish(
     (used,), signs = np.nonzero((coef != 0) | tied), np.sign(np.where(coef, coef, pull))
     if not len(used) or (known is None and data.n * len(used) ** 2 > _AFFORDABLE):
         return None
-    moments = _moments(data, known, used, target)
+    moments = moments_of(data, known, used, target)
     gram = moments.about(intercept)[1][:-1, :-1] + np.diag(moments.weight * penalty.l2[used])
     factor, failed = dpotrf(gram)
     apart = not failed and (factor.diagonal() ** 2 > _APART * gram.diagonal()).all()
@@ -61,7 +61,7 @@ def polish(
         first = np.where(crosses, shares, np.inf).argmin()
         column, kept = used[first], np.delete(np.arange(len(used)), first)
         if not may_turn[column]:
-            used, moments = used[kept], _moments(data, moments, kept, 0)
+            used, moments = used[kept], moments_of(data, moments, kept, 0)
         coef[column], signs[column], may_turn[column] = 0.0, -signs[column], False
     return None
 
@@ -83,7 +83,8 @@ def _signed(
     return fit.coef[:, 0] - move, fit.intercept[0] + fit.basis.centre @ move
 
 
-def _moments(data: Dataset, known: Moments | None, columns: Indices, target: int) -> Moments:
+def moments_of(data: Dataset, known: Moments | None, columns: Indices, target: int) -> Moments:
+    """Of some columns and one target: from those `known` for all, or else by a pass."""
     if known is None:
         return _narrowed(data, columns, target).reduce(Moments.of)
     at = np.append(columns, [known.p + target, -1])

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices
+from lineal.data.arrays import Floats
 from lineal.data.blocks import DenseBlock
 from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments
@@ -17,6 +17,7 @@ from lineal.data.sources import LocalSource
 from lineal.data.threads import one_blas_thread
 from lineal.errors import NotFiniteError
 from lineal.solvers.penalised.lasso import path_from_moments
+from lineal.solvers.penalised.polish import moments_of
 from lineal.solvers.penalised.quadratic import minimise_quadratic
 from lineal.solvers.penalised.residuals import pull_from_rows
 from lineal.solvers.penalty import Penalty
@@ -41,7 +42,7 @@ def fit_on_few(
     wanted = entry >= min(max(alphas[0], np.quantile(entry, 0.8, method="lower")), entry.max())
     while np.count_nonzero(wanted) < _FEW * data.p:
         (columns,) = np.nonzero(wanted)
-        moments = data.reduce(partial(_moments_of, columns))
+        moments = moments_of(data, None, columns, 0)
         path = path_from_moments(moments, penalty.take(columns), intercept, alphas, tolerance)
         coef[:, columns] = path.coef
         missed = ~wanted & (penalty.entry(pull_from_rows(rows, intercept, coef[0])[0]) > alphas[0])
@@ -110,7 +111,3 @@ def _residual_sums(coef: Floats, level: Floats, rows: Rows) -> Floats:
     """[X 1]ᵀWr."""
     residual = rows.weighted(rows.y - rows.X.dot(coef) - level)
     return np.vstack([rows.X.tdot(residual), residual.sum()])
-
-
-def _moments_of(columns: Indices, rows: Rows) -> Moments:
-    return Moments.of(replace(rows, X=rows.X.columns(columns)))
