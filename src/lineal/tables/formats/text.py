@@ -13,7 +13,7 @@ from lineal.tables.formats.pieces import NotSplittable
 from lineal.tables.limits import MAX_LINE_BYTES
 from lineal.tables.notes import Note
 
-BLOCK_BYTES = 12 << 20
+BLOCK_BYTES = 20 << 20
 HEAD_BYTES = 1 << 16
 _HEAD_LINES = 12
 # Offered more, chardet takes a lone "£" for Cyrillic.
