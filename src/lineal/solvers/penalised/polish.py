@@ -21,7 +21,7 @@ from lineal.solvers.penalty import Penalty
 
 # Cross-products serve while each column keeps this share of its variance to itself.
 _APART = 1e-7
-# A pull this near to a column's L1 strength is a tie, and L1 strengths this alike cancel.
+# A pull this near to a column's L1 strength is a tie. Terms this alike cancel to rounding.
 _TIED, _CANCELLED = 1e-6, 1e-12
 # The multiplications worth spending on cross-products that the solver did not keep.
 _AFFORDABLE = 1e7
@@ -34,7 +34,10 @@ def polish(
 ) -> tuple[Floats, float] | None:  # fmt: skip
     """One target's better coefficients and intercept, or None where these will do."""
     # Between duplicates only the L2 part decides, and rounding can hide it.
-    blur = _TIED * penalty.l1 + 2 * penalty.violation(coef[:, None], pull[:, None]).max()
+    blur = _TIED * penalty.l1
+    if known is not None:
+        squares = known.about(intercept)[1].diagonal() / known.weight
+        blur += _CANCELLED * np.sqrt(squares[: data.p] * squares[data.p + target])
     force = pull if penalty.positive else np.abs(pull)
     tied = (penalty.l1 > 0) & (penalty.l2 > 0) & (force > np.maximum(penalty.l1 - blur, 0.0))
     (used,), signs = np.nonzero((coef != 0) | tied), np.sign(np.where(coef, coef, pull))
