@@ -209,3 +209,11 @@ def test_wide_ridge_where_one_column_dwarfs_the_others(unit, intercept):
     X, y, weights = problem(30, 300)
     X[:, 0] *= unit
     check(LogisticRegression(fit_intercept=intercept), X, y, weights)
+
+
+@pytest.mark.parametrize("unit", [1, 1e9])
+def test_the_elastic_net_shares_equally_between_twins_in_any_unit(unit):
+    X, y, weights = problem(200, 3)
+    X = np.column_stack([X, X[:, 0]]) * [unit, 1, 1, unit]
+    coef = check(LogisticRegression(l1_ratio=0.5), X, y, weights).coef_[0]
+    assert coef[0] == pytest.approx(coef[3], rel=1e-6, abs=0) and coef[0] != 0

@@ -32,7 +32,7 @@ from lineal.solvers.result import Fit, Path
 _SMALL_CELLS, _SMALL_TOLERANCES, _TOLERANCES = 1 << 20, (1e-10, 1e-8), (1e-7, 1e-4)
 # A fold's rows are copied for a path up to this size; larger ones are picked anew in each pass.
 _KEPT_CELLS = 1 << 23
-_MOST_NAMED = 8
+_MOST_SETTLED, _MOST_NAMED = 1000, 8
 
 
 def fit_logistic(data: Dataset, request: Request) -> Fit:
@@ -164,6 +164,11 @@ class LogisticSample(Sample):
             if len(penalised):
                 start = self._start(likelihood, penalty)
                 solutions = fit_path(likelihood, penalty, penalised, start, tolerance)
+            mixed = len(penalised) == 1 and penalty.l1.any() and penalty.l2.any()
+            if mixed and self._outputs == 1 and data.p <= _MOST_SETTLED:
+                from lineal.solvers.logistic.ties import settle_ties
+
+                solutions = [settle_ties(likelihood, penalty * penalised[0], solutions[0])]
             if rest := len(alphas) - len(penalised):
                 last = fit_firth(likelihood, tolerance) if firth else self._plain(likelihood)
                 solutions += [last] * rest

@@ -69,19 +69,20 @@ class Predictor:
 
     def curvature(self, rows: Rows) -> Array:
         """Each row's p·(1 − p) for two classes, as a column. None of them is zero."""
-        against = self._all_linear(rows) * (1.0 - 2.0 * rows.y)
+        against = self.all_linear(rows) * (1.0 - 2.0 * rows.y)
         return (
             self.loss.curvature(namespace(against).minimum(against, _MOST_AGAINST)) + _LEAST_CHANCE
         )
 
     def chances(self, rows: Rows) -> Array:
         """The probabilities that curvature is made of, rows × classes. None of them is zero."""
-        xp, chances = namespace(rows.y), self.loss.probabilities(self._all_linear(rows))
+        xp, chances = namespace(rows.y), self.loss.probabilities(self.all_linear(rows))
         observed = rows.y == beside(np.arange(float(chances.shape[1])), chances)
         least = xp.astype(observed, xp.float64) * _LEAST_OBSERVED + _LEAST_CHANCE
         return xp.maximum(chances, least)
 
-    def _all_linear(self, rows: Rows) -> Array:
+    def all_linear(self, rows: Rows) -> Array:
+        """The linear predictors of rows as they come."""
         tiles = [self.linear(tile.X) for tile in self.tiles(rows)]
         return tiles[0] if len(tiles) == 1 else namespace(rows.y).concat(tiles)
 
