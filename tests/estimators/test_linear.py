@@ -119,3 +119,11 @@ def test_rank_and_singular_values():
     assert model.rank_ == 3
     assert_allclose(model.singular_, np.linalg.svdvals(twice - twice.mean(axis=0)), atol=1e-12)
     assert LinearRegression().fit(rng.normal(size=(60, 99)), y).rank_ == 59
+
+
+def test_partial_fit_keeps_a_dependency_through_many_rows():
+    three = np.array([[1.1, 2.0, 0.3], [0.7, 5.0, 0.1], [0.2, 3.0, 0.9]])
+    model, want = LinearRegression(), LinearRegression().fit(three, y[:3])
+    for _ in range(20):
+        model.partial_fit(np.tile(three, (3000, 1)), np.tile(y[:3], 3000))
+    assert_allclose(model.coef_, want.coef_, rtol=1e-9)

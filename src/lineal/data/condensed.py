@@ -17,6 +17,7 @@ from lineal.data.sources import LocalSource
 
 # Eigenvalues of the correlations between these are neither accurate nor plainly zero.
 _ZERO, _ACCURATE = 1e-14, 1e-5
+_MERGE_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,12 @@ class Condensed:
 
     def dataset(self, ranges: tuple[Floats, Floats] | None) -> Dataset:
         """Rows to either side of the mean, with the same weight, means and cross-products."""
-        steps = self.factor * np.sqrt(len(self.factor) / self.weight)
+        X = self.factor[:, : self.p]
+        norms = np.linalg.norm(X, axis=0)
+        directions, sizes, _ = np.linalg.svd(X / np.where(norms, norms, 1.0))
+        steps = directions.T @ self.factor * np.sqrt(len(self.factor) / self.weight)
+        # The rounding of many merges must not turn a dependency into a column of its own.
+        steps[np.count_nonzero(sizes > _MERGE_ROUNDING) :, : self.p] = 0.0
         table = self.origin + (self.offset + np.vstack([steps, -steps]))
         weights = np.full(len(table), self.weight / len(table))
         rows = Rows(_StandIns(table[:, : self.p], ranges), table[:, self.p :], weights)
