@@ -1,4 +1,4 @@
-"""A cached property that may run a pass."""
+"""A cached property that is safe to use from passes and around them."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar

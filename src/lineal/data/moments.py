@@ -1,13 +1,13 @@
 """Weighted means and cross-products of [X y]: one pass, mergeable, and exact about any offset."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from lineal.data.arrays import EPS, Floats, Indices, Mask, to_host
 from lineal.data.blocks import middle_value, sample_rows
 from lineal.data.device import take_rows
+from lineal.data.lazy import lazy
 from lineal.data.rows import Rows
 from lineal.errors import DataError, NotFiniteError
 
@@ -72,17 +72,17 @@ class Moments:
         """The sum of the weights."""
         return float(self.sums[-1, -1])
 
-    @cached_property
+    @lazy
     def offset(self) -> Floats:
         """The mean less the origin, which holds the digits that `mean` rounds away."""
         return self.sums[-1, :-1] / self.sums[-1, -1]
 
-    @cached_property
+    @lazy
     def mean(self) -> Floats:
         """The mean of each column of X, then of y."""
         return self.origin + self.offset
 
-    @cached_property
+    @lazy
     def centred(self) -> Floats:
         """Cross-products of [X y] about the mean, with exact zeros for constant columns."""
         products = self.sums[-1, :-1, None] * -self.offset
@@ -92,7 +92,7 @@ class Moments:
             products[constant] = products[:, constant] = 0.0
         return products
 
-    @cached_property
+    @lazy
     def lone(self) -> Indices:
         """Hundreds of columns of X that never share a row, as the levels of a category; or none."""
         chosen = []

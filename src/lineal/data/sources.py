@@ -52,7 +52,7 @@ class LocalSource(Source[T]):
     @classmethod
     def of(cls, parts: Iterable[T]) -> "LocalSource[T]":
         """A source of parts that are in memory already."""
-        return cls([partial(_itself, part) for part in parts])
+        return cls([partial(itself, part) for part in parts])
 
     @classmethod
     def spooled(cls, parts: Iterable[T]) -> "LocalSource[T]":
@@ -88,7 +88,8 @@ def add_each(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(a + b for a, b in zip(left, right, strict=True))
 
 
-def _itself(part: T) -> T:
+def itself(part: T) -> T:
+    """The function of a pass that wants each part as it is."""
     return part
 
 

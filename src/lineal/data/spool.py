@@ -6,9 +6,10 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import IO, Any, TypeVar
 
+from lineal.data.lazy import lazy
 from lineal.errors import DataError
 
 T = TypeVar("T")
@@ -44,7 +45,7 @@ class Spool:
                 ) from error
         return partial(self._load, spans)
 
-    @cached_property
+    @lazy
     def _file(self) -> IO[bytes]:
         file = tempfile.TemporaryFile(prefix="lineal-")  # noqa: SIM115 (lives as long as the spool)
         weakref.finalize(self, file.close)

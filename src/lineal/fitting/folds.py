@@ -17,7 +17,7 @@ from lineal.data.dataset import Dataset
 from lineal.data.lazy import lazy
 from lineal.data.rows import Rows
 from lineal.data.shuffle import shuffled_ranks
-from lineal.data.sources import LocalSource, Source
+from lineal.data.sources import LocalSource, Source, itself
 from lineal.errors import DataError
 from lineal.fitting.request import Folding
 
@@ -51,7 +51,7 @@ class Folds:
         else:
             self._labelled = _deal_rows(data, folding, classes)
         if data.whole is not None:  # a number for each row is cheaper to hold than to shuffle anew
-            self._labelled = LocalSource.of(self._labelled.results(_itself))
+            self._labelled = LocalSource.of(self._labelled.results(itself))
 
     def summarise(self, function: Callable[[Rows], R], merge: Callable[[R, R], R]) -> list[R]:
         """One pass: `function` of each cell's rows."""
@@ -60,7 +60,7 @@ class Folds:
         if whole is not None and parts > 2:
             # Only a cell at a time is copied, so parts can be longer, and need fewer merges.
             size = self.data.n // (2 * max(1, parts // 6)) + 1
-            cells = np.concatenate([cells for _, cells in source.results(_itself)])
+            cells = np.concatenate([cells for _, cells in source.results(itself)])
             source = LocalSource.of(
                 zip(whole.tiles(size), np.split(cells, range(size, len(cells), size)), strict=True)
             )
@@ -190,10 +190,6 @@ def _by_group(folds: Indices, rows: Rows) -> Labelled:
 
 def _pair(rows: Rows, cells: Indices) -> Labelled:
     return rows, cells
-
-
-def _itself(labelled: Labelled) -> Labelled:
-    return labelled
 
 
 def _count_classes(classes: int, rows: Rows) -> Indices:

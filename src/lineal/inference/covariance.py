@@ -1,7 +1,7 @@
 """The covariance of the coefficients of an unpenalised fit, and Wald's statistic."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 
 from lineal.data.arrays import Array, Floats, Indices, Mask, namespace
 from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.inference.scores import bare, linear_predictor
@@ -70,7 +71,7 @@ class Covariance:
         rank = self.whitening.rank
         return matrix[left * rank : (left + 1) * rank, right * rank : (right + 1) * rank]
 
-    @cached_property
+    @lazy
     def errors(self) -> Floats:
         """Standard errors, terms × outputs. NaN where there is none."""
         user, inner = self.whitening.about_zero(), self.inner

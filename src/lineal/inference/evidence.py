@@ -1,12 +1,13 @@
 """All that a summary needs from the rows, gathered in as few passes as the fit allows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from lineal.data.arrays import EPS, Floats, namespace
 from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
 from lineal.data.rows import Rows
 from lineal.inference.covariance import Covariance, logistic_covariance
 from lineal.inference.sandwich import sandwich
@@ -41,7 +42,7 @@ class Evidence:
     # Whether standard errors were wanted, and the fit was too large or too flat to give them.
     declined: bool = False
 
-    @cached_property
+    @lazy
     def covariances(self) -> tuple[Covariance, ...]:
         """One for each target, or none."""
         if self.measured or self.se is None:

@@ -5,13 +5,13 @@ Leverage is a squared length there, and every covariance is well conditioned, wh
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lineal.data.arrays import Array, Floats, Indices, beside, namespace, to_host
 from lineal.data.blocks import TILE_CELLS, Block
+from lineal.data.lazy import lazy
 from lineal.data.moments import Moments
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Whitening:
             root = np.vstack([_pad(inner, intercept), ones])
         return cls(origin, lone, root, bool(basis.inflation.max(initial=0) > _DELICATE))
 
-    @cached_property
+    @lazy
     def lone_at(self) -> Indices:
         """The positions of the lone columns, whose coordinates come first."""
         return np.flatnonzero(self.lone)

@@ -7,7 +7,7 @@ cost of products with a few vectors, for every kind of block.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
@@ -15,6 +15,7 @@ from scipy.linalg.lapack import dpotrf, dpstrf, dtrtri
 
 from lineal.data.arrays import EPS, Floats, Indices, beside, namespace, to_host
 from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.sources import add_each
@@ -49,7 +50,7 @@ class Basis:
         """The number of independent columns, not counting the intercept."""
         return self.root.shape[1]
 
-    @cached_property
+    @lazy
     def dependent(self) -> Indices:
         """The columns whose coefficients the data cannot identify."""
         return np.flatnonzero(self.null.any(axis=1))
@@ -68,7 +69,7 @@ class Basis:
             coef = coef - self.null @ (self._null_inverse @ coef)
         return coef
 
-    @cached_property
+    @lazy
     def _null_inverse(self) -> Floats:
         q, r, pivots = graded_qr(self.null)
         return solve_triangular(r, q.T)[np.argsort(pivots)]

@@ -11,7 +11,7 @@ import numpy as np
 from lineal.data.arrays import Mask
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
-from lineal.data.sources import LocalSource, Source
+from lineal.data.sources import LocalSource, Source, itself
 from lineal.errors import DataError, LinealError
 from lineal.tables.chunks import Chunk
 from lineal.tables.design import design, formula_of
@@ -24,7 +24,7 @@ from lineal.tables.schema import Column, Effect, Factor, Schema, has_levels, nam
 from lineal.tables.spec import AS_FOUND, Progress, ReadOptions, Spec
 from lineal.tables.split import Split, splits_of
 from lineal.tables.survey import Survey
-from lineal.tables.table import Table, itself
+from lineal.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """The schema: plain data that says how a table's columns become the columns of X and y."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import product
 from math import isfinite, prod
 from typing import Any, Literal
 
+from lineal.data.lazy import lazy
 from lineal.errors import DataError
 from lineal.tables.limits import MAX_FACTORS, MAX_POWER, MAX_TERMS
 
@@ -118,7 +118,7 @@ class Schema:
         _require(filled <= counted, "a category has a fill")
         _require(self.p <= MAX_TERMS, "it has too many terms")
 
-    @cached_property
+    @lazy
     def by_name(self) -> dict[str, Column]:
         """The columns that the terms read."""
         return {column.name: column for column in self.columns}
@@ -138,7 +138,7 @@ class Schema:
         """The classes as the text, booleans or numbers that the target holds."""
         return [self.target.value_of(label) for label in self.classes]
 
-    @cached_property
+    @lazy
     def spans(self) -> tuple[range, ...]:
         """For each effect, the positions of its terms."""
         spans = [range(0)]
@@ -157,7 +157,7 @@ class Schema:
         """The columns of X. Within an effect, the last factor's level changes fastest."""
         return [term for effect in self.effects for term in product(*map(self._choices, effect))]
 
-    @cached_property
+    @lazy
     def term_names(self) -> tuple[str, ...]:
         """The name of each column of X."""
         return tuple(map(name_of, self.terms))

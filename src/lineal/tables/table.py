@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lineal.data.arrays import Mask
-from lineal.data.sources import LocalSource, Source
+from lineal.data.sources import LocalSource, Source, itself
 from lineal.data.spool import Spool
 from lineal.errors import DataError
 from lineal.tables.cells import Texts
@@ -194,11 +194,6 @@ class Table:
     def _line(self, at: int, record: int) -> int:
         records = sum(self.sizes[piece] + len(self._skipped[piece]) for piece in self._before(at))
         return (self._owners[at].line or 1) + records + record
-
-
-def itself(value: Any) -> Any:
-    """The function of a pass that wants each part as it is."""
-    return value
 
 
 def _tick(progress: Progress, done: Any, total: int, chunk: Chunk) -> Chunk:

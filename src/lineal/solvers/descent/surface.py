@@ -5,13 +5,14 @@ one for the intercept.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lineal.data.arrays import Floats, beside
 from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.sources import add_each
@@ -144,23 +145,23 @@ class Surface:
 
         return tangent + offsets**2 @ l2 / 2 + np.apply_along_axis(bend, -1, offsets)
 
-    @cached_property
+    @lazy
     def curvature(self) -> float:
         """λmax of the Hessian without the penalty; for a log loss, the most that it can be."""
         return self._top_eigenvalue(0.0) or 1.0
 
-    @cached_property
+    @lazy
     def row_curvature(self) -> float:
         """The same for a single row, on average."""
         squares = np.sum(self._deviations**2 + self._offsets**2)
         return float(self.factor * self.loss.most_curvature * squares)
 
-    @cached_property
+    @lazy
     def stable_rate(self) -> float:
         """2/λmax: the rate beyond which plain full-batch steps on squared error grow."""
         return 2 / (self._top_eigenvalue(self.l2) if self.l2.any() else self.curvature)
 
-    @cached_property
+    @lazy
     def origin(self) -> Floats:
         """What to take from X before a product, so that an offset costs no digits."""
         return far_origin(self.coordinates.centre, self.coordinates.spread)
@@ -195,7 +196,7 @@ class Surface:
         gradient[:-1] = (gradient[:-1] - np.outer(shift, gradient[-1])) / spread
         return total.sum() / self.weight, gradient / self.weight
 
-    @cached_property
+    @lazy
     def _products(self) -> Floats:
         """The mean products of the columns of [X 1 y], as descent sees them."""
         assert self.moments is not None
@@ -208,25 +209,25 @@ class Surface:
         covariance = moments.centred * unit / moments.weight * unit[:, None]
         return np.insert(np.insert(covariance, p, 0.0, 0), p, 0.0, 1) + np.outer(means, means)
 
-    @cached_property
+    @lazy
     def _minus_one(self) -> Floats:
         return -np.eye(self.loss.outputs)
 
-    @cached_property
+    @lazy
     def _penalised(self) -> bool:
         return bool(self.l1.any() or self.l2.any())
 
-    @cached_property
+    @lazy
     def _offsets(self) -> Floats:
         scaled = (self.mean[: self.data.p] - self.coordinates.centre) / self.coordinates.spread
         return np.append(scaled, 0.0)[:, None]
 
-    @cached_property
+    @lazy
     def _deviations(self) -> Floats:
         scaled = self.deviation[: self.data.p] / self.coordinates.spread
         return np.append(scaled, self.intercept)[:, None]
 
-    @cached_property
+    @lazy
     def _standard_units(self) -> Floats:
         p, lengths = self.data.p, np.sqrt(self._deviations**2 + self.l2 / self.factor)
         sizes = np.where(self.deviation[p:] > 0, self.deviation[p:], np.abs(self.mean[p:]))

@@ -6,12 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
+from lineal.data.lazy import lazy
 from lineal.errors import DataError, LinealError
 from lineal.tables.limits import MAX_LINE_BYTES
 from lineal.tables.names import fold, header_names
@@ -46,7 +46,7 @@ class Layout:
     # Whether only the lenient splitter reads the records right.
     loose: bool
 
-    @cached_property
+    @lazy
     def worded(self) -> list[int]:
         """The positions of the other columns."""
         return sorted({*range(len(self.names))} - {*self.numeric})
