@@ -196,7 +196,7 @@ KINDS = [
         "enet-cv": (10, {"n": 50_000, "p": 300} | MIXED),
         "enet-cv-small": (1, SMALL | MIXED),
     }),
-    ("Lasso path", objectives, [LINEAL, GRAM, CENTRED], {"lasso-tall": (2, TALL)}),
+    ("Lasso path", objectives, [LINEAL, GRAM, CENTRED, ADELIE, GLMNET], {"lasso-tall": (2, TALL)}),
     ("Lasso path", objectives, [LINEAL, GRAM, ADELIE, GLMNET], {
         "lasso-small": (1, SMALL),
         "lasso-correlated": (1, ALIKE),

@@ -69,6 +69,7 @@ class LinearSample(Sample):
     def __init__(self, data: Dataset, request: Request) -> None:
         super().__init__(data, request)
         self.tall = data.p <= _FEW_COLUMNS or 4 * data.p**2 <= data.cells
+        self._last_pull: dict[bytes, tuple[Floats, Floats]] = {}
         self._wide: WideRidge | None = None
 
     @lazy
@@ -163,7 +164,8 @@ class LinearSample(Sample):
         problem = penalty, self.request.intercept, alphas, tolerance
         if not self.tall:
             return lasso.path_from_rows(self.data.collect(), *problem)
-        shortcut = shortcuts.fit_on_few if len(alphas) == 1 else shortcuts.path_in_single
+        on_few = partial(shortcuts.fit_on_few, self._pull_at)
+        shortcut = on_few if len(alphas) == 1 else shortcuts.path_in_single
         found = shortcut(self.data, *problem) if self._moments_cost_much else None
         return found or lasso.path_from_moments(self.moments, *problem)
 
@@ -198,7 +200,11 @@ class LinearSample(Sample):
     def _pull_at(self, coef: Floats) -> tuple[Floats, Floats]:
         if self.tall and not self._moments_cost_much:
             return residuals.pull_from_moments(self.moments, self.request.intercept, coef)
-        return residuals.pull_from_rows(self.data.collect(), self.request.intercept, coef)
+        # The pass that confirms a fit also gives its duality gap.
+        if (key := coef.tobytes()) not in self._last_pull:
+            rows = self.data.collect()
+            self._last_pull = {key: residuals.pull_from_rows(rows, self.request.intercept, coef)}
+        return self._last_pull[key]
 
 
 def _summary(ranged: bool, rows: Rows) -> Summary:

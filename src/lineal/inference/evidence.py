@@ -8,6 +8,7 @@ import numpy as np
 from lineal.data.arrays import EPS, Floats, namespace
 from lineal.data.dataset import Dataset
 from lineal.data.lazy import lazy
+from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.inference.covariance import Covariance, logistic_covariance
 from lineal.inference.sandwich import sandwich
@@ -57,10 +58,10 @@ def gather(data: Dataset, fit: Fit, se: str | None, totals: Floats | None = None
     if totals is not None:
         loss = summed_loss(data, fit) if fit.rss is None else float(fit.rss[0]) / 2
         tally: ErrorTally | ClassTally = ClassTally(data.n, totals, loss)
-    elif not fit.classes and fit.moments is not None and fit.rss is not None:
-        p, moments = data.p, fit.moments
-        total = moments.centred.diagonal()[p:]
-        tally = ErrorTally(moments.n, moments.weight, moments.mean[p:], total, fit.rss)
+    elif not fit.classes and fit.rss is not None:
+        moments = fit.moments or data.reduce(_target_moments)
+        total = moments.centred.diagonal()[moments.p :]
+        tally = ErrorTally(moments.n, moments.weight, moments.mean[moments.p :], total, fit.rss)
     else:
         tally = data.reduce(partial(tally_rows, bare(fit)))
         tally = tally.closed() if isinstance(tally, ClassTally) else tally
@@ -134,3 +135,7 @@ def _one_target(target: int, rows: Rows) -> Rows:
 def _part_loss(fit: Fit, rows: Rows) -> float:
     losses = log_loss_for(fit.classes).value(linear_predictor(rows.X, fit), rows.y)
     return float(namespace(losses).sum(rows.weighted(losses)))
+
+
+def _target_moments(rows: Rows) -> Moments:
+    return Moments.of(Rows(rows.X.columns(np.empty(0, np.intp)), rows.y, rows.weights))

@@ -4,6 +4,7 @@ import numpy as np
 
 from lineal.data.arrays import Floats, beside, namespace, to_host
 from lineal.data.blocks import TILE_CELLS, DenseBlock
+from lineal.data.dataset import Dataset
 from lineal.data.moments import Moments, check_magnitudes
 from lineal.data.rows import Rows
 
@@ -50,9 +51,17 @@ def pull_from_rows(
                 rows.X.columns(used).dot(coef[used]) if few else rows.X.dot(coef)
             )
         weights, _, residual = centred(residual, rows.weights, intercept)
-        pull, squares = rows.X.tdot(weights[:, None] * residual), weights @ residual**2
+        weighted = Rows(rows.X, weights[:, None] * residual)
+        pull, squares = _transposed(weighted), np.einsum("ik,ik->k", weighted.y, residual)
         check_magnitudes(np.abs(pull).max(axis=0) / np.sqrt(np.where(squares, squares, 1)), squares)
     return pull, squares
+
+
+def _transposed(rows: Rows) -> Floats:
+    """Xᵀy. Large tall data uses lineal's threads, since BLAS's would spin into the next pass."""
+    if isinstance(rows.X, DenseBlock) and rows.X.compiled and len(rows) > rows.X.shape[1]:
+        return Dataset.of(rows).reduce(np.errstate(all="ignore")(lambda part: part.X.tdot(part.y)))
+    return rows.X.tdot(rows.y)
 
 
 def centred(y: Floats, weights: Floats | None, intercept: bool) -> tuple[Floats, Floats, Floats]:

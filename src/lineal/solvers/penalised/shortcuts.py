@@ -3,6 +3,7 @@
 Either way the exact gradient of every column has the last word. None means that it refused.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -19,36 +20,46 @@ from lineal.errors import NotFiniteError
 from lineal.solvers.penalised.lasso import path_from_moments
 from lineal.solvers.penalised.polish import moments_of
 from lineal.solvers.penalised.quadratic import minimise_quadratic
-from lineal.solvers.penalised.residuals import pull_from_rows
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Path
 
 # Beyond this share of the columns, gathering some costs as much as multiplying all.
 _FEW = 0.4
+# A column with this share of the pull that it needs may well enter when others do.
+_NEAR = 0.6
 # Single precision serves where each column keeps this share of its variance to itself, and where
 # the exact gradient would move the standardised coefficients by no more than this.
 _APART, _MOST_MOVE = 1e-2, 1e-6
 _PARTS, _TILE_ROWS = 4, 2048
 
 
+@one_blas_thread()
 def fit_on_few(
-    data: Dataset, penalty: Penalty, intercept: bool, alphas: Floats, tolerance: float
+    pull_at: Callable[[Floats], tuple[Floats, Floats]],
+    data: Dataset,
+    penalty: Penalty,
+    intercept: bool,
+    alphas: Floats,
+    tolerance: float,
 ) -> Path | None:
     """One alpha, from the moments of the columns with the strongest pull."""
-    rows, coef = data.collect(), np.zeros((1, data.p, data.targets))
-    entry = penalty.entry(pull_from_rows(rows, intercept)[0])
+    coef = np.zeros((1, data.p, data.targets))
+    entry = penalty.entry(pull_at(coef[0])[0])
     if np.quantile(entry, 0.2, method="lower") > alphas[0]:  # nearly every column is drawn in
         return None
     wanted = entry >= min(max(alphas[0], np.quantile(entry, 0.8, method="lower")), entry.max())
+    grown = False
     while np.count_nonzero(wanted) < _FEW * data.p:
         (columns,) = np.nonzero(wanted)
         moments = moments_of(data, None, columns, 0)
         path = path_from_moments(moments, penalty.take(columns), intercept, alphas, tolerance)
-        coef[:, columns] = path.coef
-        missed = ~wanted & (penalty.entry(pull_from_rows(rows, intercept, coef[0])[0]) > alphas[0])
-        if not missed.any():
+        coef[:], coef[:, columns] = 0.0, path.coef
+        entry = penalty.entry(pull_at(coef[0])[0])
+        if not (entry[~wanted] > alphas[0]).any():
             return replace(path, coef=coef)
-        wanted |= missed
+        # Near misses come along, to spare a round; the first time, those far from it leave.
+        wanted = (entry > _NEAR * alphas[0]) | (wanted & grown)
+        grown = True
     return None
 
 
