@@ -6,7 +6,7 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from lineal.data.sources import Source
+from lineal.data.sources import LocalSource, Source
 from lineal.errors import LinealError
 
 try:
@@ -60,21 +60,18 @@ class ClusterSource(Source[T]):
         return ClusterSource(self._client, [self._parts[position] for position in positions])
 
     def keep(self) -> "ClusterSource[T]":
-        futures = self._submit()
-        for future in futures:  # waits, and moves no part
-            if error := future.exception():
-                raise error
-        return ClusterSource.of(self._client, futures)
+        # No waiting: the next pass follows on the workers, and meets any error.
+        return ClusterSource.of(self._client, self._submit())
 
     def results(self, function: Callable[[T], R]) -> Iterator[R]:
         return (future.result() for future in self.map(function)._submit())
 
     def reduce(self, function: Callable[[T], R], merge: Callable[[R, R], R] = operator.add) -> R:
         futures = self.map(function)._submit()
-        while len(futures) > 1:
+        while len(futures) > _FAN_IN:  # the client is the root of the tree, which saves a trip
             groups = [futures[at : at + _FAN_IN] for at in range(0, len(futures), _FAN_IN)]
             futures = self._client.map(partial(reduce, merge), groups, key=_keys("merge", groups))
-        return futures[0].result()
+        return reduce(merge, self._client.gather(futures))
 
     def _submit(self) -> list[Future]:
         parts = [part for part, _ in self._parts]
@@ -100,8 +97,6 @@ def _keys(name: str, tasks: Sequence[Any]) -> list[str]:
 
 def from_delayed(parts: Sequence[Any]) -> Source[Any]:
     """The chunks of a Dask collection: on the current cluster, or else on this machine's cores."""
-    from lineal.data.sources import LocalSource
-
     try:
         client = get_client()
     except ValueError:

@@ -176,7 +176,10 @@ class Likelihood:
         if data.whole is not None and isinstance(data.whole.X, DenseBlock):  # as fewer parts
             rows = sample.collect()
             sample = Dataset.of(replace(rows, X=DenseBlock(rows.X.matrix(), compiled=True)))
-        return replace(self, data=sample, totals=np.array([rates * counts, self.totals[1]]))
+        small = replace(self, data=sample, totals=np.array([rates * counts, self.totals[1]]))
+        if sample.whole is None:  # a pass may be a trip to the workers, however few rows it has
+            vars(small)["sample"] = None
+        return small
 
 
 def transposed(rows: Rows, values: Array) -> Floats:
