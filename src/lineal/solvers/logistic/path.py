@@ -45,8 +45,13 @@ def fit_path(
     if len(alphas) == 1 and newton.forms_matrix and likelihood.sample is not None:
         start = fit_path(likelihood.sample, penalty, alphas, start, PILOT_TOLERANCE)[0].coef
     point = likelihood.start(start)
-    # One sparse fit is best left to the working sets inside its steps.
-    may_screen = not penalty.smooth and (dense or len(alphas) > 1 or newton.forms_matrix)
+    # One sparse fit that draws in many columns is best left to the working sets inside its steps.
+    may_screen = not penalty.smooth and (
+        dense
+        or len(alphas) > 1
+        or newton.forms_matrix
+        or np.count_nonzero(penalty.entry(-point.gradient[:-1]) > alphas[0]) <= 2 * FEW
+    )
     while len(solutions) < len(alphas):
         ahead = alphas[len(solutions) :][:MOST_SHARING]
         ahead = ahead[ahead >= _SPAN * ahead[0]]
