@@ -94,7 +94,6 @@ def test_extreme_rows_have_finite_log_probabilities():
 def test_cv_matches_scikit_learn(classes, settings):
     X, y, _ = problem(classes)
     settings = {"Cs": [1.0, 0.01, 30.0, 0.2], "cv": StratifiedKFold(3)} | settings
-    settings.setdefault("use_legacy_attributes", True)  # the default of 1.9, but not of 1.10
     if classes == 2 and "scoring" in settings:
         y, settings["class_weight"] = (y == "yes") * 1, None
     got = LogisticRegressionCV(**settings).fit(X, y)
