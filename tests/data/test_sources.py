@@ -53,9 +53,9 @@ def test_spilled_parts_come_back_whole_and_leave_no_file(monkeypatch, tmp_path):
     monkeypatch.setattr(spool, "MEMORY_BYTES", 1000)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     parts = [{"cells": np.arange(n * 3.0).reshape(n, 3).T, "name": str(n)} for n in (9, 999, 0, 77)]
-    for kept in (LocalSource.of(parts).keep(), LocalSource.spooled(iter(parts))):
-        np.testing.assert_equal(list(kept.results(dict)), parts)
-        assert not list(tmp_path.iterdir())
+    kept = LocalSource.of(parts).keep()
+    np.testing.assert_equal(list(kept.results(dict)), parts)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_full_disk_names_the_remedy(monkeypatch):

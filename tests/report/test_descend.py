@@ -93,7 +93,7 @@ def test_a_stream_of_parts_sorted_by_target_converges(batch, monkeypatch):
     y = X @ [1.0, -0.5, 2.0] + rng.standard_normal(3000)
     X, y = X[np.argsort(y)], np.sort(y)
     rows = read_training(X, y, None).data.whole
-    stream = Dataset.over(LocalSource.spooled(rows.tiles(410)))
+    stream = Dataset.over(LocalSource.of(rows.tiles(410)).keep())
     result = descend(stream, 0, Settings(batch_size=batch))
     exact = np.linalg.lstsq(np.c_[X, np.ones(3000)], y)[0]
     np.testing.assert_allclose(result.fit.coef[:, 0], exact[:3], rtol=1e-8)

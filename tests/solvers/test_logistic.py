@@ -150,7 +150,7 @@ def test_blocks_parts_and_devices_agree(alpha, monkeypatch):
     model = LogisticRegression(C=1 / (alpha * len(y)) if alpha else np.inf)
     dense = mixed.matrix().toarray()
     want = check(model, dense, y, weights).coef_.T
-    for data in (Dataset.of(rows), Dataset.over(LocalSource.spooled(rows.tiles(701)))):
+    for data in (Dataset.of(rows), Dataset.over(LocalSource.of(rows.tiles(701)).keep())):
         assert_allclose(fit_logistic(data, request).coef, want, atol=1e-9)
     model.fit(*(xp.asarray(values, device=xp.Device("device1")) for values in (dense, y)))
     assert_allclose(model.coef_.T, want, atol=1e-9)

@@ -74,7 +74,7 @@ def test_streamed_rows_are_never_collected(kind, monkeypatch):
     X, y, want = planted(kind, 8000)
     parts = Rows(DenseBlock(X), y[:, None] * 1.0).take(np.argsort(y)).tiles(3000)
     with pytest.raises(SeparationError) as caught:
-        fit_logistic(Dataset.over(LocalSource.spooled(parts)), Request(classes=y.max() + 1))
+        fit_logistic(Dataset.over(LocalSource.of(parts).keep()), Request(classes=y.max() + 1))
     assert list(caught.value.columns) == want
 
 

@@ -51,6 +51,10 @@ class Block(ABC):
     def entrywise(self, function: Callable[[Array, Array], Array], by_column: Floats) -> "Block":
         """`function(cell, by_column[its column])`, which must map zero to zero."""
 
+    def squared(self) -> "Block":
+        """The square of each cell."""
+        return self.entrywise(lambda cells, _: cells * cells, np.zeros(self.shape[1]))
+
     @abstractmethod
     def typical(self) -> Floats:
         """A central value that each column really holds; zero for a mostly empty sparse one."""

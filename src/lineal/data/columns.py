@@ -6,8 +6,7 @@ from operator import add
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, namespace, to_host
-from lineal.data.blocks import Block
+from lineal.data.arrays import Floats, namespace, to_host
 from lineal.data.moments import check_magnitudes, is_constant
 from lineal.data.rows import Rows
 
@@ -52,13 +51,6 @@ def _of_tile(rows: Rows) -> Columns:
     )
     X, y = rows.X.minus(origin), rows.y - rows.y[heaviest, :]
     sums = np.concatenate([X.tdot(weights), to_host(weights @ y)])
-    squares = np.concatenate([_squares(X).tdot(weights), to_host(weights @ (y * y))])
+    squares = np.concatenate([X.squared().tdot(weights), to_host(weights @ (y * y))])
     mean = np.concatenate([origin, to_host(rows.y[heaviest, :])]) + sums / weight
     return Columns(weight, mean, np.maximum(squares - sums**2 / weight, 0.0))
-
-
-def _squares(X: Block) -> Block:
-    def square(cells: Array, _: Array) -> Array:
-        return cells * cells
-
-    return X.entrywise(square, np.zeros(X.shape[1]))

@@ -54,14 +54,6 @@ class LocalSource(Source[T]):
         """A source of parts that are in memory already."""
         return cls([partial(itself, part) for part in parts])
 
-    @classmethod
-    def spooled(cls, parts: Iterable[T]) -> "LocalSource[T]":
-        """A source of parts that can be produced only once, and may outgrow memory."""
-        from lineal.data.spool import Spool
-
-        spool = Spool()
-        return cls([spool.hold(part) for part in parts])
-
     def __len__(self) -> int:
         return len(self._loaders)
 

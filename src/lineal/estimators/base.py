@@ -9,6 +9,7 @@ import numpy as np
 from lineal.data.arrays import Array, Floats, beside, namespace, to_host
 from lineal.data.blocks import Block, DenseBlock
 from lineal.data.rows import Rows
+from lineal.data.sources import itself
 from lineal.data.threads import parallel_map
 from lineal.errors import DataError
 from lineal.estimators import inputs
@@ -81,7 +82,7 @@ class LinearModel(Estimator):
             training.labels = self._labels
         return training
 
-    def _outputs(self, X: Any, finish: Callable[[Array], Array] = lambda z: z) -> Array:
+    def _outputs(self, X: Any, finish: Callable[[Array], Array] = itself) -> Array:
         """`finish` of the linear predictor, which on many rows it gets while that is in cache."""
         self._require_fitted()
         if is_dask(X):

@@ -14,7 +14,7 @@ from lineal.data.blocks import Block
 from lineal.data.dataset import Dataset, has_weight
 from lineal.data.device import DeviceBlock
 from lineal.data.rows import Rows
-from lineal.data.sources import LocalSource, Source
+from lineal.data.sources import LocalSource, Source, itself
 from lineal.errors import DataError, NotFiniteError
 from lineal.estimators import inputs
 from lineal.estimators.protocol import sklearn_class
@@ -49,7 +49,7 @@ class Training:
         if isinstance(error, NotFiniteError):
             starts = list(accumulate(self.given.results(len), initial=0))[:-1]
             found = self.given.map(partial(inputs.find_non_finite, self.labels), starts)
-            for message in filter(None, found.results(lambda message: message)):
+            for message in filter(None, found.results(itself)):
                 raise DataError(message) from None
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from lineal.data.arrays import Floats, Indices, to_host
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
+from lineal.data.sources import itself
 from lineal.inference.scores import bare, host_weights
 from lineal.inference.uncertainty import Uncertainty
 from lineal.solvers.result import Fit
@@ -77,4 +78,4 @@ def draw_sample(
 ) -> Sample:
     """One pass. Without `uncertainty`, only the fitted values and residuals are known."""
     draw = partial(Sample.of, bare(fit), uncertainty or Uncertainty(fit.classes), _NO_COLUMNS)
-    return data.source.map(draw, data.starts, choose_rows(data, size)).reduce(lambda part: part)
+    return data.source.map(draw, data.starts, choose_rows(data, size)).reduce(itself)

@@ -8,6 +8,7 @@ import numpy as np
 from lineal.data.arrays import Indices
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
+from lineal.data.sources import itself
 from lineal.inference.evidence import log_weights
 from lineal.inference.sample import Sample, choose_rows
 from lineal.inference.scores import ClassTally, ErrorTally, bare, linear_predictor, tally_rows
@@ -52,7 +53,7 @@ class Survey:
 def survey(data: Dataset, fit: Fit, uncertainty: Uncertainty, columns: Indices) -> Survey:
     """Of rows on the host. The sample holds these `columns` of X."""
     look = partial(_survey_part, bare(fit), uncertainty, columns)
-    return data.source.map(look, data.starts, choose_rows(data)).reduce(lambda part: part)
+    return data.source.map(look, data.starts, choose_rows(data)).reduce(itself)
 
 
 def _survey_part(

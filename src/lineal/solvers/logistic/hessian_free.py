@@ -10,7 +10,7 @@ from lineal.data.arrays import Array, Floats, beside, namespace
 from lineal.data.lazy import lazy
 from lineal.data.moments import check_magnitudes
 from lineal.data.rows import Rows
-from lineal.data.sources import LocalSource, add_each
+from lineal.data.sources import LocalSource, add_each, itself
 from lineal.solvers.logistic.likelihood import Likelihood, Predictor, transposed
 from lineal.solvers.penalty import Penalty
 
@@ -30,7 +30,7 @@ class Products:
         self._likelihood, self._most_products = likelihood, most_products
         parts = likelihood.data.source.map(partial(_prepared, likelihood.at(coef)))
         held = likelihood.data.whole is not None or likelihood.data.on_device
-        self._parts = LocalSource.of(parts.results(lambda part: part)) if held else parts.keep()
+        self._parts = LocalSource.of(parts.results(itself)) if held else parts.keep()
         sums, squares = (v / likelihood.weight for v in self._parts.reduce(_diagonal, add_each))
         self._centre = likelihood.intercept * sums[:-1] / sums[-1]
         check_magnitudes(self._centre.max(axis=1), (squares / sums[-1]).max(axis=1))
@@ -143,7 +143,6 @@ def _diagonal(rows: Rows) -> tuple[Floats, Floats]:
     with np.errstate(all="ignore"):
         for tile in rows.tiles(4 * rows.X.tile_rows):
             curvature = _own_curvature(tile.y)
-            squared = tile.X.entrywise(lambda cells, _: cells * cells, np.zeros(tile.X.shape[1]))
             sums += transposed(tile, curvature)
-            squares += transposed(replace(tile, X=squared), curvature)[:-1]
+            squares += transposed(replace(tile, X=tile.X.squared()), curvature)[:-1]
     return sums, squares
