@@ -46,7 +46,6 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from lineal import metrics as metrics
     from lineal.estimators.descent import GradientDescentClassifier as GradientDescentClassifier
     from lineal.estimators.descent import GradientDescentRegressor as GradientDescentRegressor
     from lineal.estimators.linear import LinearRegression as LinearRegression

@@ -1,6 +1,7 @@
 """Standard errors and tests, against statsmodels and against their definitions."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,13 @@ from numpy.testing import assert_allclose
 from scipy import sparse, special, stats
 
 from lineal import DataError, LinealError
+from lineal.data.blocks import DenseBlock
+from lineal.data.dataset import Dataset
+from lineal.data.rows import Rows
+from lineal.fitting.fit import fit
+from lineal.fitting.request import Request
+from lineal.inference.assess import assess
+from lineal.inference.summary import Labels
 
 KINDS = ["classical", "HC0", "HC1", "HC2", "HC3", "cluster"]
 
@@ -239,3 +247,23 @@ def test_errors_that_cannot_be_had_are_refused(assessed, rng):
         assessed(X, y, se="HC1", alpha=0.1)
     with pytest.raises(LinealError, match="HC3"):
         assessed(X, y, se="HC4")
+
+
+def test_a_joint_test_whose_covariance_is_singular_has_no_statistic(assessed, rng):
+    """Levels of one row have no residual, so the sandwich sees only the baseline in both."""
+    level = np.append(np.zeros(30), [1, 2])
+    X = (level[:, None] == [1, 2]) * 1.0
+    found = assessed(X, rng.normal(size=32), se="HC0", groups={"level": [0, 1]})
+    assert np.isfinite(found["se"]).all()
+    assert [(test.statistic, test.p) for test in found.summary.tests] == [(None, None)] * 2
+
+
+def test_classes_whose_information_is_singular_get_no_errors_and_a_note(rng):
+    x = rng.normal(size=(60, 1))
+    y = np.append(np.full(20, 2), rng.integers(2, size=40))
+    x[:20] += 100
+    data = Dataset.of(Rows(DenseBlock(x), y[:, None] * 1.0))
+    sure = replace(fit(data, Request(classes=3, alpha=1.0)), alpha=0.0)
+    sure = replace(sure, coef=np.array([[0.0, 0.0, 50.0]]), intercept=np.array([0, 0, -2500.0]))
+    summary = assess(data, sure, Labels(["x"], "y", range(3))).summary
+    assert summary.se is None and "no-errors" in [note.kind for note in summary.notes]

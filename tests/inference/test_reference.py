@@ -17,7 +17,7 @@ LINEAR = shared_cases("real/reference", lambda case: case["family"] == "linear")
 def fitted(name, se="classical"):
     case = shared_case("real/reference", name)
     errors = {"cluster": case["cluster"]} if se == "cluster" else {"se": se}
-    options = {key: case.get(key) for key in ("features", "weights", "family", "positive")}
+    options = {key: case.get(key) for key in ("features", "weights")}
     return lineal.fit(shared(f"real/{case['file']}"), case["target"], **options, **errors)
 
 
@@ -29,7 +29,8 @@ def column(model, key):
 def test_coefficients_and_scores(name):
     case, model = shared_case("real/reference", name), fitted(name)
     summary = model.summary().to_dict()
-    assert (summary["n"], column(model, "term")) == (case["n"], case["terms"])
+    assert (summary["family"], summary["n"]) == (case["family"], case["n"])
+    assert column(model, "term") == case["terms"]
     assert_allclose(column(model, "coef"), case["coef"], rtol=1e-7)
     assert_allclose(column(model, "p"), case["p"], rtol=1e-6, atol=1e-300)
     for key in case.keys() & summary["fit"].keys():

@@ -76,13 +76,30 @@ def test_the_file_does_not_grow_with_the_rows(houses, path):
     assert path.stat().st_size < 1.1 * size
 
 
-@pytest.mark.parametrize("name", ["linear", "logistic"])
-def test_a_kept_file_of_version_1_still_predicts(name, houses):
-    """The expected values were written beside each file when it was saved."""
-    model = lineal.load(KEPT / f"version-1-{name}.json")
-    expected = pl.read_csv(KEPT / f"version-1-{name}.csv")
-    assert_frame_equal(model.predict(houses[:5], interval=0.9), expected, rel_tol=1e-12)
-    assert "area" in str(model.summary())
+def holds(whole, part):
+    """Whether everything in `part` is in `whole`, which may have more keys."""
+    if isinstance(part, dict):
+        return all(holds(whole.get(key), value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("path", sorted(KEPT.glob("*.json")), ids=lambda path: path.stem)
+def test_a_kept_file_opens_whole(path, houses, tmp_path):
+    """The expected rows were written beside each file when it was saved."""
+    model, expected = lineal.load(path), pl.read_csv(path.with_suffix(".csv"))
+    rows = houses[:5].with_columns(street=pl.int_range(5))
+    got = model.predict(rows, interval=0.9 if "low" in expected.columns else None)
+    got = got.hstack(model.diagnose(rows)).select(expected.columns)
+    assert_frame_equal(got, expected, rel_tol=1e-12, check_dtypes=False)
+
+    model.save(tmp_path / "again.json")
+    old, new = (json.loads(file.read_bytes())["model"] for file in (path, tmp_path / "again.json"))
+    assert holds(new["results"], old["results"]) and new["command"] == old["command"]
+    for key in ("coef", "intercept", "iterations", "optimality", "alpha", "curves", "path"):
+        assert new["fit"][key] == old["fit"][key], key
+    assert ("cv" in model.figures()) == bool(old["fit"]["curves"])
 
 
 def test_another_layout_of_the_same_json_loads(path):

@@ -108,7 +108,7 @@ def test_descent_on_the_residual_finds_the_same_path(shape, monkeypatch):
     monkeypatch.setattr(lasso, "_MOST_GRAM_COLUMNS", 70)
     found = lineal.path(X, y, **options)
     assert found.iterations > expected.iterations
-    np.testing.assert_allclose(X @ found.coef.T, X @ expected.coef.T, atol=1e-3)
+    np.testing.assert_allclose(X @ found.coef.T, X @ expected.coef.T, atol=2e-5)
 
 
 @pytest.mark.parametrize("closeness", [1e-2, 1e-4])

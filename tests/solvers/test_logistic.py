@@ -13,11 +13,13 @@ from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
 from lineal.data.sparse import MixedBlock, indicators
+from lineal.errors import ConvergenceError
 from lineal.fitting.classes import class_totals
 from lineal.fitting.logistic import fit_logistic
 from lineal.fitting.request import Request
 from lineal.solvers.logistic import likelihood, newton
 from lineal.solvers.losses import BinaryLoss
+from lineal.solvers.penalised.quadratic import Quadratic
 
 
 def problem(n, p, classes=2, filled=1.0, raw=False, seed=0):
@@ -217,3 +219,20 @@ def test_the_elastic_net_shares_equally_between_twins_in_any_unit(unit):
     X = np.column_stack([X, X[:, 0]]) * [unit, 1, 1, unit]
     coef = check(LogisticRegression(l1_ratio=0.5), X, y, weights).coef_[0]
     assert coef[0] == pytest.approx(coef[3], rel=1e-6, abs=0) and coef[0] != 0
+
+
+def test_an_l1_step_that_cannot_be_solved_is_damped_and_the_fit_ends_the_same(monkeypatch):
+    X, y, weights = problem(300, 6)
+    want = check(LogisticRegression(l1_ratio=1), X, y, weights)
+    solve, diagonals = Quadratic.path, []
+
+    def fail_first(self, gram, *problem):
+        diagonals.append(gram.diagonal())
+        if len(diagonals) == 1:
+            raise ConvergenceError("too nearly singular")
+        return solve(self, gram, *problem)
+
+    monkeypatch.setattr(Quadratic, "path", fail_first)
+    got = LogisticRegression(l1_ratio=1).fit(X, y, weights)
+    assert (diagonals[1] > diagonals[0]).all()
+    assert_allclose(got.coef_, want.coef_, atol=1e-9)

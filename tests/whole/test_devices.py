@@ -1,6 +1,10 @@
-"""Arrays that cannot be read from the host, as on a GPU, give the host's model."""
+"""Arrays that cannot be read from the host give the host's model.
 
-import array_api_strict as xp
+array-api-strict simulates such a device anywhere. CuPy and PyTorch are tested where there is a GPU.
+"""
+
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,7 +12,6 @@ from numpy.testing import assert_allclose
 import lineal
 from lineal.data.arrays import to_host
 
-DEVICE = xp.Device("device1")
 MODELS = {
     "least squares": (lineal.LinearRegression, 0),
     "robust errors": (lambda: lineal.LinearRegression(se="HC3"), 0),
@@ -23,9 +26,20 @@ MODELS = {
 }
 
 
+@pytest.fixture(params=["array_api_strict", "cupy", "torch"])
+def on_device(request):
+    """The function that copies a NumPy array to the device."""
+    library = pytest.importorskip(request.param)
+    if request.param == "array_api_strict":
+        return partial(library.asarray, device=library.Device("device1"))
+    if not library.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return library.asarray if request.param == "cupy" else partial(library.asarray, device="cuda")
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("name", MODELS)
-def test_same_model_and_only_summaries_move(name, weighted, monkeypatch):
+def test_same_model_and_only_summaries_move(name, weighted, on_device, monkeypatch):
     make, classes = MODELS[name]
     rng = np.random.default_rng(0)
     X = rng.normal(size=(20_000, 4)).astype(np.float32) * 30 + 100
@@ -35,18 +49,23 @@ def test_same_model_and_only_summaries_move(name, weighted, monkeypatch):
     want = make().fit(*arguments)
 
     moved, move = [], np.from_dlpack
-    monkeypatch.setattr(np, "from_dlpack", lambda a, **to: moved.append(a.size) or move(a, **to))
-    there = [xp.asarray(values, device=DEVICE) for values in arguments]
+
+    def counted(array, **to):
+        moved.append(np.prod(array.shape))
+        return move(array, **to)
+
+    monkeypatch.setattr(np, "from_dlpack", counted)
+    there = list(map(on_device, arguments))
     model = make().fit(*there)
     assert max(moved) < len(y) / 10
     assert_allclose(model.coef_, want.coef_, rtol=1e-6, atol=1e-9)
     predictions = model.predict(there[0])
-    assert predictions.device == DEVICE
+    assert predictions.device == there[0].device
     assert_allclose(to_host(predictions), want.predict(X), atol=1e-6)
 
 
-def test_dependent_columns_on_a_device():
+def test_dependent_columns_on_a_device(on_device):
     x = np.arange(50.0) ** 2
     X, y = np.column_stack([x, 2 * x, x + np.sin(x) / 1e4]), np.cos(x)
-    model = lineal.LinearRegression().fit(xp.asarray(X, device=DEVICE), y)
+    model = lineal.LinearRegression().fit(on_device(X), y)
     assert_allclose(model.coef_, lineal.LinearRegression().fit(X, y).coef_, rtol=1e-9)

@@ -100,7 +100,7 @@ def test_fits_where_no_folder_can_hold_compiled_code(tmp_path):
         Path(lineal.__file__).parent, tmp_path / "lineal", ignore=lambda *_: ["__pycache__"]
     )
     # A file in each folder's place stops even root from writing there.
-    blocked = [folder / "__pycache__" for folder in (tmp_path / "lineal").glob("*/")]
+    blocked = [folder / "__pycache__" for folder in (tmp_path / "lineal").glob("**/")]
     for path in [*blocked, tmp_path / "home"]:
         path.touch()
     home = str(tmp_path / "home")
@@ -111,6 +111,7 @@ def test_fits_where_no_folder_can_hold_compiled_code(tmp_path):
         code, PYTHONPATH=str(tmp_path), HOME=home, XDG_CACHE_HOME=home, NUMBA_CACHE_DIR=""
     )
     assert printed == f"1.5 {tmp_path / 'lineal' / '__init__.py'}"
+    assert not list(tmp_path.rglob("*.nbi"))
 
 
 def test_a_small_fit_loads_no_heavy_library():

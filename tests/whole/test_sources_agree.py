@@ -87,6 +87,12 @@ def test_arrays(name, client, table):
     assert_allclose(model.score(chunked, y), want.score(X, y), rtol=1e-6)
 
 
+def test_results_of_many_parts_merge_in_order(client):
+    """Seventy parts make a tree of three levels."""
+    parts = ClusterSource.of(client, [[number] for number in range(70)])
+    assert parts.reduce(list) == list(range(70))
+
+
 def test_a_bad_cell_on_a_worker_is_named(client):
     X = np.ones((100, 3))
     X[77, 2] = np.nan
