@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lineal.tables.learn import learn
-from lineal.tables.spec import ReadOptions, Spec
+from lineal.reading.spec import ReadOptions, Spec
+from lineal.terms.learn import learn
 
 
 def learned(data, target=None, client=None, **settings):

@@ -10,8 +10,7 @@ from lineal.errors import (
     LinealError,
     SeparationError,
 )
-
-__version__ = "0.1.0"
+from lineal.version import __version__ as __version__
 
 # Names load on first use, so that each door pays only for the libraries that it needs.
 _HOMES = {
@@ -19,7 +18,7 @@ _HOMES = {
     "load": "models.file",
     "Model": "models.model",
     "compare": "models.compare",
-    "descend": "models.descend",
+    "descend": "descent.door",
     "LinearRegression": "estimators.linear",
     "Ridge": "estimators.penalised",
     "Lasso": "estimators.penalised",
@@ -30,8 +29,8 @@ _HOMES = {
     "path": "estimators.paths",
     "LogisticRegression": "estimators.logistic",
     "LogisticRegressionCV": "estimators.logistic",
-    "GradientDescentRegressor": "estimators.descent",
-    "GradientDescentClassifier": "estimators.descent",
+    "GradientDescentRegressor": "estimators.gradient_descent",
+    "GradientDescentClassifier": "estimators.gradient_descent",
     "StandardScaler": "estimators.scalers",
     "MinMaxScaler": "estimators.scalers",
 }
@@ -46,8 +45,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from lineal.estimators.descent import GradientDescentClassifier as GradientDescentClassifier
-    from lineal.estimators.descent import GradientDescentRegressor as GradientDescentRegressor
+    from lineal.descent.door import descend as descend
+    from lineal.estimators.gradient_descent import (
+        GradientDescentClassifier as GradientDescentClassifier,
+    )
+    from lineal.estimators.gradient_descent import (
+        GradientDescentRegressor as GradientDescentRegressor,
+    )
     from lineal.estimators.linear import LinearRegression as LinearRegression
     from lineal.estimators.logistic import LogisticRegression as LogisticRegression
     from lineal.estimators.logistic import LogisticRegressionCV as LogisticRegressionCV
@@ -61,7 +65,6 @@ if TYPE_CHECKING:
     from lineal.estimators.tuned import LassoCV as LassoCV
     from lineal.estimators.tuned import RidgeCV as RidgeCV
     from lineal.models.compare import compare as compare
-    from lineal.models.descend import descend as descend
     from lineal.models.file import load as load
     from lineal.models.fit import fit as fit
     from lineal.models.model import Model as Model

@@ -9,8 +9,8 @@ import numpy as np
 
 from lineal.data.arrays import EPS, Floats, Indices, to_host
 from lineal.errors import DataError
-from lineal.inference.ranking import Ranking, mean_auc
-from lineal.inference.scores import ClassTally, ErrorTally, confusion_of
+from lineal.scoring.ranking import Ranking, mean_auc
+from lineal.scoring.tallies import ClassTally, ErrorTally, confusion_of
 
 __all__ = [
     "accuracy_score",

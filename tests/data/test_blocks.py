@@ -8,7 +8,7 @@ from scipy import sparse
 
 from lineal.data.arrays import to_host
 from lineal.data.blocks import DenseBlock
-from lineal.data.columns import Columns
+from lineal.data.column_moments import ColumnMoments
 from lineal.data.device import DeviceBlock
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
@@ -77,7 +77,7 @@ def test_selections_and_changes(rows):
 @pytest.mark.parametrize("cut", [1, 150])
 def test_merged_moments_are_the_weighted_mean_and_covariance(rows, cut):
     parts = rows.take(slice(cut)), rows.take(slice(cut, None))
-    moments, columns = (kind.of(parts[0]) + kind.of(parts[1]) for kind in (Moments, Columns))
+    moments, columns = (kind.of(parts[0]) + kind.of(parts[1]) for kind in (Moments, ColumnMoments))
     both = np.hstack([X, Y])
     covariance = np.cov(both.T, aweights=WEIGHTS, ddof=0)
     assert moments.n == N

@@ -13,9 +13,9 @@ from lineal.data.blocks import DenseBlock
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
-from lineal.fitting.comparison import compare, held_out_fits
-from lineal.fitting.fit import fit
+from lineal.fitting.estimate import estimate
 from lineal.fitting.folds import Folds
+from lineal.fitting.nested_cv import held_out_fits, rank_models
 from lineal.fitting.request import Folding, Request
 
 ALPHAS = [1.0, 0.3, 0.1]
@@ -115,11 +115,11 @@ def test_tall_data_is_read_once_and_block_size_changes_nothing():
     parts = Dataset.over(LocalSource.of(rows.tiles(30)))
     counted = parts.map(lambda part: reads.append(len(part)) or part)
     request = Request(alpha=None, l1_ratios=(0.0, 0.5, 1.0), scale="minmax")
-    found = fit(counted, request)
+    found = estimate(counted, request)
     assert sum(reads) <= len(y) + 30  # and one look at the first part
     for data in (Dataset.of(rows), replace(parts, whole=rows)):
-        np.testing.assert_allclose(found.curves[1].losses, fit(data, request).curves[1].losses)
-        np.testing.assert_allclose(found.coef, fit(data, request).coef, atol=1e-10)
+        np.testing.assert_allclose(found.curves[1].losses, estimate(data, request).curves[1].losses)
+        np.testing.assert_allclose(found.coef, estimate(data, request).coef, atol=1e-10)
 
 
 @pytest.mark.parametrize("kind", [lineal.RidgeCV, lineal.LassoCV])
@@ -165,7 +165,7 @@ def test_the_one_standard_error_rule():
 def test_a_comparison_tunes_inside_each_training_fold(kind):
     X, y, weights = problem()
     data = Dataset.of(Rows(DenseBlock(X), y[:, None], weights, folds=np.arange(len(y)) % 7))
-    entries = compare(data, Request(alphas=10, folding=Folding(kind, 3)))
+    entries = rank_models(data, Request(alphas=10, folding=Folding(kind, 3)))
     assert len(entries) == 11 and entries[-1].penalty == "baseline"
     assert [entry.mean for entry in entries] == sorted(entry.mean for entry in entries)
     for fold, (train, test) in enumerate(Folds(data, Folding(kind, 3)).splits()):
@@ -173,7 +173,7 @@ def test_a_comparison_tunes_inside_each_training_fold(kind):
         for entry in entries:
             fitted = np.average(known.y[:, 0], weights=known.weights)
             if entry.request:
-                model = fit(train, entry.request)
+                model = estimate(train, entry.request)
                 fitted = new.X.dot(model.coef) + model.intercept
             loss = np.average((new.y - fitted)[:, 0] ** 2, weights=new.weights)
             assert entry.losses[fold] == pytest.approx(loss)
@@ -183,9 +183,9 @@ def test_a_comparison_of_classes_has_their_shares_as_its_baseline():
     X, y, _ = problem(90, noise=2)
     data = Dataset.of(Rows(DenseBlock(X), (y > np.quantile(y, 1 / 3)).astype(float)[:, None]))
     request = Request(classes=2, alphas=5, folding=Folding(count=3))
-    entries = {entry.penalty: entry for entry in compare(data, request)}
+    entries = {entry.penalty: entry for entry in rank_models(data, request)}
     assert entries["baseline"].mean == pytest.approx(-np.log([1 / 3, 2 / 3]) @ [1 / 3, 2 / 3])
     assert entries["none"].mean < entries["baseline"].mean
     separated = Dataset.of(replace(data.whole, y=(X[:, :1] > X[:, 0].mean()).astype(float)))
-    worst = compare(separated, request)[-1]
+    worst = rank_models(separated, request)[-1]
     assert worst.penalty == "none" and "separat" in worst.failure

@@ -7,7 +7,7 @@ from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
 from lineal.data.sparse import SparseBlock
-from lineal.fitting.fit import fit
+from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
 from lineal.inference.assess import assess
 from lineal.inference.summary import Labels
@@ -20,7 +20,7 @@ class Assessed:
         block = SparseBlock(sparse.csr_array(X)) if sparse.issparse(X) else DenseBlock(X)
         self.rows = Rows(block, np.asarray(y, float)[:, None], weights, clusters=clusters)
         self.data = Dataset.over(LocalSource.of(self.rows.tiles(size or len(y))))
-        self.fit = fit(self.data, Request(inference=True, **asked))
+        self.fit = estimate(self.data, Request(inference=True, **asked))
         names = [f"x{at}" for at in range(X.shape[1])]
         labels = Labels(names, "y", range(self.fit.classes), groups or {}, row_number=int)
         found = assess(self.data, self.fit, labels, se or "classical")

@@ -7,8 +7,8 @@ import pytest
 from rich.cells import cell_len
 
 from lineal.inference.summary import Coefficient
-from lineal.inference.text import number, table
-from lineal.tables.notes import Note
+from lineal.notes import Note
+from lineal.text import number, table
 
 HOURS = """\
 Linear regression of y

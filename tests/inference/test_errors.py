@@ -13,7 +13,7 @@ from lineal import DataError, LinealError
 from lineal.data.blocks import DenseBlock
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
-from lineal.fitting.fit import fit
+from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
 from lineal.inference.assess import assess
 from lineal.inference.summary import Labels
@@ -77,7 +77,7 @@ def test_many_levels_are_kept_compactly(assessed, rng, se, close):
         X[:, 1] = X[:, 0] + 1e-5 * X[:, 1]
     got = assessed(sparse.csr_array(X), y, clusters=clusters, size=900, se=se, groups=groups)
     assert got.uncertainty.whitening.root.shape[1] <= 4
-    assert got.uncertainty.whitening.delicate == close
+    assert got.uncertainty.whitening.ill_conditioned == close
     assert_allclose(got["se"][3:], want.bse[3:], rtol=1e-8)
     assert_allclose(got["se"][2] * (1e-5 if close else 1), want.bse[2], rtol=1e-8)
     terms = np.eye(len(want.params))
@@ -263,7 +263,7 @@ def test_classes_whose_information_is_singular_get_no_errors_and_a_note(rng):
     y = np.append(np.full(20, 2), rng.integers(2, size=40))
     x[:20] += 100
     data = Dataset.of(Rows(DenseBlock(x), y[:, None] * 1.0))
-    sure = replace(fit(data, Request(classes=3, alpha=1.0)), alpha=0.0)
+    sure = replace(estimate(data, Request(classes=3, alpha=1.0)), alpha=0.0)
     sure = replace(sure, coef=np.array([[0.0, 0.0, 50.0]]), intercept=np.array([0, 0, -2500.0]))
     summary = assess(data, sure, Labels(["x"], "y", range(3))).summary
     assert summary.se is None and "no-errors" in [note.kind for note in summary.notes]

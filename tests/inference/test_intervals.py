@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from support import ROOT
 
 from lineal import LinealError
-from lineal.inference.spread import Spread
+from lineal.inference.residual_scale import ResidualScale
 
 
 @pytest.mark.parametrize("se", ["classical", "HC3"])
@@ -49,13 +49,15 @@ def test_coverage_overall_and_in_each_third(penalty, noise, monkeypatch):
 def test_tails_that_change_shape_are_followed(rng, level):
     fitted = rng.uniform(1, 4, 70_000)
     sizes = fitted * np.where(fitted < 3, rng.uniform(size=70_000), rng.lognormal(size=70_000) / 3)
-    held = sizes <= Spread.of(fitted[:10_000], sizes[:10_000], follow=True).reach(fitted, level)
+    held = sizes <= ResidualScale.of(fitted[:10_000], sizes[:10_000], follow=True).reach(
+        fitted, level
+    )
     assert_allclose([held[fitted // 1 == third].mean() for third in (1, 2, 3)], level, atol=0.025)
 
 
 def test_quantiles_are_conformal_ranks():
     sizes = np.arange(1.0, 40)
-    spread = Spread.of(np.zeros(39), sizes, follow=False)
+    spread = ResidualScale.of(np.zeros(39), sizes, follow=False)
     reaches = [spread.reach(np.zeros(1), level)[0] for level in (0.5, 0.9, 0.94, 0.95, 0.975)]
     assert_allclose(reaches, [20, 36, 38, 38, 39])
     assert spread.reach(np.zeros(1), 0.999) > 1.4 * 39

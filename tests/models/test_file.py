@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from support import HOUSES
 
 import lineal
-from lineal.models.records import checksum
+from lineal.models.plain_json import checksum
 
 KEPT = Path(__file__).with_name("kept")
 MODELS = {

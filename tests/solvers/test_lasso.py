@@ -9,9 +9,9 @@ from sklearn import linear_model
 from support import check_hard_case, hard_cases
 
 import lineal
-from lineal.fitting import linear
-from lineal.solvers.penalised import lasso
-from lineal.solvers.penalised.quadratic import minimise_quadratic
+from lineal.fitting import least_squares_problem as linear
+from lineal.solvers.lasso import lasso_path as lasso
+from lineal.solvers.lasso.quadratic import minimise_quadratic
 from lineal.solvers.penalty import Penalty
 
 SHAPES = {"tall": (120, 12), "wide": (40, 150), "sparse": (90, 200), "tall sparse": (300, 15)}

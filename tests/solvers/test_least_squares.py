@@ -10,7 +10,7 @@ from lineal import LinearRegression
 from lineal.estimators.training import read_training
 from lineal.solvers.conjugate import fit_by_iteration
 from lineal.solvers.least_squares import least_squares
-from lineal.solvers.wide import fit_wide
+from lineal.solvers.row_space import fit_wide
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
 NIST += [f"Wampler{number}" for number in range(1, 6)]
@@ -140,7 +140,7 @@ def test_hundreds_of_levels_beside_numbers(intercept, ridge):
     fit = least_squares(read_training(sparse.csr_array(X), y, None).data, intercept, l2)
     centred = X - intercept * X.mean(axis=0)
     inverse = np.linalg.inv(centred.T @ centred + np.diag(l2))
-    assert len(fit.moments.lone) == 250
+    assert len(fit.moments.disjoint) == 250
     np.testing.assert_allclose(fit.basis.root @ fit.basis.root.T, inverse, atol=1e-10)
     np.testing.assert_allclose(fit.coef[:, 0], inverse @ centred.T @ y, atol=1e-9)
 

@@ -14,12 +14,13 @@ from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
 from lineal.data.sparse import MixedBlock, indicators
 from lineal.errors import ConvergenceError
+from lineal.families.losses import BinaryLoss
 from lineal.fitting.classes import class_totals
-from lineal.fitting.logistic import fit_logistic
+from lineal.fitting.likelihood_problem import fit_logistic
 from lineal.fitting.request import Request
-from lineal.solvers.logistic import likelihood, newton
-from lineal.solvers.losses import BinaryLoss
-from lineal.solvers.penalised.quadratic import Quadratic
+from lineal.solvers.lasso.quadratic import Quadratic
+from lineal.solvers.newton import likelihood
+from lineal.solvers.newton import method as newton
 
 
 def problem(n, p, classes=2, filled=1.0, raw=False, seed=0):

@@ -8,8 +8,8 @@ from scipy import special
 
 from lineal.data.blocks import DenseBlock
 from lineal.data.rows import Rows
-from lineal.solvers.logistic.likelihood import Predictor, summed_loss
-from lineal.solvers.losses import loss_for
+from lineal.families.losses import loss_for
+from lineal.solvers.newton.likelihood import Predictor, summed_loss
 
 
 def draw(classes, n=50, size=3.0):

@@ -11,9 +11,9 @@ from lineal.data.blocks import DenseBlock
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
-from lineal.fitting.logistic import fit_logistic
+from lineal.fitting.likelihood_problem import fit_logistic
 from lineal.fitting.request import Request
-from lineal.solvers.logistic import likelihood
+from lineal.solvers.newton import likelihood
 
 HOURS, PASSED = np.arange(2.0, 15, 2)[:, None], np.array([0, 0, 0, 1, 1, 1, 1])
 

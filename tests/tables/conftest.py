@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from lineal.tables.formats import files, text
+from lineal.reading import files, text_blocks
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def save(tmp_path):
 @pytest.fixture
 def small_pieces(monkeypatch):
     """Files of a few kilobytes are read as large ones are, in many pieces."""
-    monkeypatch.setattr(text, "BLOCK_BYTES", 600)
-    monkeypatch.setattr(text, "HEAD_BYTES", 300)
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 600)
+    monkeypatch.setattr(text_blocks, "HEAD_BYTES", 300)
     monkeypatch.setattr(files, "_BYTES_PER_COLUMN", 1)
     monkeypatch.setattr(files, "_PARQUET_CELLS", 1)

@@ -17,7 +17,7 @@ from support import SHARED, shared
 from table_support import encoded, learned, said
 
 from lineal.errors import DataError, LinealError
-from lineal.tables.formats import text
+from lineal.reading import text_blocks
 
 WILD = SHARED / "wild" / "expected.json"
 
@@ -404,14 +404,14 @@ def test_parts_differ_in_format_order_and_levels(shop, save, tmp_path):
 
 
 def test_a_file_that_changes_is_named(shop, save, small_pieces, monkeypatch):
-    path, cut = save(shop.write_csv()), text.byte_ranges
+    path, cut = save(shop.write_csv()), text_blocks.byte_ranges
 
     def cut_then_change(*arguments):
         ranges = cut(*arguments)
         save(shop[:50].write_csv())
         return ranges
 
-    monkeypatch.setattr(text, "byte_ranges", cut_then_change)
+    monkeypatch.setattr(text_blocks, "byte_ranges", cut_then_change)
     with pytest.raises(DataError, match=re.escape(f"{path} changed")):
         learned(path, "sales")
 

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from lineal.cli.parser import parse
+from lineal.cli.parser import parse_command
 from lineal.errors import LinealError
 
 
@@ -30,7 +30,7 @@ def main() -> None:
 def run(words: Sequence[str]) -> int:
     """The exit status: 2, after a message, for whatever the input or the machine can cause."""
     try:
-        command, values = parse(words)
+        command, values = parse_command(words)
         command(**values)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has all that it wants

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import lineal
 from lineal.cli.progress import progress_bar
-from lineal.models.options import COLUMNS, COMPARING, FIELDS, READING, SOURCE, kind_of
-from lineal.models.output import check_apart
+from lineal.destinations import check_apart
+from lineal.options import COLUMNS, COMPARING, FIELDS, READING, SOURCE, kind_of
 
 
 class Flag(NamedTuple):

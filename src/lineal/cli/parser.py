@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
-from lineal import __version__
 from lineal.cli.commands import COMMANDS, Flag
 from lineal.errors import LinealError
-from lineal.models.options import flag
+from lineal.options import flag
+from lineal.version import __version__
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,7 +35,7 @@ class _Parser(argparse.ArgumentParser):
             self.add_argument(flag(one.name), action=action, type=one.kind, **shown)
 
 
-def parse(words: Sequence[str]) -> tuple[Callable[..., None], dict[str, Any]]:
+def parse_command(words: Sequence[str]) -> tuple[Callable[..., None], dict[str, Any]]:
     """A list of names may be spread over several flags, which are joined."""
     parser = _Parser(prog="lineal", description="Linear and logistic regression on tables.")
     parser.add_argument("--version", action="version", version=f"lineal {__version__}")

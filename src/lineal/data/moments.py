@@ -15,8 +15,8 @@ from lineal.errors import DataError, NotFiniteError
 LARGEST, SMALLEST = 1e140, 1e-140
 # An origin costs digits when it leaves this share of a column's squares to cancel.
 _CANCELLING = 0.995
-# Fewer lone columns than this are not worth setting apart.
-_FEWEST_LONE = 200
+# Fewer disjoint columns than this are not worth setting apart.
+_FEWEST_DISJOINT = 200
 
 
 @dataclass(frozen=True)
@@ -93,10 +93,10 @@ class Moments:
         return products
 
     @lazy
-    def lone(self) -> Indices:
+    def disjoint(self) -> Indices:
         """Hundreds of columns of X that never share a row, as the levels of a category; or none."""
         chosen = []
-        if self.p >= _FEWEST_LONE:
+        if self.p >= _FEWEST_DISJOINT:
             free = (self.origin == 0)[: self.p] & (self.sums.diagonal()[: self.p] > 0)
             meets = self.sums[: self.p, : self.p] != 0
             meetings = meets.view(np.uint8).sum(axis=1, dtype=np.int32)
@@ -104,7 +104,7 @@ class Moments:
                 if free[column]:
                     chosen.append(column)
                     free[meets[column]] = False
-        return np.array(sorted(chosen) if len(chosen) >= _FEWEST_LONE else [], np.intp)
+        return np.array(sorted(chosen) if len(chosen) >= _FEWEST_DISJOINT else [], np.intp)
 
     def about(self, intercept: bool) -> tuple[Floats, Floats]:
         """The centre that a model fits about (the mean, or zero), and the cross-products there."""

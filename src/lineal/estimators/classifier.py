@@ -13,8 +13,8 @@ from lineal.data.rows import Rows
 from lineal.errors import LinealError
 from lineal.estimators.base import LinearModel, to_numpy
 from lineal.estimators.training import Training
+from lineal.families.losses import log_loss_for
 from lineal.fitting.classes import check_labels, check_weights, class_totals
-from lineal.solvers.losses import log_loss_for
 from lineal.solvers.result import Fit
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any, Self
 
-from lineal.data.condensed import Condensed
 from lineal.data.moments import Moments
+from lineal.data.streaming_qr import StreamingQR
 from lineal.errors import DataError, LinealError
 from lineal.estimators.base import Regressor
 from lineal.estimators.training import Training
@@ -14,7 +14,7 @@ from lineal.solvers.result import Fit
 class Incremental(Regressor):
     """Keeps about p² numbers between calls, however many rows have gone by."""
 
-    _seen: Condensed | Moments | None
+    _seen: StreamingQR | Moments | None
     _ranges: Ranges | None
 
     def _adopt(self, fit: Fit, training: Training) -> None:
@@ -34,7 +34,7 @@ class Incremental(Regressor):
         """Add rows to those of earlier calls, or of `fit`, and solve again."""
         with self._read(X, y, sample_weight, more=True) as training:
             data, ranged = training.data, str(getattr(self, "scale", None)) == "minmax"
-            seen = data.reduce(Condensed.of)
+            seen = data.reduce(StreamingQR.of)
         ranges = data.reduce(ranges_of, widest) if ranged else None
         if self.__sklearn_is_fitted__():
             seen = self._earlier(ranged, data.targets) + seen
@@ -44,9 +44,9 @@ class Incremental(Regressor):
         self._seen, self._ranges = seen, ranges
         return self
 
-    def _earlier(self, ranged: bool, targets: int) -> Condensed:
+    def _earlier(self, ranged: bool, targets: int) -> StreamingQR:
         seen = self._seen
-        seen = Condensed.of_moments(seen, singular=True) if isinstance(seen, Moments) else seen
+        seen = StreamingQR.of_moments(seen, singular=True) if isinstance(seen, Moments) else seen
         if seen is None or (ranged and self._ranges is None):
             raise LinealError(
                 "The earlier fit kept too little of its rows to add more exactly. "

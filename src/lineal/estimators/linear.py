@@ -10,7 +10,7 @@ from lineal.estimators.incremental import Incremental
 from lineal.estimators.splits import read_request
 from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training
-from lineal.fitting.fit import fit
+from lineal.fitting.estimate import estimate
 from lineal.inference.summary import check_se
 from lineal.solvers.result import Fit
 
@@ -36,7 +36,7 @@ class LinearRegression(Summarised, Incremental):
 
     def _solve(self, training: Training) -> Fit:
         inference = check_se(self.se) != "classical" or not training.sparse
-        return fit(training.data, read_request(vars(self), inference=inference))
+        return estimate(training.data, read_request(vars(self), inference=inference))
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         if training.stands_for and self.se != "classical":

@@ -21,9 +21,9 @@ from lineal.estimators.protocol import score_with
 from lineal.estimators.splits import read_folds, read_grid, read_list, read_request
 from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training
-from lineal.fitting.logistic import LogisticSample, fit_logistic
+from lineal.fitting.likelihood_problem import LikelihoodProblem, fit_logistic
+from lineal.fitting.problem import Problem
 from lineal.fitting.request import Request
-from lineal.fitting.sample import Sample
 from lineal.fitting.tuning import Splits, at_point, best_point, curves, search
 from lineal.fitting.validation import validate
 from lineal.solvers.result import Curve, Fit, Path
@@ -103,7 +103,7 @@ class LogisticRegressionCV(_Logistic):
                 folding=folding,
             )
             validate(request, data.p)
-            self._tune(LogisticSample(data, request), training)
+            self._tune(LikelihoodProblem(data, request), training)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -112,10 +112,10 @@ class LogisticRegressionCV(_Logistic):
             return super().score(X, y, sample_weight)
         return score_with(self.scoring, self, X, y, sample_weight)
 
-    def _tune(self, sample: LogisticSample, training: Training) -> None:
-        request, splits = sample.request, sample.split(sample.request.folding)
-        paths: dict[tuple[float, Sample], list[Path]] = defaultdict(list)
-        found = search(sample, request, partial(self._measure, sample, splits, training, paths))
+    def _tune(self, problem: LikelihoodProblem, training: Training) -> None:
+        request, splits = problem.request, problem.split(problem.request.folding)
+        paths: dict[tuple[float, Problem], list[Path]] = defaultdict(list)
+        found = search(problem, request, partial(self._measure, problem, splits, training, paths))
         best, at = best_point(found, bool(self.one_se))
         # Folds × l1_ratios × Cs, then outputs × (features, intercept) for the coefficients.
         scores = -np.array([curve.losses for curve in found]).transpose(2, 0, 1)
@@ -124,7 +124,7 @@ class LogisticRegressionCV(_Logistic):
         with np.errstate(divide="ignore"):
             Cs = 1 / np.array([curve.alphas for curve in found])
         row = next(row for row, curve in enumerate(found) if curve is best)
-        fit, C = sample.fit(at_point(request, best, at)), Cs[row, at]
+        fit, C = problem.fit(at_point(request, best, at)), Cs[row, at]
         if not self.refit:  # the mean of each fold's own best
             rows, ats = np.unravel_index(scores.reshape(len(splits), -1).argmax(axis=1), Cs.shape)
             mean, C = coefs[range(len(splits)), rows, ats].mean(axis=0), Cs[rows, ats].mean()
@@ -140,23 +140,23 @@ class LogisticRegressionCV(_Logistic):
 
     def _measure(
         self,
-        sample: Sample,
+        problem: Problem,
         splits: Splits,
         training: Training,
-        paths: dict[tuple[float, Sample], list[Path]],
+        paths: dict[tuple[float, Problem], list[Path]],
         l1_ratio: float,
         alphas: Floats,
     ) -> Curve:
-        def loss(held_out: Sample, path: Path) -> Floats:
+        def loss(held_out: Problem, path: Path) -> Floats:
             paths[l1_ratio, held_out].append(path)
             if self.scoring is None:
                 return held_out.loss(path)
             return self._scored(training, held_out, path)
 
-        request = replace(sample.request, l1_ratios=(l1_ratio,), alphas=tuple(alphas))
-        return curves(sample, request, splits, loss)[0]
+        request = replace(problem.request, l1_ratios=(l1_ratio,), alphas=tuple(alphas))
+        return curves(problem, request, splits, loss)[0]
 
-    def _scored(self, training: Training, held_out: Sample, path: Path) -> Floats:
+    def _scored(self, training: Training, held_out: Problem, path: Path) -> Floats:
         """Minus what the scorer gives each fit."""
         assert training.classes is not None
         rows, model, scores = held_out.data.collect(), copy(self), []

@@ -7,7 +7,7 @@ from lineal.errors import LinealError
 from lineal.estimators.splits import read_grid, read_request
 from lineal.estimators.training import read_training
 from lineal.fitting.classes import check_labels, check_weights, class_totals
-from lineal.fitting.comparison import sample_of
+from lineal.fitting.nested_cv import problem_of
 from lineal.fitting.tuning import trace
 from lineal.fitting.validation import validate, validate_grid
 from lineal.solvers.result import Path
@@ -50,7 +50,7 @@ def path(
         )
         validate(request, training.data.p)
         validate_grid(request)
-        found = trace(sample_of(training.data, request), request)
+        found = trace(problem_of(training.data, request), request)
     if training.one_target and found.coef.shape[2] == 1:
         return replace(found, coef=found.coef[:, :, 0], intercept=found.intercept[:, 0])
     return found

@@ -16,7 +16,7 @@ from lineal.estimators.incremental import Incremental
 from lineal.estimators.splits import read_list, read_request
 from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training
-from lineal.fitting.linear import fit_linear
+from lineal.fitting.least_squares_problem import fit_linear
 from lineal.fitting.request import Request
 from lineal.solvers.result import Fit
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from lineal.data.arrays import Floats
 from lineal.data.blocks import TILE_CELLS, Block
-from lineal.data.columns import Columns
+from lineal.data.column_moments import ColumnMoments
 from lineal.data.dataset import Dataset
 from lineal.data.moments import is_constant
 from lineal.data.rows import Rows
@@ -137,10 +137,10 @@ class StandardScaler(_Scaler):
         weights = inputs.as_weights(sample_weight, block)
         if weights is not None and not weights.any():
             raise DataError("Every weight is zero, so there are no rows to fit.")
-        seen = Columns(*_present_columns(Rows(block, np.zeros((block.shape[0], 1)), weights)))
+        seen = ColumnMoments(*_present_columns(Rows(block, np.zeros((block.shape[0], 1)), weights)))
         if not started:
             self._learn_columns(block.shape[1], inputs.column_labels(X))
-        self._seen: Columns = self._seen + seen if started else seen
+        self._seen: ColumnMoments = self._seen + seen if started else seen
         counts = np.where(self._seen.weight > _NO_WEIGHT, self._seen.weight, 0)
         counts = counts if weights is not None or (counts % 1).any() else counts.astype(int)
         mean, variance = (
@@ -207,7 +207,7 @@ def _present_columns(rows: Rows) -> Any:
     """Each column's weight, mean and squares over the cells that are not NaN."""
     p = rows.X.shape[1]
     try:
-        found = Dataset.of(rows).reduce(Columns.of)
+        found = Dataset.of(rows).reduce(ColumnMoments.of)
         return np.array([np.full(p, found.weight), found.mean[:p], found.squares[:p]])
     except NotFiniteError:
         if p == 1 and not (missing := np.isnan(rows.X.dot(np.ones(1)))).any():

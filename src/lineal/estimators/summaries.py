@@ -8,7 +8,7 @@ from lineal.data.dataset import Dataset
 from lineal.errors import DataError
 from lineal.estimators.training import Training
 from lineal.fitting.classes import class_totals
-from lineal.inference.evidence import Evidence, gather, log_weights, summed_loss
+from lineal.inference.statistics import FitStatistics, gather, log_weights, summed_loss
 from lineal.inference.summary import Labels, Summaries, Summary, check_se
 from lineal.solvers.result import Fit
 
@@ -19,7 +19,7 @@ _DEFERRED_CELLS = 1 << 18
 class Summarised:
     """A mixin for estimators. Call `_keep_summary` at the end of `fit`."""
 
-    _evidence: Evidence
+    _evidence: FitStatistics
     # The caller's own rows, while a large logistic model's standard errors are still to come.
     _deferred: Dataset | None = None
 
@@ -30,20 +30,20 @@ class Summarised:
         costly = data.whole is not None and data.cells * (fit.classes - 1) > _DEFERRED_CELLS
         if costly and se == "classical":
             self._deferred, se = data, None
-        evidence = _gather(data, fit, se)
+        statistics = _gather(data, fit, se)
         if training.stands_for:  # `data` has the cross-products of all batches, but not their rows
             earlier = self._evidence.log_weights if hasattr(self, "_evidence") else 0.0
-            tally: Any = evidence.tally
-            evidence = replace(
-                evidence,
+            tally: Any = statistics.tally
+            statistics = replace(
+                statistics,
                 tally=replace(tally, n=training.stands_for, absolute=None),
                 log_weights=earlier + training.given.reduce(log_weights),
             )
-        self._evidence = evidence
+        self._evidence = statistics
 
     def summary(self) -> Summary | Summaries:
         """The coefficient table and the fit's scores; one for each of several targets."""
-        from lineal.inference.summarise import summarise
+        from lineal.inference.tabulate import summarise
 
         estimator: Any = self
         estimator._require_fitted()
@@ -82,7 +82,7 @@ class Summarised:
         return vars(self)
 
 
-def _gather(data: Dataset, fit: Fit, se: str | None) -> Evidence:
+def _gather(data: Dataset, fit: Fit, se: str | None) -> FitStatistics:
     """Ranking the rows for an AUC would slow a penalised fit, and would take them off a device."""
     brief = fit.classes and (se is None or data.on_device)
     return gather(data, fit, se, class_totals(data, fit.classes)[1] if brief else None)

@@ -20,7 +20,7 @@ from lineal.estimators import inputs
 from lineal.estimators.protocol import sklearn_class
 
 # X, y and the weights of one chunk, as the user holds them.
-Chunk = tuple[Any, Any, Any]
+ArrayChunk = tuple[Any, Any, Any]
 
 
 @dataclass(slots=True)
@@ -86,7 +86,7 @@ def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
-def _dask_chunks(X: Any, y: Any, weights: Any) -> Source[Chunk]:
+def _dask_chunks(X: Any, y: Any, weights: Any) -> Source[ArrayChunk]:
     """Chunks of rows that line up, without bringing any to the client."""
     import dask
     import dask.array
@@ -114,7 +114,7 @@ def _dask_chunks(X: Any, y: Any, weights: Any) -> Source[Chunk]:
     return from_delayed([dask.delayed(tuple)(chunk) for chunk in chunks])
 
 
-def _as_rows(classes: np.ndarray | None, chunk: Chunk) -> Rows:
+def _as_rows(classes: np.ndarray | None, chunk: ArrayChunk) -> Rows:
     X, y, weights = chunk
     y = y if classes is None else _as_labels(y)
     return _rows_of(inputs.as_block(X), y, weights, classes)[0]

@@ -18,8 +18,8 @@ from lineal.estimators.penalised import Penalised, fit_each_target
 from lineal.estimators.protocol import score_with
 from lineal.estimators.splits import read_folds, read_grid, read_list, read_request
 from lineal.estimators.training import Training
+from lineal.fitting.least_squares_problem import LeastSquaresProblem, fit_linear
 from lineal.fitting.leave_one_out import left_out_residuals, tune_ridge
-from lineal.fitting.linear import LinearSample, fit_linear
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.tuning import best_point, choose, cross_validate, search
 from lineal.fitting.validation import validate
@@ -101,55 +101,57 @@ class RidgeCV(_Tuned):
         folding = Folding("loo") if leaves_one_out else request.folding
         request = replace(request, summed=True, folding=folding)
         validate(request, training.data.p)
-        sample = LinearSample(training.data, request)
+        problem = LeastSquaresProblem(training.data, request)
         if not leaves_one_out:
             if self.store_cv_results or self.alpha_per_target:
                 raise LinealError("store_cv_results and alpha_per_target need cv=None.")
             loss: Any = _minus_r2 if self.scoring is None else partial(self._scored, training)
-            fit = cross_validate(sample, request, loss)
+            fit = cross_validate(problem, request, loss)
         elif self.scoring is None:
-            fit = tune_ridge(sample, request)
+            fit = tune_ridge(problem, request)
         else:
-            found = search(sample, request, partial(self._scored_left_out, sample))
-            fit = choose(sample, request, found)
+            found = search(problem, request, partial(self._scored_left_out, problem))
+            fit = choose(problem, request, found)
         self._adopt(fit, training)
         self.best_score_: Any = -float(
             fit.curves[0].mean[best_point(fit.curves, request.one_se)[1]]
         )
         if leaves_one_out and self.scoring is None:
-            self.best_score_ *= sample.weight / sample.data.n  # scikit-learn's mean is over rows
+            self.best_score_ *= problem.weight / problem.data.n  # scikit-learn's mean is over rows
         if self.store_cv_results or self.alpha_per_target:
-            self._use_residuals(sample, training, fit)
+            self._use_residuals(problem, training, fit)
 
-    def _use_residuals(self, sample: LinearSample, training: Training, fit: Fit) -> None:
+    def _use_residuals(self, problem: LeastSquaresProblem, training: Training, fit: Fit) -> None:
         """The options that need each row's left-out residual."""
-        alphas = self.alphas_ if isinstance(sample.request.alphas, int) else np.ravel(self.alphas)
-        rows = sample.data.collect()
-        residuals = left_out_residuals(sample, sample.request, alphas.astype(float))
+        alphas = self.alphas_ if isinstance(problem.request.alphas, int) else np.ravel(self.alphas)
+        rows = problem.data.collect()
+        residuals = left_out_residuals(problem, problem.request, alphas.astype(float))
         squares = rows.weighted((residuals**2).reshape(len(rows), -1)).reshape(residuals.shape)
         predictions = rows.y[:, None] - residuals
         if self.store_cv_results:
             results = (squares if self.scoring is None else predictions).transpose(0, 2, 1)
             self.cv_results_ = results[:, 0] if training.one_target else results
-        if self.alpha_per_target and sample.data.targets > 1:
+        if self.alpha_per_target and problem.data.targets > 1:
             scores = -squares.mean(axis=0)
             for at, target in np.ndindex(scores.shape) if self.scoring is not None else ():
                 scores[at, target] = self._score(
                     predictions[:, at, target], rows.y[:, target], rows
                 )
             best = alphas[scores.argmax(axis=0)]
-            Penalised._adopt(self, fit_each_target(training, sample.request, best), training)
+            Penalised._adopt(self, fit_each_target(training, problem.request, best), training)
             self.alpha_, self.best_score_ = best, scores.max(axis=0)
 
-    def _scored(self, training: Training, held_out: LinearSample, path: Path) -> Floats:
+    def _scored(self, training: Training, held_out: LeastSquaresProblem, path: Path) -> Floats:
         rows, scores = held_out.data.collect(), []
         for coef, intercept in zip(path.coef, path.intercept, strict=True):
             scores.append(self._score(rows.X.dot(coef) + intercept, rows.y, rows))
         return -np.array(scores)
 
-    def _scored_left_out(self, sample: LinearSample, l1_ratio: float, alphas: Floats) -> Curve:
-        rows = sample.data.collect()
-        residuals = left_out_residuals(sample, sample.request, alphas).transpose(1, 0, 2)
+    def _scored_left_out(
+        self, problem: LeastSquaresProblem, l1_ratio: float, alphas: Floats
+    ) -> Curve:
+        rows = problem.data.collect()
+        residuals = left_out_residuals(problem, problem.request, alphas).transpose(1, 0, 2)
         losses = -np.array([self._score(rows.y - each, rows.y, rows) for each in residuals])
         return Curve(l1_ratio, alphas, losses[:, None], losses, np.zeros_like(losses))
 
@@ -166,7 +168,7 @@ class RidgeCV(_Tuned):
         return score_with(self.scoring, stand_in, rows.X.matrix(), y, rows.weights)
 
 
-def _minus_r2(held_out: LinearSample, path: Path) -> Floats:
+def _minus_r2(held_out: LeastSquaresProblem, path: Path) -> Floats:
     """A fold whose target is constant has no R², and no say."""
     variance = held_out.columns.variance[held_out.data.p :]
     return (held_out.squares(path) / np.where(variance > 0, variance, np.inf)).mean(axis=1) - 1

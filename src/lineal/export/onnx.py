@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from lineal import __version__
 from lineal.errors import LinealError
-from lineal.export.effects import Lookup, class_scores, lookups, spellings
+from lineal.export.lookups import Lookup, class_scores, lookups, spellings
+from lineal.reading.column import Column
 from lineal.solvers.result import Fit
-from lineal.tables.schema import Column, Factor, Schema
+from lineal.terms.schema import Factor, Schema
+from lineal.version import __version__
 
 try:
     from onnx import ModelProto, TensorProto, helper, numpy_helper

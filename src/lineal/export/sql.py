@@ -5,10 +5,11 @@ from typing import Any
 
 from lineal.data.arrays import Floats
 from lineal.errors import LinealError
-from lineal.export.effects import class_scores, lookups, spellings
+from lineal.export.lookups import class_scores, lookups, spellings
 from lineal.models.predictions import probability_names
+from lineal.reading.column import Column
 from lineal.solvers.result import Fit
-from lineal.tables.schema import Column, Factor, Schema
+from lineal.terms.schema import Factor, Schema
 
 # SQLite and DuckDB refuse an expression that is 1,000 deep, as a plain sum of that many terms is.
 _LONGEST_SUM = 50

@@ -11,11 +11,11 @@ from lineal.data.rows import Rows
 from lineal.errors import DataError, LinealError
 from lineal.fitting.request import Request
 from lineal.fitting.tuning import choose, search
-from lineal.solvers.penalised.ridge import Digest
 from lineal.solvers.result import Curve, Fit
+from lineal.solvers.ridge_path import Digest
 
 if TYPE_CHECKING:
-    from lineal.fitting.linear import LinearSample
+    from lineal.fitting.least_squares_problem import LeastSquaresProblem
 
 # The side of the largest matrix that is decomposed: minutes, and gigabytes.
 _LARGEST_ORDER = 15_000
@@ -23,25 +23,29 @@ _LARGEST_ORDER = 15_000
 _REFIT_ROWS, _REFIT_OPERATIONS = 1000, 2e10
 
 
-def tune_ridge(sample: "LinearSample", request: Request) -> Fit:
+def tune_ridge(problem: "LeastSquaresProblem", request: Request) -> Fit:
     """The ridge fit whose alpha has the least mean squared leave-one-out residual."""
-    return choose(sample, request, search(sample, request, partial(_measure, sample, request)))
+    return choose(problem, request, search(problem, request, partial(_measure, problem, request)))
 
 
-def left_out_residuals(sample: "LinearSample", request: Request, alphas: Floats) -> Floats:
+def left_out_residuals(problem: "LeastSquaresProblem", request: Request, alphas: Floats) -> Floats:
     """Rows × alphas × targets: each residual under the fit that did not see its row."""
-    return np.concatenate(_left_out(sample, request, alphas, _listed))
+    return np.concatenate(_left_out(problem, request, alphas, _listed))
 
 
-def _measure(sample: "LinearSample", request: Request, l1_ratio: float, alphas: Floats) -> Curve:
-    n = sample.data.n
-    total, squares = _left_out(sample, request, alphas, _loss_sums)
-    error = np.sqrt(np.maximum(squares - total**2 / n, 0.0) * n / (n - 1)) / sample.weight
-    return Curve(l1_ratio, alphas, total[:, None] / sample.weight, total / sample.weight, error)
+def _measure(
+    problem: "LeastSquaresProblem", request: Request, l1_ratio: float, alphas: Floats
+) -> Curve:
+    n = problem.data.n
+    total, squares = _left_out(problem, request, alphas, _loss_sums)
+    error = np.sqrt(np.maximum(squares - total**2 / n, 0.0) * n / (n - 1)) / problem.weight
+    return Curve(l1_ratio, alphas, total[:, None] / problem.weight, total / problem.weight, error)
 
 
-def _left_out(sample: "LinearSample", request: Request, alphas: Floats, digest: Digest) -> Any:
-    n, p = sample.data.n, sample.data.p
+def _left_out(
+    problem: "LeastSquaresProblem", request: Request, alphas: Floats, digest: Digest
+) -> Any:
+    n, p = problem.data.n, problem.data.p
     if request.positive or any(request.l1_ratios) or not alphas.all():
         raise LinealError("Leave-one-out needs a plain ridge penalty and alphas above 0. Set cv=5.")
     if n < 2:
@@ -51,12 +55,12 @@ def _left_out(sample: "LinearSample", request: Request, alphas: Floats, digest: 
             f"Leave-one-out takes at most {_LARGEST_ORDER:,} rows or columns, whichever are fewer, "
             f"and this is {n:,} × {p:,}. Set cv=5."
         )
-    alphas = alphas * (sample.weight / sample.unit(request))
+    alphas = alphas * (problem.weight / problem.unit(request))
     if not request.scale or n > _REFIT_ROWS or n * n * p * min(n, p) > _REFIT_OPERATIONS:
-        return sample.ridge(sample.penalty(request), alphas).leave_one_out(digest)
-    rows, residuals = sample.data.collect(), []
+        return problem.ridge(problem.penalty(request), alphas).leave_one_out(digest)
+    rows, residuals = problem.data.collect(), []
     for row in range(n):
-        others = type(sample)(Dataset.of(rows.take(np.delete(np.arange(n), row))), request)
+        others = type(problem)(Dataset.of(rows.take(np.delete(np.arange(n), row))), request)
         path = others.ridge(others.penalty(request), alphas).path()
         fitted = np.stack([rows.X.take(slice(row, row + 1)).dot(coef) for coef in path.coef.T], -1)
         residuals.append(rows.y[row] - fitted - path.intercept)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lineal.data.arrays import Floats
-from lineal.data.columns import Columns
+from lineal.data.column_moments import ColumnMoments
 from lineal.data.moments import Moments, is_constant
 from lineal.data.rows import Rows
 from lineal.errors import NotFiniteError
@@ -24,7 +24,7 @@ class Scaling:
     scale: Floats
 
     @classmethod
-    def standard(cls, columns: Columns, p: int) -> "Scaling":
+    def standard(cls, columns: ColumnMoments, p: int) -> "Scaling":
         """The first p columns, to a mean of 0 and a variance of 1."""
         return cls._by(columns.mean[:p], np.sqrt(columns.variance[:p]))
 
@@ -42,10 +42,10 @@ class Scaling:
         return cls(shift, np.where(is_constant(shift, scale**2), size, scale))
 
 
-def columns_in(moments: Moments) -> Columns:
+def columns_in(moments: Moments) -> ColumnMoments:
     """The column statistics that moments hold."""
     squares = moments.sums.diagonal()[:-1] - moments.weight * moments.offset**2
-    return Columns(moments.weight, moments.mean, np.maximum(squares, 0.0))
+    return ColumnMoments(moments.weight, moments.mean, np.maximum(squares, 0.0))
 
 
 def ranges_of(rows: Rows) -> Ranges:

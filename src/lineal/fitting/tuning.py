@@ -11,14 +11,14 @@ import numpy as np
 from lineal.data.arrays import Floats
 from lineal.data.threads import parallel_map
 from lineal.errors import DataError
+from lineal.fitting.problem import Problem
 from lineal.fitting.request import Request
-from lineal.fitting.sample import Sample
 from lineal.solvers.result import Curve, Fit, Path
 
 R = TypeVar("R")
 # The loss of held-out rows under each fit of a path.
-Loss = Callable[[Sample, Path], Floats]
-Splits = Sequence[tuple[Sample, Sample]]
+HeldOutLoss = Callable[[Problem, Path], Floats]
+Splits = Sequence[tuple[Problem, Problem]]
 
 # An automatic grid grows by a third of its length at a time, until the curve is this flat.
 _FLAT, _MOST_EXTENSIONS = 1e-5, 9
@@ -29,28 +29,30 @@ _NO_GAIN, _NO_GAIN_IN_LOG_LOSS = 1e-10, 1e-3
 _THREADED_CELLS = 1 << 16
 
 
-def trace(sample: Sample, request: Request) -> Path:
+def trace(problem: Problem, request: Request) -> Path:
     """The path over the request's grid."""
-    return _path(sample, request, request.l1_ratios[0], grid(sample, request, request.l1_ratios[0]))
+    return _path(
+        problem, request, request.l1_ratios[0], grid(problem, request, request.l1_ratios[0])
+    )
 
 
-def cross_validate(sample: Sample, request: Request, loss: Loss | None = None) -> Fit:
+def cross_validate(problem: Problem, request: Request, loss: HeldOutLoss | None = None) -> Fit:
     """The model at the alpha and l1_ratio that do best on held-out rows."""
-    return choose(sample, request, curves(sample, request, sample.split(request.folding), loss))
+    return choose(problem, request, curves(problem, request, problem.split(request.folding), loss))
 
 
 def curves(
-    sample: Sample, request: Request, splits: Splits, loss: Loss | None = None
+    problem: Problem, request: Request, splits: Splits, loss: HeldOutLoss | None = None
 ) -> tuple[Curve, ...]:
     """The held-out loss along the grid of each l1_ratio."""
-    return search(sample, request, partial(_measure, request, splits, loss or type(sample).loss))
+    return search(problem, request, partial(_measure, request, splits, loss or type(problem).loss))
 
 
 def search(
-    sample: Sample, request: Request, measure: Callable[[float, Floats], Curve]
+    problem: Problem, request: Request, measure: Callable[[float, Floats], Curve]
 ) -> tuple[Curve, ...]:
     """`measure` over each grid. An automatic grid grows past a best alpha at its edge."""
-    found = [measure(ratio, grid(sample, request, ratio)) for ratio in request.l1_ratios]
+    found = [measure(ratio, grid(problem, request, ratio)) for ratio in request.l1_ratios]
     if not isinstance(request.alphas, int) or found[0].alphas[0] == found[0].alphas[-1]:
         return tuple(found)
     steps, improving = np.arange(1, request.alphas // 3 + 2), [True] * len(found)
@@ -70,11 +72,11 @@ def search(
     return tuple(found)
 
 
-def choose(sample: Sample, request: Request, found: tuple[Curve, ...]) -> Fit:
+def choose(problem: Problem, request: Request, found: tuple[Curve, ...]) -> Fit:
     """The model of all rows at the best point of these curves, with the curves and its path."""
     best, at = best_point(found, request.one_se)
-    fit = sample.fit(at_point(request, best, at))
-    path = _path(sample, request, best.l1_ratio, best.alphas) if request.inference else None
+    fit = problem.fit(at_point(request, best, at))
+    path = _path(problem, request, best.l1_ratio, best.alphas) if request.inference else None
     return replace(fit, curves=found, path=path)
 
 
@@ -90,27 +92,27 @@ def at_point(request: Request, curve: Curve, at: int) -> Request:
     return replace(request, alpha=float(curve.alphas[at]), l1_ratios=(curve.l1_ratio,))
 
 
-def grid(sample: Sample, request: Request, l1_ratio: float) -> Floats:
+def grid(problem: Problem, request: Request, l1_ratio: float) -> Floats:
     """The request's alphas in descending order, or that many which span the useful range."""
     if not isinstance(request.alphas, int):
         return np.sort(np.array(request.alphas, dtype=float))[::-1].copy()
-    penalty = sample.penalty(request, l1_ratio)
+    penalty = problem.penalty(request, l1_ratio)
     if l1_ratio:
-        top = penalty.entry(sample.pull(penalty))[~penalty.free].max(initial=0.0)
-        depth = request.eps or (1e-2 if sample.data.n < sample.data.p else 1e-3)
+        top = penalty.entry(problem.neg_gradient(penalty))[~penalty.free].max(initial=0.0)
+        depth = request.eps or (1e-2 if problem.data.n < problem.data.p else 1e-3)
     else:
         # Ridge halves a direction whose variance is alpha, and none exceeds the columns' total.
-        columns = sample.columns
-        sizes = (columns.variance + (not request.intercept) * columns.mean**2)[: sample.data.p]
+        columns = problem.columns
+        sizes = (columns.variance + (not request.intercept) * columns.mean**2)[: problem.data.p]
         kept = ~penalty.free & (sizes > 0)
         sizes = sizes[kept] / penalty.l2[kept] if kept.any() else np.ones(1)
         top = 10 * sizes.sum()
         depth = (request.eps or 1e-3) * np.median(sizes) / top
-    # Where no column has any pull, every alpha gives the same model.
-    return (top or 1.0) * sample.unit(request) * depth ** np.linspace(0, 1, request.alphas)
+    # Where no column has any gradient, every alpha gives the same model.
+    return (top or 1.0) * problem.unit(request) * depth ** np.linspace(0, 1, request.alphas)
 
 
-def map_splits(function: Callable[[Sample, Sample], R], splits: Splits) -> list[R]:
+def map_splits(function: Callable[[Problem, Problem], R], splits: Splits) -> list[R]:
     """`function(train, test)` of each split, on threads where that pays."""
     if splits[0][0].data.cells < _THREADED_CELLS:
         return list(starmap(function, splits))
@@ -123,14 +125,14 @@ def standard_error(losses: Floats) -> Floats:
     return losses.std(axis=-1) / np.sqrt(max(count - 1, 1))
 
 
-def _path(sample: Sample, request: Request, l1_ratio: float, alphas: Floats) -> Path:
-    return sample.path(sample.penalty(request, l1_ratio), alphas / sample.unit(request))
+def _path(problem: Problem, request: Request, l1_ratio: float, alphas: Floats) -> Path:
+    return problem.path(problem.penalty(request, l1_ratio), alphas / problem.unit(request))
 
 
 def _measure(
-    request: Request, splits: Splits, loss: Loss, l1_ratio: float, alphas: Floats
+    request: Request, splits: Splits, loss: HeldOutLoss, l1_ratio: float, alphas: Floats
 ) -> Curve:
-    def score(train: Sample, test: Sample) -> Floats:
+    def score(train: Problem, test: Problem) -> Floats:
         return loss(test, _path(train, request, l1_ratio, alphas))
 
     losses = np.column_stack(map_splits(score, splits))

@@ -12,15 +12,15 @@ from lineal.data.arrays import EPS, Indices
 from lineal.data.dataset import Dataset
 from lineal.data.threads import one_blas_thread
 from lineal.inference.covariance import Covariance
-from lineal.inference.evidence import Evidence, measure_covariances
-from lineal.inference.residuals import residual_notes, residual_sizes
-from lineal.inference.sample import SAMPLE_ROWS, Sample, draw_sample
-from lineal.inference.scores import ClassTally, ErrorTally
-from lineal.inference.spread import PLAIN_RATIO, Spread, spread_ratio
-from lineal.inference.summarise import summarise
+from lineal.inference.residual_findings import residual_notes, residual_sizes
+from lineal.inference.residual_scale import PLAIN_RATIO, ResidualScale, spread_ratio
+from lineal.inference.sample import SAMPLE_ROWS, RowSample, draw_sample
+from lineal.inference.scan import scan_rows
+from lineal.inference.statistics import FitStatistics, measure_covariances
 from lineal.inference.summary import Labels, Summary, check_se
-from lineal.inference.survey import survey
+from lineal.inference.tabulate import summarise
 from lineal.inference.uncertainty import Uncertainty
+from lineal.scoring.tallies import ClassTally, ErrorTally
 from lineal.solvers.result import Fit
 
 # The most columns that are checked one by one for curvature and unequal variance.
@@ -54,12 +54,14 @@ def assess(
         covariance, se = (covariances[0], asked) if covariances else (None, None)
         uncertainty = _uncertainty(fit, covariance, data.n)
         columns = _columns_to_check(fit, labels)
-        found = survey(data, fit, uncertainty, columns)
+        found = scan_rows(data, fit, uncertainty, columns)
         tally, spread = found.tally, None
         if isinstance(tally, ErrorTally) and covariance and fit.rss is not None:
             tally = replace(tally, squared=np.maximum(fit.rss, 0.0))  # the solver's has more digits
-        evidence = Evidence(fit, tally, se, covariances, found.log_weights, declined=se != asked)
-        summary = summarise(evidence, labels)
+        statistics = FitStatistics(
+            fit, tally, se, covariances, found.log_weights, declined=se != asked
+        )
+        summary = summarise(statistics, labels)
         if _has_residuals(tally, covariance):
             notes = residual_notes(found, fit, uncertainty, se, columns, labels)
             summary = replace(summary, notes=(*summary.notes, *notes))
@@ -101,13 +103,13 @@ def _columns_to_check(fit: Fit, labels: Labels) -> Indices:
     return np.flatnonzero(plain)[:_MOST_CHECKED]
 
 
-def _held_out_sample(held_out: Sequence[tuple[Dataset, Fit]]) -> Sample:
+def _held_out_sample(held_out: Sequence[tuple[Dataset, Fit]]) -> RowSample:
     size = -(-SAMPLE_ROWS // len(held_out))
     return reduce(operator.add, (draw_sample(rows, fit, size=size) for rows, fit in held_out))
 
 
-def _spread(sample: Sample, only_if_plain: bool) -> Spread | None:
+def _spread(sample: RowSample, only_if_plain: bool) -> ResidualScale | None:
     usable, sizes = residual_sizes(sample)
     fitted = sample.fitted[usable]
     plain = spread_ratio(fitted, sizes) >= PLAIN_RATIO
-    return Spread.of(fitted, sizes, plain) if plain or not only_if_plain else None
+    return ResidualScale.of(fitted, sizes, plain) if plain or not only_if_plain else None

@@ -12,11 +12,11 @@ from lineal.data.dataset import Dataset
 from lineal.data.lazy import lazy
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
-from lineal.inference.scores import bare, linear_predictor
-from lineal.inference.whitening import Whitening
-from lineal.solvers.basis import Basis, find_basis
-from lineal.solvers.losses import log_loss_for
+from lineal.families.losses import log_loss_for
+from lineal.scoring.tallies import bare, linear_predictor
+from lineal.solvers.factorisation import Factorisation, factorise
 from lineal.solvers.result import Fit
+from lineal.solvers.whitening import Whitening
 
 # A share of a variance below which it is only rounding.
 NEGLIGIBLE = 1e-12
@@ -48,7 +48,7 @@ class Covariance:
     clusters: int | None = None
 
     @classmethod
-    def of(cls, moments: Moments, basis: Basis, intercept: bool) -> "Covariance":
+    def of(cls, moments: Moments, basis: Factorisation, intercept: bool) -> "Covariance":
         """The inverse of the weighted cross-products."""
         # A dependency that sums to a constant involves the intercept. A constant column is simply
         # given no coefficient, which leaves the intercept its meaning.
@@ -113,7 +113,7 @@ class Covariance:
         if self.clusters and b.size >= self.clusters:
             return np.nan
         span = None
-        if white.delicate:  # the same hypothesis, in orthonormal terms
+        if white.ill_conditioned:  # the same hypothesis, in orthonormal terms
             span, triangle = np.linalg.qr(white.lift(np.eye(white.rank))[positions].T)
             b = solve_triangular(triangle, b, trans="T")
 
@@ -138,7 +138,7 @@ def logistic_covariance(data: Dataset, fit: Fit) -> Covariance | None:
     """The inverse of Fisher's information: one pass for two classes, and two for more."""
     working = data.map(partial(_with_curvature, bare(fit)))
     moments = working.reduce(Moments.of)
-    basis = find_basis(working, moments, fit.has_intercept)
+    basis = factorise(working, moments, fit.has_intercept)
     covariance = Covariance.of(moments, basis, fit.has_intercept)
     if fit.classes == 2:
         return covariance
@@ -190,14 +190,14 @@ def _information(fit: Fit, whitening: Whitening, rows: Rows) -> Floats:
     )
 
 
-def _least_squared_norm(lone: Floats, root: Floats, b: Floats) -> float:
+def _least_squared_norm(disjoint: Floats, root: Floats, b: Floats) -> float:
     """The least |s|² + |t|² with lone·s + root·t = b. Only t's few columns are factorised."""
-    is_lone, k, total = lone > 0, root.shape[1], 0.0
-    if is_lone.any():
-        scaled = np.column_stack([root, b])[is_lone] / lone[is_lone, None]
+    is_disjoint, k, total = disjoint > 0, root.shape[1], 0.0
+    if is_disjoint.any():
+        scaled = np.column_stack([root, b])[is_disjoint] / disjoint[is_disjoint, None]
         triangle: Array = np.linalg.qr(np.vstack([scaled, np.eye(k, k + 1)]), mode="r")
-        root = solve_triangular(triangle[:k, :k], root[~is_lone].T, trans="T").T
-        b, total = b[~is_lone] - root @ triangle[:k, k], triangle[k, k] ** 2
+        root = solve_triangular(triangle[:k, :k], root[~is_disjoint].T, trans="T").T
+        b, total = b[~is_disjoint] - root @ triangle[:k, k], triangle[k, k] ** 2
     if len(b):
         total += np.sum(solve_triangular(np.linalg.qr(root.T, mode="r"), b, trans="T") ** 2)
     return float(total)

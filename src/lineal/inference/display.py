@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, TypeAlias
 
-from lineal.inference import text
+from lineal import text
 from lineal.inference.summary import Coefficient, Scores, Summary
-from lineal.inference.text import number
-from lineal.tables.notes import Note, count
+from lineal.notes import Note, count
+from lineal.text import number
 
-Table: TypeAlias = tuple[list[str], list[list[str]]]
+Grid: TypeAlias = tuple[list[str], list[list[str]]]
 # A paragraph, a note, a table, or named scores.
-_Piece: TypeAlias = str | Note | Table | list[tuple[str, str]]
+_Piece: TypeAlias = str | Note | Grid | list[tuple[str, str]]
 
 # Past this many rows, a table shows only the first levels of each text column.
 _MOST_ROWS, _FIRST_LEVELS = 500, 10
@@ -82,7 +82,7 @@ def shown_coefficients(summary: Summary) -> tuple[list[Coefficient], int]:
     return shown, len(rows) - len(shown)
 
 
-def coefficient_table(summary: Summary) -> Table:
+def coefficient_table(summary: Summary) -> Grid:
     """The header and rows. A multinomial model's start with the class."""
     rows = shown_coefficients(summary)[0]
     header, body = _coefficient_table(summary, rows)
@@ -92,7 +92,7 @@ def coefficient_table(summary: Summary) -> Table:
     return header, body
 
 
-def test_table(summary: Summary) -> Table:
+def test_table(summary: Summary) -> Grid:
     """The overall test, and the joint test of each text column."""
     rows = [
         [
@@ -119,7 +119,7 @@ def score_items(scores: Scores) -> list[tuple[str, str]]:
     ]
 
 
-def confusion_table(scores: Scores) -> Table | None:
+def confusion_table(scores: Scores) -> Grid | None:
     """Observed classes down and predicted ones across, unless there are too many to read."""
     if not scores.classes or not scores.confusion or len(scores.classes) > _MOST_CLASSES:
         return None
@@ -156,7 +156,7 @@ def _score_sections(scores: Scores, heading: str) -> Iterator[list[_Piece]]:
         yield [confusion]
 
 
-def _coefficient_table(summary: Summary, rows: list[Coefficient]) -> Table:
+def _coefficient_table(summary: Summary, rows: list[Coefficient]) -> Grid:
     logistic = summary.family == "logistic"
     columns = {"coef": "estimate"}
     if summary.se:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lineal.data.arrays import Floats, Indices
-from lineal.inference.scores import ErrorTally
 from lineal.inference.summary import Labels
-from lineal.inference.text import listing
-from lineal.tables.notes import Note, count, quote
+from lineal.notes import Note, count, quote
+from lineal.scoring.tallies import ErrorTally
+from lineal.text import listing
 
 if TYPE_CHECKING:
     from lineal.inference.covariance import Covariance
-    from lineal.inference.evidence import Evidence
+    from lineal.inference.statistics import FitStatistics
 
 # The kinds of note that are findings, here and in `residuals`.
 KINDS = frozenset(
@@ -39,9 +39,11 @@ _INFLATION, _CLUSTERS = 10.0, 20
 _MOST_DEPENDENT = 40
 
 
-def model_notes(evidence: "Evidence", target: int, coef: Floats, labels: Labels) -> Iterator[Note]:
+def model_notes(
+    statistics: "FitStatistics", target: int, coef: Floats, labels: Labels
+) -> Iterator[Note]:
     """What the coefficients and their covariance show."""
-    fit, tally = evidence.fit, evidence.tally
+    fit, tally = statistics.fit, statistics.tally
     if fit.firth and fit.separating:
         yield Note(
             "separation",
@@ -56,8 +58,8 @@ def model_notes(evidence: "Evidence", target: int, coef: Floats, labels: Labels)
             f"{quote(labels.target)} never varies, so there is nothing to explain and R² is "
             "given as 0: check the target.",
         )
-    if evidence.se:
-        covariance = evidence.covariances[target]
+    if statistics.se:
+        covariance = statistics.covariances[target]
         if covariance.scale == 0 and coef[:-1].any() and not constant:
             yield Note(
                 "perfect-fit",
@@ -75,7 +77,7 @@ def model_notes(evidence: "Evidence", target: int, coef: Floats, labels: Labels)
             f"{_names(labels, range(len(fit.coef)))} are dependent, so these are the smallest of "
             "many equally good coefficients: add a penalty.",
         )
-    elif evidence.declined:
+    elif statistics.declined:
         yield Note(
             "no-errors",
             f"With {count(fit.coef.size, 'coefficient')}, standard errors were too costly or too "

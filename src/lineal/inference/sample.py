@@ -9,8 +9,8 @@ from lineal.data.arrays import Floats, Indices, to_host
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import itself
-from lineal.inference.scores import bare, host_weights
 from lineal.inference.uncertainty import Uncertainty
+from lineal.scoring.tallies import bare, host_weights
 from lineal.solvers.result import Fit
 
 SAMPLE_ROWS = 10_000
@@ -18,7 +18,7 @@ _NO_COLUMNS = np.empty(0, np.intp)
 
 
 @dataclass(frozen=True)
-class Sample:
+class RowSample:
     """Rows in order, at `positions`, as `Uncertainty.diagnose` gives them. Add to join samples."""
 
     positions: Indices
@@ -41,7 +41,7 @@ class Sample:
         rows: Rows,
         start: int,
         at: Indices,
-    ) -> "Sample":
+    ) -> "RowSample":
         """The rows `at` these positions of a part that begins at `start`."""
         if not len(at):
             return cls(at, at, at, np.empty((0, len(columns))), *np.empty((5, 0)))  # type: ignore[arg-type]
@@ -55,9 +55,9 @@ class Sample:
             **uncertainty.diagnose(rows, fit),
         )
 
-    def __add__(self, other: "Sample") -> "Sample":
+    def __add__(self, other: "RowSample") -> "RowSample":
         both = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Sample(*map(np.concatenate, both))
+        return RowSample(*map(np.concatenate, both))
 
 
 def choose_rows(data: Dataset, size: int = SAMPLE_ROWS) -> list[Indices]:
@@ -75,7 +75,7 @@ def choose_rows(data: Dataset, size: int = SAMPLE_ROWS) -> list[Indices]:
 
 def draw_sample(
     data: Dataset, fit: Fit, uncertainty: Uncertainty | None = None, size: int = SAMPLE_ROWS
-) -> Sample:
+) -> RowSample:
     """One pass. Without `uncertainty`, only the fitted values and residuals are known."""
-    draw = partial(Sample.of, bare(fit), uncertainty or Uncertainty(fit.classes), _NO_COLUMNS)
+    draw = partial(RowSample.of, bare(fit), uncertainty or Uncertainty(fit.classes), _NO_COLUMNS)
     return data.source.map(draw, data.starts, choose_rows(data, size)).reduce(itself)

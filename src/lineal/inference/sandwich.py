@@ -11,10 +11,10 @@ from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import add_each
 from lineal.errors import DataError
+from lineal.families.losses import log_loss_for, loss_for
 from lineal.inference.covariance import NEGLIGIBLE, Covariance, pairs, symmetric
-from lineal.inference.scores import host_weights, linear_predictor
 from lineal.inference.uncertainty import PINNED
-from lineal.solvers.losses import log_loss_for, loss_for
+from lineal.scoring.tallies import host_weights, linear_predictor
 from lineal.solvers.result import Fit
 
 # Residuals are divided by this power of one less the leverage.
@@ -133,7 +133,7 @@ def _join(matrices: list[Any], axis: int) -> Any:
 
 def _cluster_products(classical: Covariance, sums: list[Any]) -> Floats:
     white, clusters = classical.whitening, sums[0].shape[0]
-    if white.delicate or clusters <= white.rank:
+    if white.ill_conditioned or clusters <= white.rank:
         scores = np.vstack([white.project(_dense(matrix).T) for matrix in sums])
         return scores @ scores.T
     return symmetric(

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from lineal.errors import LinealError
-from lineal.tables.notes import Note
+from lineal.notes import Note
 
 Label: TypeAlias = str | bool | int | float
 

@@ -8,12 +8,12 @@ from lineal.data.arrays import Floats, to_host
 from lineal.data.blocks import Block
 from lineal.data.rows import Rows
 from lineal.errors import LinealError
+from lineal.families.losses import log_loss_for
 from lineal.inference.distributions import critical_value
-from lineal.inference.scores import host_weights, linear_predictor
-from lineal.inference.spread import Spread
-from lineal.inference.whitening import Whitening
-from lineal.solvers.losses import log_loss_for
+from lineal.inference.residual_scale import ResidualScale
+from lineal.scoring.tallies import host_weights, linear_predictor
 from lineal.solvers.result import Fit
+from lineal.solvers.whitening import Whitening
 
 # A leverage this close to one is one: the fit passes through the row, whatever it holds.
 PINNED = 1e-9
@@ -34,7 +34,7 @@ class Uncertainty:
     robust: bool = False
     inner: Floats | None = None
     robust_df: int | None = None
-    spread: Spread | None = None
+    spread: ResidualScale | None = None
     weight: float = 1.0
 
     def fits(self, p: int) -> bool:
@@ -44,7 +44,7 @@ class Uncertainty:
         if white is not None:
             width = white.root.size // (p + 1)
             shapes += [(white.origin, (p,)), (white.lone, (p,)), (white.root, (p + 1, width))]
-            shapes += [(self.inner, (len(white.lone_at) + width,) * 2)]
+            shapes += [(self.inner, (len(white.disjoint_at) + width,) * 2)]
         if spread is not None:
             knots, levels = spread.knots.size or -1, spread.levels.size or -1
             shapes += [(spread.knots, (knots,)), (spread.sizes, (knots,))]

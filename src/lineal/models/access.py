@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from lineal.data.dataset import Dataset
-from lineal.models.options import READING, Options
-from lineal.tables.learn import Learned, learn
-from lineal.tables.notes import Note
-from lineal.tables.replay import Replay, replay
-from lineal.tables.schema import Schema
-from lineal.tables.spec import Progress, ReadOptions, Spec
+from lineal.notes import Note
+from lineal.options import READING, Options
+from lineal.reading.spec import Progress, ReadOptions, Spec
+from lineal.terms.apply_schema import Applied, apply_schema
+from lineal.terms.learn import Learned, learn
+from lineal.terms.schema import Schema
 
 _SPECIFYING = (
     *("target", "features", "formula", "family", "positive", "weights", "cluster", "groups"),
@@ -42,18 +42,18 @@ class Access:
         )
         return learn(data, spec, self._reading, client=self.client, progress=self.progress)
 
-    def replay(
+    def apply_schema(
         self, schema: Schema, data: Any, keep: Sequence[str] = (), labelled: bool = False
-    ) -> Replay:
+    ) -> Applied:
         """New data, encoded as the training rows were."""
         where = {"client": self.client, "progress": self.progress}
-        return replay(schema, data, self._reading, keep=keep, labelled=labelled, **where)
+        return apply_schema(schema, data, self._reading, keep=keep, labelled=labelled, **where)
 
     def labelled(self, schema: Schema, data: Any) -> tuple[Dataset, int, list[Note]]:
         """The rows that can be scored, the number of the others, and what to say of them."""
-        replayed = self.replay(schema, data, labelled=True)
-        dataset, tally = replayed.dataset()
-        return dataset, tally.dropped, [*replayed.notes, *tally.notes()]
+        applied = self.apply_schema(schema, data, labelled=True)
+        dataset, tally = applied.dataset()
+        return dataset, tally.dropped, [*applied.notes, *tally.notes()]
 
     @property
     def _reading(self) -> ReadOptions:

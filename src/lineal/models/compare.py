@@ -4,14 +4,14 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from lineal.fitting import comparison
-from lineal.inference import text
+from lineal import text
+from lineal.destinations import check_apart
+from lineal.fitting import nested_cv
 from lineal.models.access import accessing, rereadable
 from lineal.models.fit import fit_as_asked, request_of
-from lineal.models.options import COMPARING, Options, takes
-from lineal.models.output import check_apart
-from lineal.tables.notes import Note, count
-from lineal.tables.spec import Progress
+from lineal.notes import Note, count
+from lineal.options import COMPARING, Options, takes
+from lineal.reading.spec import Progress
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def compare(
         with accessing(asked, progress) as access:
             learned = access.learn(source, penalised=True)
             request = request_of(replace(asked, penalty="elastic-net"), learned.schema)
-            entries = comparison.compare(learned.train, request)
+            entries = nested_cv.rank_models(learned.train, request)
         ranking = list(map(_ranked, entries))
         best = next(row for row in ranking if row.penalty != "baseline")
         winner = _options_for(best, asked)
@@ -114,7 +114,7 @@ def compare(
     )
 
 
-def _ranked(entry: comparison.Entry) -> Ranked:
+def _ranked(entry: nested_cv.Entry) -> Ranked:
     scale = None if entry.penalty in ("none", "baseline") else entry.scale or "none"
     if entry.failure:
         return Ranked(entry.penalty, scale, None, None)
@@ -128,7 +128,7 @@ def _options_for(best: Ranked, asked: Options) -> Options:
     return replace(asked, penalty=best.penalty, scale=best.scale, l1_ratio=l1_ratio)
 
 
-def _verdicts(entries: list[comparison.Entry]) -> list[Note]:
+def _verdicts(entries: list[nested_cv.Entry]) -> list[Note]:
     failures = dict.fromkeys(entry.failure for entry in entries if entry.failure)
     notes = [Note("fit-failed", f"A model failed in a fold: {failure}") for failure in failures]
     close = [entry.penalty for entry in entries if entry.mean <= entries[0].mean + entries[0].error]

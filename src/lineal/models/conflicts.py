@@ -1,7 +1,7 @@
 """Options that contradict each other, or would have no effect, are refused before any reading."""
 
 from lineal.errors import LinealError
-from lineal.models.options import L1_RATIOS, Options
+from lineal.options import L1_RATIOS, Options
 
 
 def check_conflicts(asked: Options) -> None:

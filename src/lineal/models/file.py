@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from lineal import __version__
+from lineal.destinations import Destination, as_path
 from lineal.errors import DataError
 from lineal.models.model import Model
-from lineal.models.output import Destination, as_path
-from lineal.models.records import checksum, from_plain, to_json, to_plain
+from lineal.models.plain_json import checksum, from_plain, to_json, to_plain
+from lineal.version import __version__
 
 FORMAT, VERSION = "lineal-model", 1
 

@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from lineal.destinations import check_apart, replacing
 from lineal.errors import DataError, LinealError
-from lineal.fitting.fit import fit as solve
+from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Folding, Request
 from lineal.inference.assess import assess
-from lineal.inference.scores import score
 from lineal.inference.summary import Labels
 from lineal.models.access import Access, accessing
 from lineal.models.conflicts import check_conflicts
 from lineal.models.model import KeptFit, Model
-from lineal.models.options import FIELDS, L1_RATIOS, Options, takes
-from lineal.models.output import check_apart, replacing
+from lineal.notes import Note, quote
+from lineal.options import FIELDS, L1_RATIOS, Options, takes
+from lineal.reading.spec import Progress
+from lineal.scoring.tallies import score
 from lineal.solvers.result import Fit, Path
-from lineal.tables.learn import Learned
-from lineal.tables.notes import Note, quote
-from lineal.tables.schema import Schema
-from lineal.tables.spec import Progress
+from lineal.terms.learn import Learned
+from lineal.terms.schema import Schema
 
 # A model keeps its path only to draw it, so a wide one keeps fewer alphas.
 _PATH_CELLS, _FEWEST_ALPHAS = 200_000, 12
@@ -61,7 +61,7 @@ def fit_as_asked(data: Any, asked: Options, command: str, progress: Progress | N
 
             saved.write(encode(model))
         if page:
-            from lineal.report.page import render
+            from lineal.display.page import render
 
             page.write(render(model, learned.train).encode())
     return model
@@ -116,10 +116,10 @@ def _tested(model: Model, access: Access) -> Model:
 
 def _fitted(learned: Learned, asked: Options, command: str) -> Model:
     request = request_of(asked, learned.schema)
-    fit = solve(learned.train, request)
+    fit = estimate(learned.train, request)
     held_out = None
     if asked.penalised and not request.classes:
-        from lineal.fitting.comparison import held_out_fits
+        from lineal.fitting.nested_cv import held_out_fits
 
         try:
             held_out = held_out_fits(learned.train, replace(request, alpha=fit.alpha))

@@ -5,16 +5,16 @@ from functools import partial
 from typing import Any
 
 from lineal.data.dataset import Dataset
+from lineal.destinations import Destination, check_apart, replacing
 from lineal.errors import LinealError
 from lineal.inference.summary import Scores, Summary
 from lineal.inference.uncertainty import Uncertainty
 from lineal.models import predictions
 from lineal.models.access import Access, accessing, tell
-from lineal.models.options import READING, SOURCE, Options, split_names, takes
-from lineal.models.output import Destination, check_apart, replacing
+from lineal.options import READING, SOURCE, Options, split_names, takes
+from lineal.reading.spec import Progress
 from lineal.solvers.result import Fit
-from lineal.tables.schema import Schema
-from lineal.tables.spec import Progress
+from lineal.terms.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Model:
             )
         columns = partial(predictions.predicted, self.schema, self.fit, bounds)
         with accessing(Options.of(SOURCE, **source), progress) as access:
-            replay = partial(access.replay, self.schema, keep=split_names(keep))
+            replay = partial(access.apply_schema, self.schema, keep=split_names(keep))
             if output is None:
                 return predictions.joined(replay, columns, data)
             check_apart(data, output)
@@ -90,7 +90,7 @@ class Model:
     @takes(SOURCE)
     def evaluate(self, data: Any, *, progress: Progress | None = None, **source: Any) -> Scores:
         """Scores on labelled rows. They print as a table, and have `to_dict`."""
-        from lineal.inference.scores import score
+        from lineal.scoring.tallies import score
 
         with accessing(Options.of(SOURCE, **source), progress) as access:
             dataset, dropped, notes = access.labelled(self.schema, data)
@@ -101,20 +101,20 @@ class Model:
     def diagnose(self, data: Any, *, keep: Any = (), **reading: Any) -> Any:
         """For each training row: its fitted value, residuals, leverage and Cook's distance."""
         access = Access(Options.of(READING, **reading))
-        replay = partial(access.replay, self.schema, keep=split_names(keep), labelled=True)
+        replay = partial(access.apply_schema, self.schema, keep=split_names(keep), labelled=True)
         return predictions.joined(replay, partial(self.uncertainty.diagnose, fit=self.fit), data)
 
     @takes(READING)
     def figures(self, data: Any = None, **reading: Any) -> dict[str, Any]:
         """The report's Matplotlib figures, by name. Those of residuals need labelled `data`."""
-        from lineal.report.figures import figures
+        from lineal.display.figures import figures
 
         return figures(self, self._labelled(data, reading))
 
     @takes(READING)
     def report(self, path: Destination, data: Any = None, **reading: Any) -> None:
         """Write one HTML page that opens offline. Its plots of residuals need labelled `data`."""
-        from lineal.report.page import render
+        from lineal.display.page import render
 
         check_apart(data, path)
         with replacing(path) as file:

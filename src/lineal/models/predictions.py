@@ -9,16 +9,16 @@ import polars as pl
 
 from lineal.data.rows import Rows
 from lineal.errors import LinealError
+from lineal.families.losses import log_loss_for
 from lineal.models.access import tell
-from lineal.solvers.losses import log_loss_for
+from lineal.models.frame_output import frame_like, write_csv
+from lineal.notes import quote
+from lineal.reading.frames import library_of
 from lineal.solvers.result import Fit
-from lineal.tables.formats.frames import library_of
-from lineal.tables.notes import quote
-from lineal.tables.output import frame_like, write_csv
-from lineal.tables.replay import Replay, Scorable, Tally
-from lineal.tables.schema import Schema
+from lineal.terms.apply_schema import Applied, RowTally, Scorable
+from lineal.terms.schema import Schema
 
-Columns = Callable[[Rows], dict[str, Any]]
+Outputs = Callable[[Rows], dict[str, Any]]
 
 
 def probability_names(schema: Schema) -> dict[str, int]:
@@ -42,7 +42,7 @@ def predicted(schema: Schema, fit: Fit, bounds: Any, rows: Rows) -> dict[str, An
     return columns
 
 
-def joined(replay: Callable[[Any], Replay], columns: Columns, data: Any) -> Any:
+def joined(replay: Callable[[Any], Applied], columns: Outputs, data: Any) -> Any:
     """All the rows, in the kind of frame that `data` is. A Dask frame stays lazy."""
     if library_of(data) == "dask":
         each = partial(joined, replay, columns)
@@ -51,22 +51,22 @@ def joined(replay: Callable[[Any], Replay], columns: Columns, data: Any) -> Any:
     return frame_like(data, pl.concat(frames, how="vertical_relaxed"))
 
 
-def write(replayed: Replay, columns: Columns, file: IO[bytes]) -> None:
+def write(applied: Applied, columns: Outputs, file: IO[bytes]) -> None:
     """All the rows as CSV, with only a few parts in memory at a time."""
-    for position, frame in enumerate(_frames(replayed, columns)):
+    for position, frame in enumerate(_frames(applied, columns)):
         write_csv(frame, file, header=not position)
         file.flush()  # a closed pipe or a full disk shows here, before any note
 
 
-def _frames(replayed: Replay, columns: Columns) -> Iterator[pl.DataFrame]:
-    total = Tally()
-    for frame, tally in replayed.parts.results(partial(_frame, columns)):
+def _frames(applied: Applied, columns: Outputs) -> Iterator[pl.DataFrame]:
+    total = RowTally()
+    for frame, tally in applied.parts.results(partial(_frame, columns)):
         total += tally
         yield frame
-    tell([*replayed.notes, *total.notes()])
+    tell([*applied.notes, *total.notes()])
 
 
-def _frame(columns: Columns, part: Scorable) -> tuple[pl.DataFrame, Tally]:
+def _frame(columns: Outputs, part: Scorable) -> tuple[pl.DataFrame, RowTally]:
     """A row that cannot be scored, and a value that is undefined, are null."""
     with np.errstate(all="ignore"):
         frame = pl.DataFrame(columns(part.rows), nan_to_null=True)

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from lineal.data.arrays import Floats, Mask
-from lineal.data.columns import Columns
+from lineal.data.column_moments import ColumnMoments
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
-from lineal.solvers.basis import far_origin
+from lineal.solvers.factorisation import far_origin
 from lineal.solvers.result import Fit
 
 # The gradient that counts as zero, on unit-norm columns and relative to its first value.
@@ -20,7 +20,7 @@ _ASTRAY = 1e-6
 
 def fit_by_iteration(data: Dataset, intercept: bool, l2: Floats | None, steps: int) -> Fit | None:
     """The fit, or None if it takes more than so many steps."""
-    p, columns = data.p, data.reduce(Columns.of)
+    p, columns = data.p, data.reduce(ColumnMoments.of)
     centre = columns.mean * intercept
     spread = np.sqrt(columns.variance + (columns.mean - centre) ** 2)[:p]
     origin = far_origin(centre[:p], spread)
@@ -32,16 +32,16 @@ def fit_by_iteration(data: Dataset, intercept: bool, l2: Floats | None, steps: i
         return data.reduce(partial(_product, origin, centre, vectors)) + ridge * vectors
 
     solve = partial(_conjugate_gradients, multiply, inverse, steps)
-    pull = data.reduce(partial(_product, origin, centre, None))
+    neg_gradient = data.reduce(partial(_product, origin, centre, None))
     if ridge.all():
-        coef, used, gap = solve(pull, inverse)
+        coef, used, gap = solve(neg_gradient, inverse)
     elif l2 is None and p > data.n:
-        coef, used, gap = solve(pull, inverse > 0)
+        coef, used, gap = solve(neg_gradient, inverse > 0)
     else:
         # Scaled steps are quick, but end at the shortest answer in scaled units. Solving for
         # known coefficients beside the targets shows the columns for which that matters.
         known = np.random.default_rng(0).uniform(1, 2, (p, 1)) * np.sqrt(inverse)
-        coef, used, gap = solve(np.hstack([pull, multiply(known)]), inverse)
+        coef, used, gap = solve(np.hstack([neg_gradient, multiply(known)]), inverse)
         coef, astray = coef[:, :-1], np.abs(coef[:, -1:] - known) > _ASTRAY * known
         if astray.any() and gap <= _TOLERANCE:
             shortest, more, gap = solve(multiply(coef * astray), astray)
@@ -56,12 +56,12 @@ def _conjugate_gradients(
     multiply: Callable[[Floats], Floats],
     yardstick: Floats,
     steps: int,
-    pull: Floats,
+    neg_gradient: Floats,
     scaling: Floats | Mask,
 ) -> tuple[Floats, int, float]:
-    """Solve for each column of `pull`, from zero. Gives also the steps and the gradient left."""
+    """Solve for each column, from zero. Gives also the steps and the gradient left."""
     yardstick = yardstick * (scaling > 0)
-    coef, residual = np.zeros_like(pull), pull.copy()
+    coef, residual = np.zeros_like(neg_gradient), neg_gradient.copy()
     direction = scaling * residual
     first, size = _dots(residual, yardstick * residual), _dots(residual, direction)
     for step in range(steps + 1):

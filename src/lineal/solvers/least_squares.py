@@ -20,7 +20,7 @@ from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.threads import one_blas_thread
 from lineal.errors import ConvergenceError
-from lineal.solvers.basis import Basis, far_origin, find_basis
+from lineal.solvers.factorisation import Factorisation, factorise, far_origin
 from lineal.solvers.refinement import precise_gradient
 from lineal.solvers.result import Fit
 
@@ -54,7 +54,7 @@ def least_squares(
     if moments is None and 2 * data.cells < data.n * data.p:
         found = _iterate(data, intercept, l2, wants_basis)
     if found is None and moments is None and data.p > data.n:
-        from lineal.solvers.wide import fit_wide
+        from lineal.solvers.row_space import fit_wide
 
         found = fit_wide(data, intercept, l2)
     if found is None and data.p > _MOST_COLUMNS:
@@ -81,12 +81,12 @@ def _direct(data: Dataset, intercept: bool, l2: Floats | None, moments: Moments 
     moments = moments or data.reduce(Moments.of)
     p = moments.p
     centre, products = moments.about(intercept)
-    basis = find_basis(data, moments, intercept, l2)
+    basis = factorise(data, moments, intercept, l2)
     coef = basis.solve(products[:p, p:])
     constant = centre[p:] - centre[:p] @ coef
     totals = products.diagonal()[p:]
-    pull = products[:p, p:] if l2 is None else products[:p, p:] + l2[:, None] * coef
-    rss = totals - np.add.reduce(coef * pull)
+    neg_gradient = products[:p, p:] if l2 is None else products[:p, p:] + l2[:, None] * coef
+    rss = totals - np.add.reduce(coef * neg_gradient)
     steps = 0
     if _needs_refining(data, moments, basis, coef, constant, totals, rss):
         coef, constant, rss, steps = _refine(data, moments, basis, intercept, l2, coef)
@@ -106,7 +106,7 @@ def _direct(data: Dataset, intercept: bool, l2: Floats | None, moments: Moments 
 def _needs_refining(
     data: Dataset,
     moments: Moments,
-    basis: Basis,
+    basis: Factorisation,
     coef: Floats,
     constant: Floats,
     totals: Floats,
@@ -137,7 +137,12 @@ def _needs_refining(
 
 
 def _refine(
-    data: Dataset, moments: Moments, basis: Basis, intercept: bool, l2: Floats | None, coef: Floats
+    data: Dataset,
+    moments: Moments,
+    basis: Factorisation,
+    intercept: bool,
+    l2: Floats | None,
+    coef: Floats,
 ) -> tuple[Floats, Floats, Floats, int]:
     """Newton's steps on a gradient that is exact, until they no longer change the answer."""
     p, weight = moments.p, moments.weight

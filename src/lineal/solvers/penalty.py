@@ -36,30 +36,32 @@ class Penalty:
         """The penalty of some columns."""
         return Penalty(self.l1[columns], self.l2[columns], self.positive)
 
-    def entry(self, pull: Floats) -> Floats:
-        """The alpha below which each column leaves zero, under a `pull` of minus the gradient.
+    def entry(self, neg_gradient: Floats) -> Floats:
+        """The alpha below which each column leaves zero.
 
         It is infinite for a column with no L1 strength.
         """
-        force = reduce(np.maximum, (pull if self.positive else np.abs(pull)).T)
+        force = reduce(np.maximum, (neg_gradient if self.positive else np.abs(neg_gradient)).T)
         return np.divide(force, self.l1, out=np.full(force.shape, np.inf), where=self.l1 > 0)
 
-    def violation(self, coef: Floats, pull: Floats) -> Floats:
+    def violation(self, coef: Floats, neg_gradient: Floats) -> Floats:
         """How far each coefficient is from its optimality condition, in the gradient's units."""
-        l1, pull = self.l1[:, None], pull - self.l2[:, None] * coef
-        at_zero = np.maximum((pull if self.positive else np.abs(pull)) - l1, 0.0)
-        return np.where(coef == 0, at_zero, np.abs(pull - l1 * np.sign(coef)))
+        l1, neg_gradient = self.l1[:, None], neg_gradient - self.l2[:, None] * coef
+        at_zero = np.maximum((neg_gradient if self.positive else np.abs(neg_gradient)) - l1, 0.0)
+        return np.where(coef == 0, at_zero, np.abs(neg_gradient - l1 * np.sign(coef)))
 
-    def gap(self, coef: Floats, pull: Floats, mean_square: Floats) -> Floats:
+    def gap(self, coef: Floats, neg_gradient: Floats, mean_square: Floats) -> Floats:
         """Each target's duality gap under squared loss, given its mean squared residual.
 
         The dual point is the residual, shrunk until it is feasible. Free columns count as solved.
         """
         l1, l2 = self.l1[:, None], self.l2[:, None]
-        force = pull - l2 * coef
+        force = neg_gradient - l2 * coef
         reach = np.divide(force, l1, out=np.zeros_like(force), where=l1 > 0)
         shrink = 1 / (reach if self.positive else np.abs(reach)).max(axis=0, initial=1.0)
         kinks = np.where(l1 > 0, l1 * np.abs(coef) - shrink * coef * force, 0.0)
-        curved = self.violation(coef, pull) ** 2 / np.where((l1 == 0) & (l2 > 0), 2 * l2, np.inf)
+        curved = self.violation(coef, neg_gradient) ** 2 / np.where(
+            (l1 == 0) & (l2 > 0), 2 * l2, np.inf
+        )
         gap = (1 - shrink) ** 2 * (mean_square + self.l2 @ coef**2) / 2
         return np.maximum(gap + (kinks + curved).sum(axis=0), 0.0)

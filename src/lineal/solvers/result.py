@@ -7,7 +7,7 @@ from lineal.data.arrays import Floats
 from lineal.data.moments import Moments
 
 if TYPE_CHECKING:
-    from lineal.solvers.basis import Basis
+    from lineal.solvers.factorisation import Factorisation
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Fit:
     path: Path | None = None
     # What a direct solve learned on its way, which spares inference a pass.
     moments: Moments | None = None
-    basis: "Basis | None" = None
+    basis: "Factorisation | None" = None
     # Each target's weighted sum of squared residuals.
     rss: Floats | None = None
     # Each target's duality gap, in the objective's units.

@@ -1,0 +1,56 @@
+"""Each column's weighted mean and variance, for data too wide for its cross-products."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from lineal.data.arrays import Floats, namespace, to_host
+from lineal.data.moments import check_magnitudes, is_constant
+from lineal.data.rows import Rows
+
+
+@dataclass(frozen=True)
+class ColumnMoments:
+    """The diagonal of `Moments`, for X and then y. `squares` are about the mean. Add to merge."""
+
+    weight: float
+    mean: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, rows: Rows) -> "ColumnMoments":
+        """The statistics of one part: `data.reduce(ColumnMoments.of)` gives a dataset's."""
+        with np.errstate(all="ignore"):
+            columns = reduce(add, map(_of_tile, rows.tiles(max(rows.X.tile_rows, 64))))
+            check_magnitudes(columns.mean, columns.squares / columns.weight)
+        return columns
+
+    def __add__(self, other: "ColumnMoments") -> "ColumnMoments":
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight
+        squares = self.squares + other.squares + self.weight * share * gap**2
+        return ColumnMoments(weight, self.mean + share * gap, squares)
+
+    @property
+    def variance(self) -> Floats:
+        """Exactly zero for a constant column."""
+        variance = self.squares / self.weight
+        return np.where(is_constant(self.mean, variance), 0.0, variance)
+
+
+def _of_tile(rows: Rows) -> ColumnMoments:
+    xp = namespace(rows.y)
+    weights = xp.ones_like(rows.y[:, 0]) if rows.weights is None else rows.weights
+    weight = float(xp.sum(weights))
+    # The heaviest row is a real one, and as near to the weighted mean as any need be.
+    heaviest = int(xp.argmax(weights))
+    origin = np.where(
+        rows.X.typical() == 0, 0.0, rows.X.take(slice(heaviest, heaviest + 1)).typical()
+    )
+    X, y = rows.X.minus(origin), rows.y - rows.y[heaviest, :]
+    sums = np.concatenate([X.tdot(weights), to_host(weights @ y)])
+    squares = np.concatenate([X.squared().tdot(weights), to_host(weights @ (y * y))])
+    mean = np.concatenate([origin, to_host(rows.y[heaviest, :])]) + sums / weight
+    return ColumnMoments(weight, mean, np.maximum(squares - sums**2 / weight, 0.0))

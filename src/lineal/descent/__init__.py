@@ -1,0 +1,1 @@
+"""Gradient descent: its solver, its runs, their text and their pictures."""

@@ -1,0 +1,244 @@
+"""The loss that descent walks on: the mean squared error or the mean log loss, and a penalty.
+
+A position `theta` has a column for each output, and a row for each scaled column of X followed by
+one for the intercept.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lineal.data.arrays import Floats, beside
+from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
+from lineal.data.moments import Moments
+from lineal.data.rows import Rows
+from lineal.data.sources import add_each
+from lineal.families.losses import Loss, SquaredLoss
+from lineal.solvers.factorisation import far_origin
+from lineal.solvers.newton.likelihood import Predictor, summed_loss
+
+# Up to this many columns, all the Hessian's eigenvalues cost less than a search for the largest.
+_FEW_COLUMNS = 128
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """Descent sees (X − centre) / spread, and y − level."""
+
+    centre: Floats
+    spread: Floats
+    level: Floats
+
+    def to_model(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Coefficients and intercepts in the user's units, of a position or of a stack of them."""
+        coef = theta[..., :-1, :] / self.spread[:, None]
+        return coef, self.level + (theta[..., -1, :] - self.centre @ coef)
+
+    def to_theta(self, coef: Floats, intercept: Floats) -> Floats:
+        """The inverse of `to_model`."""
+        constant = intercept - self.level + self.centre @ coef
+        return np.concatenate([coef * self.spread[:, None], constant[..., None, :]], axis=-2)
+
+
+@dataclass(frozen=True)
+class Point:
+    """`loss` holds the whole penalty; `gradient` leaves out its L1 part."""
+
+    theta: Floats
+    loss: float
+    gradient: Floats
+
+
+@dataclass(frozen=True)
+class Surface:
+    """`mean` and `deviation` describe [X y]; without an intercept X's are taken about zero.
+
+    `weight` is the sum of the rows' weights. `l1` and `l2` are columns with a strength for each row
+    of theta, and `l2` draws it towards `rest`. With `moments`, squared error needs no more passes.
+    """
+
+    data: Dataset
+    loss: Loss
+    intercept: bool
+    coordinates: Coordinates
+    weight: float
+    mean: Floats
+    deviation: Floats
+    moments: Moments | None
+    l1: Floats
+    l2: Floats
+    # The loss of a model that has learned nothing.
+    null_loss: float
+    rest: Floats | float = 0.0
+
+    @property
+    def squared(self) -> bool:
+        """Whether the loss is the squared error."""
+        return isinstance(self.loss, SquaredLoss)
+
+    @property
+    def factor(self) -> float:
+        """The textbook's mean squared error is twice the engine's loss."""
+        return 2.0 if self.squared else 1.0
+
+    def at(self, theta: Floats) -> Point:
+        """The loss and its gradient."""
+        if self.squared and self.moments is not None:
+            both = np.concatenate([theta, self._minus_one])
+            products = self._products @ both
+            loss, gradient = max(np.vdot(both, products), 0.0), 2 * products[: len(theta)]
+        else:
+            loss, gradient = self._pass(self.loss, theta, self.coordinates.level)
+            loss, gradient = self.factor * loss, self.factor * gradient
+        if self._penalised:
+            ridge_gradient = self.l2 * (theta - self.rest)
+            loss += np.vdot(ridge_gradient, theta - self.rest) / 2 + np.sum(self.l1 * np.abs(theta))
+            gradient += ridge_gradient
+        gradient[-1] *= self.intercept
+        return Point(theta, float(loss), gradient)
+
+    def step(self, point: Point, rate: Floats | float, push: Floats | float = 0.0) -> Floats:
+        """Down the gradient and along `push`; then an L1 penalty shrinks what it can to zero."""
+        theta = point.theta - rate * point.gradient + push
+        if self._penalised:
+            theta -= np.clip(theta, -rate * self.l1, rate * self.l1)
+        return theta
+
+    def slope(self, point: Point) -> Floats:
+        """The shortest subgradient, which is zero at the minimum and only there."""
+        if not self._penalised:
+            return point.gradient
+        at_zero = point.gradient - np.clip(point.gradient, -self.l1, self.l1)
+        return np.where(point.theta == 0, at_zero, point.gradient + self.l1 * np.sign(point.theta))
+
+    def optimality(self, point: Point) -> float:
+        """The length that the slope would have on standardised X and y, so free of units."""
+        slope = self.slope(point)
+        standard = (slope - self._offsets * slope[-1]) * self._standard_units
+        return float(np.vdot(standard, standard)) ** 0.5
+
+    def section(self, theta: Floats, cells: Any, offsets: Floats, sample: Rows) -> Floats:
+        """The loss where theta's entries at `cells` are moved by the last axis of `offsets`.
+
+        How a log loss bends away from its tangent is measured on `sample`, to spare a pass a point.
+        """
+        moves = np.zeros((offsets.shape[-1], *theta.shape))
+        moves[np.arange(len(moves)), *cells] = 1.0
+        here, l1, l2 = self.at(theta), self.l1[cells[0], 0], self.l2[cells[0], 0]
+        tangent = here.loss + offsets @ here.gradient[cells]
+        tangent += (np.abs(theta[cells] + offsets) - np.abs(theta[cells])) @ l1
+        if self.squared:
+            size = np.abs(offsets).max()
+            changes = [(self.at(theta + size * m).gradient - here.gradient)[cells] for m in moves]
+            return tangent + np.sum(offsets @ np.array(changes) * offsets, axis=-1) / (2 * size)
+        models = map(self.coordinates.to_model, [theta, *moves])
+        z, *steps = (sample.X.dot(coef) + intercept for coef, intercept in models)
+        values, slopes = self.loss.evaluate(z, sample.y)
+
+        def bend(offset: Floats) -> float:
+            step = np.tensordot(offset, steps, 1)
+            bends = self.loss.value(z + step, sample.y) - values - np.sum(slopes * step, axis=1)
+            return float(np.average(bends, weights=sample.weights))
+
+        return tangent + offsets**2 @ l2 / 2 + np.apply_along_axis(bend, -1, offsets)
+
+    @lazy
+    def curvature(self) -> float:
+        """λmax of the Hessian without the penalty; for a log loss, the most that it can be."""
+        return self._top_eigenvalue(0.0) or 1.0
+
+    @lazy
+    def row_curvature(self) -> float:
+        """The same for a single row, on average."""
+        squares = np.sum(self._deviations**2 + self._offsets**2)
+        return float(self.factor * self.loss.most_curvature * squares)
+
+    @lazy
+    def stable_rate(self) -> float:
+        """2/λmax: the rate beyond which plain full-batch steps on squared error grow."""
+        return 2 / (self._top_eigenvalue(self.l2) if self.l2.any() else self.curvature)
+
+    @lazy
+    def origin(self) -> Floats:
+        """What to take from X before a product, so that an offset costs no digits."""
+        return far_origin(self.coordinates.centre, self.coordinates.spread)
+
+    def _top_eigenvalue(self, l2: Floats | float) -> float:
+        size = self.data.p + 1
+
+        def times(vectors: Floats) -> Floats:
+            vectors = vectors.reshape(size, -1)
+            if self.moments is None:
+                product = self._pass(SquaredLoss(), vectors, None)[1]
+            else:
+                product = self._products[:size, :size] @ vectors
+            product[-1] *= self.intercept
+            return self.factor * self.loss.most_curvature * product + l2 * vectors
+
+        if size <= _FEW_COLUMNS or not self.deviation[: size - 1].any():
+            basis = np.eye(size) if size <= _FEW_COLUMNS else np.eye(size, 1, 1 - size)
+            return float(np.linalg.eigvalsh(basis.T @ times(basis))[-1])
+        from scipy.sparse.linalg import LinearOperator, eigsh
+
+        hessian = LinearOperator((size, size), times, dtype=float)
+        start = np.append(np.random.default_rng(0).standard_normal(size - 1), self.intercept)
+        return float(eigsh(hessian, 1, v0=start, tol=1e-6, return_eigenvectors=False)[0])
+
+    def _pass(self, loss: Any, theta: Floats, level: Floats | None) -> tuple[float, Floats]:
+        spread, shift = self.coordinates.spread[:, None], self.coordinates.centre - self.origin
+        coef = theta[:-1] / spread
+        coef = np.vstack([coef, self.intercept * theta[-1] - shift @ coef])
+        sums = partial(_levelled_loss, Predictor(loss, self.origin, coef), level)
+        total, gradient = self.data.reduce(sums, add_each)
+        gradient[:-1] = (gradient[:-1] - np.outer(shift, gradient[-1])) / spread
+        return total.sum() / self.weight, gradient / self.weight
+
+    @lazy
+    def _products(self) -> Floats:
+        """The mean products of the columns of [X 1 y], as descent sees them."""
+        assert self.moments is not None
+        p, moments, coordinates = self.data.p, self.moments, self.coordinates
+        unit = np.concatenate([1 / coordinates.spread, np.ones_like(self.mean[p:])])
+        centre = np.concatenate(
+            [coordinates.centre, np.broadcast_to(coordinates.level, len(unit) - p)]
+        )
+        means = np.insert((moments.mean - centre) * unit, p, self.intercept)
+        covariance = moments.centred * unit / moments.weight * unit[:, None]
+        return np.insert(np.insert(covariance, p, 0.0, 0), p, 0.0, 1) + np.outer(means, means)
+
+    @lazy
+    def _minus_one(self) -> Floats:
+        return -np.eye(self.loss.outputs)
+
+    @lazy
+    def _penalised(self) -> bool:
+        return bool(self.l1.any() or self.l2.any())
+
+    @lazy
+    def _offsets(self) -> Floats:
+        scaled = (self.mean[: self.data.p] - self.coordinates.centre) / self.coordinates.spread
+        return np.append(scaled, 0.0)[:, None]
+
+    @lazy
+    def _deviations(self) -> Floats:
+        scaled = self.deviation[: self.data.p] / self.coordinates.spread
+        return np.append(scaled, self.intercept)[:, None]
+
+    @lazy
+    def _standard_units(self) -> Floats:
+        p, lengths = self.data.p, np.sqrt(self._deviations**2 + self.l2 / self.factor)
+        sizes = np.where(self.deviation[p:] > 0, self.deviation[p:], np.abs(self.mean[p:]))
+        sizes = np.where(self.squared & (sizes > 0), sizes, 1.0)
+        return 1 / np.where(lengths > 0, lengths, np.inf) / (self.factor * sizes)
+
+
+def _levelled_loss(model: Predictor, level: Floats | None, rows: Rows) -> tuple[Floats, Floats]:
+    """The summed loss and its gradient, against y − level; with no level, against zeros."""
+    if level is None:
+        rows = replace(rows, y=0.0 * rows.y[:, :1])
+    elif level.any():
+        rows = replace(rows, y=rows.y - beside(level, rows.y))
+    return summed_loss(model, rows)

@@ -1,0 +1,102 @@
+"""Figures that hold a model against its rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from lineal.display.style import (
+    COLOURS,
+    FAINT,
+    MUTED,
+    ORANGE,
+    Picture,
+    dots,
+    label,
+    legend,
+    name_axes,
+    picture,
+)
+from lineal.inference.sample import RowSample
+from lineal.scoring.ranking import Curves
+
+# A trend takes up to this many averages, each of at least this many rows.
+_MOST_BINS, _BIN_ROWS = 12, 25
+_MOST_CURVES, _QUANTILES = 30, 250
+
+
+def fitted(sample: RowSample, target: str) -> Picture:
+    """Actual values against fitted ones."""
+    figure, axes = _panel("fitted", f"actual {label(target, 22)}")
+    dots(axes, sample.fitted, sample.observed)
+    _diagonal(axes, float(np.median(sample.fitted)))
+    return figure
+
+
+def residuals(sample: RowSample) -> Picture:
+    """Residuals against fitted values, with their local average."""
+    figure, axes = _panel("fitted", "residual")
+    dots(axes, sample.fitted, sample.residual)
+    axes.axhline(0, color=MUTED, lw=1)
+    if (count := min(_MOST_BINS, len(sample.fitted) // _BIN_ROWS)) >= 3:
+        bins = np.array_split(np.argsort(sample.fitted), count)
+        points = np.c_[sample.fitted, sample.residual]
+        means = [np.average(points[rows], 0, sample.weights[rows]) for rows in bins]
+        axes.plot(*np.transpose(means), color=ORANGE, lw=2.2)
+    return figure
+
+
+def quantiles(sample: RowSample) -> Picture:
+    """The residuals' quantiles against a normal distribution's."""
+    values, name = sample.studentised[np.isfinite(sample.studentised)], "studentised residual"
+    if not len(values):
+        values, name = sample.residual * np.sqrt(sample.weights), "standardised residual"
+        values = values / (values.std() or 1.0)
+    figure, axes = _panel("normal quantile", name)
+    normal = ndtri((np.arange(len(values)) + 0.5) / len(values))
+    # Evenly along the axis: that keeps the tails whole, and thins the crowded middle.
+    shown = np.unique(normal.searchsorted(np.linspace(normal[0], normal[-1], _QUANTILES)))
+    dots(axes, normal[shown], np.sort(values)[shown])
+    _diagonal(axes, 0.0)
+    return figure
+
+
+def roc(curves: Sequence[Curves], classes: Sequence[str]) -> Picture:
+    """A curve for each class against the rest."""
+    lines = [(curve.false_positive, curve.true_positive) for curve in curves]
+    names = [
+        label(name, 24) + ("" if curve.auc is None else f", AUC {curve.auc:.3f}")
+        for curve, name in zip(curves, classes, strict=True)
+    ]
+    return _by_class(lines, names, "false positive rate", "true positive rate", marker="")
+
+
+def calibration(curves: Sequence[Curves], classes: Sequence[str]) -> Picture:
+    """How often a class came true, for each tenth of the rows by its predicted probability."""
+    lines = [(curve.predicted, curve.observed) for curve in curves]
+    names = [label(name, 24) for name in classes]
+    return _by_class(lines, names, "predicted probability", "observed share", marker="o")
+
+
+def _by_class(lines: list[Any], names: list[str], x: str, y: str, marker: str) -> Picture:
+    figure, axes = _panel(x, y, 1.15)
+    _diagonal(axes, 0.0)
+    keys = []
+    for line, name, colour in zip(lines, names, COLOURS, strict=False):
+        keys += axes.plot(*line, color=colour, marker=marker, ms=4.5, label=name, zorder=3)
+    for line in lines[len(COLOURS) : _MOST_CURVES]:
+        axes.plot(*line, color=FAINT, lw=0.7)
+    legend(figure, keys)
+    return figure
+
+
+def _panel(x: str, y: str, height: float = 1.0) -> tuple[Picture, Any]:
+    figure = picture(1, height)
+    axes = figure.add_subplot()
+    name_axes(axes, x, y)
+    return figure, axes
+
+
+def _diagonal(axes: Any, through: float) -> None:
+    axes.axline((through, through), slope=1, color=MUTED, lw=1)

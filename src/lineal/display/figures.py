@@ -1,0 +1,130 @@
+"""The report's figures: which ones a model has, and those of its coefficients and its penalty."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+
+from lineal.data.arrays import Floats
+from lineal.data.column_moments import ColumnMoments
+from lineal.data.dataset import Dataset
+from lineal.display import check_figures
+from lineal.display.style import (
+    BLUE,
+    COLOURS,
+    FAINT,
+    INK,
+    MUTED,
+    Picture,
+    label,
+    legend,
+    log_ticks,
+    name_axes,
+    picture,
+    styled,
+)
+from lineal.inference.sample import draw_sample
+from lineal.models.model import Model
+from lineal.scoring.tallies import class_curves
+
+# More would be ink, not information.
+MOST_EFFECTS, MOST_DOTS, _NAMED_PATHS, _MOST_PATHS = 20, 4000, 6, 60
+
+
+@styled()
+def figures(model: Model, data: Dataset | None = None) -> dict[str, Picture]:
+    """Those that apply of: coefficients, fitted, residuals, qq, roc, calibration, path and cv."""
+    schema, fit = model.schema, model.fit
+    # A standard deviation makes the terms comparable, whatever their units.
+    steps = None if data is None else np.sqrt(data.reduce(ColumnMoments.of).variance[: data.p])
+    drawn = {"coefficients": _coefficients(model, steps)} if schema.p else {}
+    if data is not None and schema.classes:
+        curves = class_curves(data, fit)
+        names = schema.classes if curves[1:] else [f"{schema.target_name} = {schema.classes[1]}"]
+        drawn |= {
+            "roc": check_figures.roc(curves, names),
+            "calibration": check_figures.calibration(curves, names),
+        }
+    elif data is not None:
+        sample = draw_sample(data, fit, model.uncertainty, MOST_DOTS)
+        drawn["fitted"] = check_figures.fitted(sample, schema.target_name)
+        drawn |= {
+            "residuals": check_figures.residuals(sample),
+            "qq": check_figures.quantiles(sample),
+        }
+    if fit.path is not None and fit.curves and fit.path.alphas.any():
+        drawn |= {"path": _path(model, steps), "cv": _cross_validation(model)}
+    return drawn
+
+
+def _effect_name(model: Model, steps: Floats | None) -> str:
+    outcome = "log-odds" if model.schema.classes else label(model.schema.target_name, 16)
+    return "coefficient" if steps is None else f"effect on {outcome}"
+
+
+def _coefficients(model: Model, steps: Floats | None) -> Picture:
+    names = model.schema.term_names
+    step_of = dict(zip(names, np.ones(len(names)) if steps is None else steps, strict=True))
+    rows = [row for row in model.results.coefficients if row.term in step_of and row.coef]
+    rows.sort(key=lambda row: -abs((row.coef or 0) * step_of[row.term]))
+    del rows[MOST_EFFECTS:]
+    figure = picture(1, max(1, 0.25 + 0.075 * len(rows)))
+    axes, classes = figure.add_subplot(), model.schema.labels * (len(model.schema.classes) > 2)
+    axes.axvline(0, color=MUTED, lw=0.8)
+    few = len(classes) <= len(COLOURS)
+    for at, row in enumerate(rows):
+        colour = COLOURS[classes.index(row.label)] if classes and few else BLUE
+        coef, low, high = np.array([row.coef, row.low, row.high], float) * step_of[row.term]
+        axes.plot([low, high], [at, at], color=colour, alpha=0.55, lw=2.4, solid_capstyle="butt")
+        axes.plot(coef, at, "o", color=colour, ms=5.5)
+    name_axes(axes, _effect_name(model, steps), "", ticks=4)
+    ticks = [label(row.term if few else f"{row.label}: {row.term}", 20) for row in rows]
+    axes.set_yticks(range(len(rows)), ticks, color=INK, parse_math=False)
+    axes.set_ylim(max(len(rows), 1) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    if classes and few:
+        keys = zip(classes, COLOURS, strict=False)
+        legend(
+            figure, [Line2D([], [], color=colour, label=label(name, 20)) for name, colour in keys]
+        )
+    return figure
+
+
+def _path(model: Model, steps: Floats | None) -> Picture:
+    assert model.fit.path is not None
+    path, schema, figure = model.fit.path, model.schema, picture(1, 1.3)
+    unit = 1.0 if steps is None else steps[:, None]
+    lines = (path.coef * unit).reshape(len(path.alphas), -1)[path.alphas > 0]
+    # Those that matter in the chosen model come first, then those that grow largest.
+    order = np.lexsort([-np.abs(lines).max(axis=0), -np.abs(model.fit.coef * unit).ravel()])
+    axes, alphas, keys = figure.add_subplot(), path.alphas[path.alphas > 0], []
+    for at, colour in zip(order[:_NAMED_PATHS], COLOURS, strict=False):
+        term, output = divmod(at, path.coef.shape[2])
+        prefix = f"{schema.classes[output]}: " if len(schema.classes) > 2 else ""
+        name = label(prefix + schema.term_names[term], 28)
+        keys += axes.plot(alphas, lines[:, at], color=colour, label=name, zorder=3)
+    axes.plot(alphas, lines[:, order[_NAMED_PATHS:_MOST_PATHS]], color=FAINT, lw=0.6, alpha=0.7)
+    _along_alphas(axes, model, _effect_name(model, steps))
+    legend(figure, keys)
+    return figure
+
+
+def _cross_validation(model: Model) -> Picture:
+    curve = next(curve for curve in model.fit.curves if curve.l1_ratio == model.fit.l1_ratio)
+    alphas, mean, error = (v[curve.alphas > 0] for v in (curve.alphas, curve.mean, curve.error))
+    figure = picture(1, 1.3)
+    axes = figure.add_subplot()
+    axes.fill_between(alphas, mean - error, mean + error, color=BLUE, alpha=0.18, lw=0)
+    axes.plot(alphas, mean, color=BLUE)
+    loss = "log loss" if model.schema.classes else "mean squared error"
+    legend(figure, [_along_alphas(axes, model, f"held-out {loss}")])
+    return figure
+
+
+def _along_alphas(axes: Any, model: Model, name: str) -> Line2D:
+    axes.set_xscale("log")
+    name_axes(axes, "alpha", name)
+    log_ticks(axes.xaxis)
+    chosen = f"chosen alpha {model.fit.alpha:.4g}"
+    return axes.axvline(model.fit.alpha, color=INK, ls=(0, (4, 3)), lw=1, label=chosen)

@@ -1,0 +1,122 @@
+"""The report: one HTML page with no scripts, and nothing to fetch."""
+
+import math
+import re
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from lineal.data.dataset import Dataset
+from lineal.display.figures import MOST_DOTS, MOST_EFFECTS, figures
+from lineal.display.style import Picture, label
+from lineal.inference import display
+from lineal.inference.findings import KINDS
+from lineal.models.model import Model
+from lineal.notes import count
+from lineal.reading.column import Column
+from lineal.terms.schema import Schema
+from lineal.text import inert, listing, number
+from lineal.version import __version__
+
+# Bounds on the page's size, whatever the names and however many the columns.
+_MOST_COLUMNS, _LONGEST_CELL = 100, 200
+_CAPTIONS = {
+    "fitted": ("Fitted against actual", "A good fit stays near the diagonal."),
+    "residuals": (
+        "Residuals",
+        "They should form an even band around zero. A bend suggests a missing term, and a funnel "
+        "unequal variance. The orange line, where there are enough rows, is their local average.",
+    ),
+    "qq": ("Normal Q-Q", "Normal errors follow the line. Ends that leave it mean heavy tails."),
+    "roc": ("ROC curve", "The nearer the top left corner, the better the model ranks the rows."),
+    "calibration": (
+        "Calibration",
+        "Each dot is a tenth of the rows. On the diagonal, probabilities mean what they say.",
+    ),
+    "path": ("Coefficient path", "A larger alpha shrinks more. The dashed line is the chosen one."),
+    "cv": ("Cross-validation", "The loss on held-out rows, with a band of one standard error."),
+}
+
+
+def render(model: Model, data: Dataset | None = None) -> str:
+    """The page. Without `data`, it lacks the figures that need rows."""
+    summary, schema = model.results, model.schema
+    captions = _CAPTIONS | {"coefficients": ("Effects", _effects_caption(model, data))}
+    drawn = {name: (_inline(one), *captions[name]) for name, one in figures(model, data).items()}
+    is_finding = [note.kind in {*KINDS, "descent"} for note in summary.notes]
+    notes = list(zip(summary.notes, is_finding, strict=True))
+    scores = {"Fitted rows": summary.fit, "Test rows": summary.test}
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, finalize=_as_text, trim_blocks=True
+    )
+    environment.filters |= {"cell": lambda text: label(inert(text), _LONGEST_CELL), "count": count}
+    template = files("lineal.display").joinpath("page.html").read_text("utf-8")
+    return environment.from_string(template).render(
+        summary=summary,
+        subtitle=display.subtitle(summary),
+        findings=[note.message for note, finding in notes if finding],
+        steps=[note.message for note, finding in notes if not finding],
+        coefficients=display.coefficient_table(summary),
+        hidden=display.shown_coefficients(summary)[1],
+        tests=display.test_table(summary),
+        scores=[
+            (name, one.n, display.score_items(one), display.confusion_table(one))
+            for name, one in scores.items()
+            if one is not None
+        ],
+        figures=drawn,
+        rows=data and data.n,
+        most_dots=MOST_DOTS,
+        schema=schema,
+        columns=[[one.name, _treatment(one, schema)] for one in schema.columns[:_MOST_COLUMNS]],
+        command=model.command,
+        version=__version__,
+    )
+
+
+def _as_text(value: Any) -> Any:
+    return value if isinstance(value, Markup) else inert(value)
+
+
+def _inline(figure: Picture) -> Markup:
+    """The SVG element alone. Matplotlib has escaped its text; its ids would repeat in a page."""
+    svg = figure.to_bytes("svg").decode()
+    svg = re.sub(r"<metadata>.*?</metadata>", "", svg[svg.index("<svg") :], count=1, flags=re.S)
+    return Markup(re.sub(r'<g id="[^"]*"', "<g", svg))
+
+
+def _effects_caption(model: Model, data: Dataset | None) -> str:
+    summary = model.results
+    words = [
+        "Coefficients, each in its own unit."
+        if data is None
+        else "The effect of one standard deviation of each term."
+    ]
+    if summary.se:
+        words.append("Bars are 95% intervals.")
+    terms = sum(bool(row.coef) for row in summary.coefficients if row.term != "Intercept")
+    if terms > MOST_EFFECTS:
+        words.append(f"These are the largest {MOST_EFFECTS} of {terms:,}.")
+    return " ".join(words if terms else ["No term has an effect to show."])
+
+
+def _treatment(column: Column, schema: Schema) -> str:
+    if column.levels:
+        levels = [label(level, 24) for level in column.levels[:5]] + [*column.levels[5:]]
+        words = f"{count(len(levels), 'level')}: {listing(levels, 5)}"
+        factors = (factor for effect in schema.effects for factor in effect)
+        has_baseline = any(factor.column == column.name and factor.first for factor in factors)
+        return words + "; the first is the baseline" * has_baseline
+    words = "date, in days" if column.kind == "date" else column.kind
+    if column.low is not None:
+        words += f", from {_shown(column, column.low)} to {_shown(column, column.high)}"
+    return words + ("" if column.fill is None else f"; a gap is {_shown(column, column.fill)}")
+
+
+def _shown(column: Column, value: Any) -> str:
+    if column.kind == "date":
+        return str(np.datetime64(math.floor(value), "D"))
+    return number(int(value) if value == int(value) and abs(value) < 1e7 else value)

@@ -1,0 +1,156 @@
+"""Findings from the residuals: influence, curvature, unequal variance and serial correlation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lineal.data.arrays import Floats, Indices, Mask
+from lineal.inference.residual_scale import spread_ratio
+from lineal.inference.sample import RowSample
+from lineal.inference.scan import ResidualScan
+from lineal.inference.summary import Labels
+from lineal.inference.uncertainty import Uncertainty
+from lineal.notes import Note, quote
+from lineal.scoring.tallies import ErrorTally
+from lineal.solvers.result import Fit
+from lineal.text import listing
+
+# How large each thing must be to matter.
+_COOKS_DISTANCE, _SPREAD_RATIO, _CORRELATION = 1.0, 1.5, 0.3
+# A column's variance over that of its usual values.
+_EXTREME = 1000.0
+# The share of the squared residuals that a bend would remove: for numbers, and for classes.
+_BEND, _CLASS_BEND = 0.05, 0.02
+# How many standard errors from zero a pattern must be, and how unlikely: several are looked for.
+_SURE, _CHANCE = 4.0, 1e-4
+_FEWEST_ROWS = 20
+
+
+def residual_notes(
+    found: ResidualScan,
+    fit: Fit,
+    uncertainty: Uncertainty,
+    se: str | None,
+    columns: Indices,
+    labels: Labels,
+) -> Iterator[Note]:
+    """`columns` are those of X that the sample holds."""
+    sample, tally, run = found.sample, found.tally, found.run
+    if tally.n < _FEWEST_ROWS or fit.classes > 2:
+        return
+    distances, positions = sample.cooks_distance, sample.positions
+    if run:
+        distances = np.append(distances, uncertainty.diagnose(run.row, fit)["cooks_distance"])
+        positions = np.append(positions, run.position)
+    yield from _influence(np.nan_to_num(distances, posinf=0.0), positions, labels)
+    names = ["the prediction", *(quote(labels.terms[at]) for at in columns)]
+    if se and fit.moments and not fit.classes:
+        variances = fit.moments.centred.diagonal()[columns] / fit.moments.weight
+        yield from _extreme_values(sample, variances, names[1:])
+    yield from _curvature(sample, fit.classes, names)
+    if run and se == "classical":
+        yield from _unequal_variance(sample, names)
+    if run and isinstance(tally, ErrorTally) and se not in (None, "cluster"):
+        yield from _serial_correlation(run.lagged / tally.squared[0], tally.n)
+
+
+def residual_sizes(sample: RowSample) -> tuple[Mask, Floats]:
+    """The rows that have a residual of their own, and its size, as if each had unit weight."""
+    free = np.where(np.isnan(sample.leverage), 1.0, 1.0 - sample.leverage)
+    usable = free > 1e-6
+    return usable, np.abs(sample.residual[usable]) * np.sqrt(sample.weights[usable] / free[usable])
+
+
+def _influence(distances: Floats, positions: Indices, labels: Labels) -> Iterator[Note]:
+    at = distances.argmax()
+    if distances[at] > _COOKS_DISTANCE:
+        number = labels.row_number and labels.row_number(int(positions[at]))
+        yield Note(
+            "influential-row",
+            f"{'One row' if number is None else f'Row {number}'} is influential, and moves the fit "
+            f"a long way by itself (Cook's distance {distances[at]:.3g}): check it for a mistake.",
+        )
+
+
+def _extreme_values(sample: RowSample, variances: Floats, names: list[str]) -> Iterator[Note]:
+    """Cook's distance misses a row so far out that the fit passes through it."""
+    gaps = (sample.columns - np.median(sample.columns[:: len(sample.columns) // 99 + 1], 0)) ** 2
+    gaps *= sample.weights[:, None] / sample.weights.sum()
+    gaps[gaps.argmax(axis=0), range(len(names))] = 0.0
+    usual = gaps.sum(axis=0)
+    extreme = np.flatnonzero((usual > 0) & (variances > _EXTREME * usual))
+    if len(extreme):
+        yield Note(
+            "extreme-values",
+            f"Nearly all the variation in {listing([names[at] for at in extreme])} comes from a "
+            "few extreme rows, whose leverage decides the coefficient: check for a code such as "
+            "999999.",
+        )
+
+
+def _serial_correlation(correlation: float, n: int) -> Iterator[Note]:
+    if abs(correlation) > max(_CORRELATION, _SURE / n**0.5):
+        yield Note(
+            "serial-correlation",
+            f"Neighbouring rows' residuals go together (serial correlation {correlation:.2f}), so "
+            "if the rows are in order of time or place the errors mislead: use --cluster with a "
+            "column of periods or places.",
+        )
+
+
+def _unequal_variance(sample: RowSample, names: list[str]) -> Iterator[Note]:
+    usable, sizes = residual_sizes(sample)
+    along = np.column_stack([sample.fitted, sample.columns])[usable]
+    best, ratio = 0, spread_ratio(along[:, 0], sizes, _CHANCE)
+    if ratio < _SPREAD_RATIO and len(names) > 1:
+        units = _standardise(along)
+        shapes = np.hstack([units, _standardise(np.abs(units))])
+        best = int(np.abs(np.sqrt(sizes) @ shapes).argmax()) % len(names)
+        ratio = spread_ratio(along[:, best], sizes, _CHANCE / len(names))
+    if ratio >= _SPREAD_RATIO:
+        yield Note(
+            "unequal-variance",
+            f"The residuals' spread changes {ratio:.1f}-fold with {names[best]} (unequal "
+            "variance), so classical errors and p-values are unreliable: use HC3 errors "
+            "(--se HC3).",
+        )
+
+
+def _curvature(sample: RowSample, classes: int, names: list[str]) -> Iterator[Note]:
+    """Whether the square of the prediction, or of a column, would explain the residuals."""
+    predictor, variance = sample.fitted, np.ones(1)
+    if classes:
+        chance = np.clip(sample.fitted, 1e-6, 1 - 1e-6)
+        predictor, variance = np.log(chance / (1 - chance)), chance * (1 - chance)
+    root = np.sqrt(sample.weights * variance)[:, None]
+    units = _standardise(np.column_stack([predictor, sample.columns]))
+    lines, bends = np.hstack([root, units * root]), units**2 * root
+    errors = sample.residual * np.sqrt(sample.weights / variance)
+    errors /= np.abs(errors).max() or 1.0
+    whole = np.einsum("ij,ij->j", bends, bends)
+    bends -= lines @ np.linalg.lstsq(lines.T @ lines, lines.T @ bends, rcond=1e-10)[0]
+    overlap, squares = errors @ bends, bends**2
+    size = squares.sum(axis=0)
+    total = errors @ errors
+    sure = (size > 1e-8 * whole) & (overlap**2 > _SURE**2 * (errors**2 @ squares))
+    shares = np.divide(overlap**2, size * total, out=np.zeros_like(size), where=sure)
+    # A column is the better advice, where it does nearly as well as the prediction.
+    best = (shares * np.append(0.7, np.ones(len(shares) - 1))).argmax()
+    if shares[best] > (_CLASS_BEND if classes else _BEND):
+        remedy = "add a curved term for it, such as poly() or log(), with --formula"
+        if not best:
+            remedy = "add curved terms or interactions with --formula"
+            remedy += "" if classes else ", or model the target's logarithm"
+        yield Note(
+            "curvature",
+            f"The residuals curve with {names[best]} (a bend would explain {shares[best]:.0%} of "
+            f"them), so a straight line is biased: {remedy}.",
+        )
+
+
+def _standardise(columns: Floats) -> Floats:
+    """Unit columns about their mean; zero for those that vary only by rounding."""
+    centred = columns - columns.mean(axis=0)
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(columns))
+    centred /= np.where(spread > 1e-12 * np.abs(columns[0]), spread, np.inf)
+    return centred

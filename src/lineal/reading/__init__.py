@@ -1,0 +1,1 @@
+"""Files and frames of every format, as columns of parsed cells."""

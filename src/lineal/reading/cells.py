@@ -1,0 +1,184 @@
+"""One column of one piece of a table, parsed once into NumPy arrays."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from lineal.data.arrays import Floats, Indices, Mask
+from lineal.reading.column import Column
+from lineal.reading.spelling import (
+    DAY_FIRST,
+    IS_MARKER,
+    MAYBE_VALUE,
+    MONTH_FIRST,
+    in_days,
+    is_missing,
+    read_dates,
+    read_numbers,
+)
+
+ABSENT, UNSEEN = -1, -2
+_CLEANED = pl.first().str.strip_chars(" \0\u200b\ufeff").str.strip_chars().str.normalize("NFC")
+# Exports write ="007" to keep a spreadsheet from changing a cell.
+_CLEANED = _CLEANED.str.replace('^="(.*)"$', "$1")
+
+
+@dataclass(slots=True)
+class Numbers:
+    """Cells that came as numbers or dates. NaN is missing."""
+
+    values: Floats
+    kind: str
+    low: float
+    high: float
+    missing: int
+
+    @classmethod
+    def of(cls, values: np.ndarray, kind: str = "number") -> "Numbers":
+        """Any real array, with its range."""
+        values = values.astype(np.float64, copy=False)
+        low, high, missing = values.min(initial=np.inf), values.max(initial=-np.inf), 0
+        if low != low:
+            missing = int(np.count_nonzero(np.isnan(values)))
+            low = np.fmin.reduce(values, initial=np.inf)
+            high = np.fmax.reduce(values, initial=-np.inf)
+        return cls(values, kind, float(low), float(high), missing)
+
+    def numbers(self, column: Column) -> "Numbers":
+        """The cells, read as `column` says."""
+        return self
+
+    def codes(self, column: Column) -> Indices:
+        """Each cell's position among the column's levels, or ABSENT, or UNSEEN."""
+        distinct = np.unique(self.values)
+        lookup = {level: code for code, level in enumerate(column.levels)} | {"nan": ABSENT}
+        if column.kind == "boolean":
+            lookup |= {"0": lookup.get("False", UNSEEN), "1": lookup.get("True", UNSEEN)}
+        codes = [lookup.get(level_of(value), UNSEEN) for value in distinct.tolist()]
+        return np.array(codes, np.intp)[np.searchsorted(distinct, self.values)]
+
+    def text(self, row: int) -> str:
+        """A cell, for a message."""
+        return level_of(float(self.values[row]))
+
+
+@dataclass(slots=True)
+class Texts:
+    """Cells that came as text: positions in `texts`, whose last is the empty cell.
+
+    `readings` has each text's value for each way of writing numbers and dates that fits any.
+    """
+
+    positions: np.ndarray
+    texts: pl.Series
+    # The texts that mean "missing" among numbers.
+    markers: Mask
+    readings: dict[str, Floats] = field(default_factory=dict)
+    units: frozenset[str] = frozenset()
+    # Whether the table itself calls the column a category.
+    declared: bool = False
+
+    @classmethod
+    def of(cls, series: pl.Series, date_format: str | None) -> "Texts":
+        """Only the distinct texts are cleaned and read."""
+        declared = isinstance(series.dtype, pl.Categorical | pl.Enum)
+        whole = series.dtype.is_float()  # a frame's 7.0 is a file's 7
+        series = series.cast(pl.String).str.strip_suffix(".0") if whole else series
+        distinct, positions = _factorised(series)
+        frame = distinct.to_frame().lazy().select(text=_CLEANED.extend_constant("", 1))
+        hopeful = pl.first().str.contains("[0-9]" if date_format else MAYBE_VALUE)
+        texts, markers, values = frame.with_columns(marker=IS_MARKER, value=hopeful).collect()
+        cells = cls(positions, texts, markers.to_numpy(), declared=declared)
+        if values.any():
+            cells._read(date_format)
+        return cells
+
+    def _read(self, date_format: str | None) -> None:
+        if (numbers := read_numbers(self.texts)) is not None:
+            self.readings |= {mark: numbers[mark].to_numpy() for mark in ".,"}
+            nonzero = numbers["."].fill_null(numbers[","]) != 0
+            self.units = frozenset(numbers["unit"].filter(nonzero).unique())
+        if (dates := read_dates(self.texts, date_format)) is not None:
+            self.readings |= {order: dates[order].to_numpy() for order in dates.columns}
+
+    def reading(self, column: Column) -> Floats:
+        """The value of each distinct text, read as `column` says."""
+        if column.kind == "boolean":
+            codes = self._lookup(replace(column, levels=("False", "True")))
+            return np.where(codes < 0, np.nan, codes)
+        if column.kind == "date":
+            key = MONTH_FIRST if column.date_format == MONTH_FIRST else DAY_FIRST
+        else:
+            key = column.decimal or "."
+        return self.readings.get(key, np.full(len(self.texts), np.nan))
+
+    def numbers(self, column: Column) -> Numbers:
+        """The cells, read as `column` says."""
+        return Numbers.of(self.reading(column)[self.positions], column.kind)
+
+    def codes(self, column: Column) -> Indices:
+        """Each cell's position among the column's levels, or ABSENT, or UNSEEN."""
+        if column.kind in ("number", "date"):
+            return self.numbers(column).codes(column)
+        return self._lookup(column)[self.positions]
+
+    def _lookup(self, column: Column) -> np.ndarray:
+        lookup = {level: code for code, level in enumerate(column.levels)}
+        lookup |= {spelling: lookup[level] for spelling, level in column.spellings}
+        texts = self.texts.to_list()
+        if column.kind == "boolean":
+            texts = [{"0": "False", "1": "True"}.get(text, text.title()) for text in texts]
+        lookup = {f"{level}.0": code for level, code in lookup.items() if level.isdigit()} | lookup
+        codes = [lookup.get(text, ABSENT if is_missing(text) else UNSEEN) for text in texts]
+        return np.array(codes, np.int32)
+
+    def text(self, row: int) -> str:
+        """A cell, for a message."""
+        return self.texts[int(self.positions[row])]
+
+
+Cells = Numbers | Texts
+
+
+def own_categories() -> pl.Categorical:
+    """A type for one column's categories, which are freed with it and not kept by the process."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def _factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct texts, and each cell's position among them; one past the last if empty."""
+    if len(series) == 1:  # setting up categories costs more than predicting the row
+        return series.cast(pl.String).drop_nulls(), np.zeros(1, np.int32)
+    if not isinstance(series.dtype, pl.Categorical | pl.Enum):
+        series = series.cast(pl.String).cast(own_categories())
+    codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    # For each code, a row that has it; the last entry is for the empty cells.
+    rows = np.full(codes.max(initial=0) + 2, -1)
+    rows[codes] = np.arange(len(codes))
+    used = np.append(rows[:-1] >= 0, False)
+    positions = np.cumsum(used, dtype=np.int32) - used
+    return series.gather(rows[used]).cast(pl.String), positions[codes]
+
+
+def cells_of(column: pl.Series | np.ndarray, as_text: bool, date_format: str | None) -> Cells:
+    """Parse a column of any type. Lists and records become "other", which no model can use."""
+    if isinstance(column, np.ndarray):
+        if not as_text:
+            return Numbers.of(column)
+        column = pl.Series(column, nan_to_null=True)
+    dtype = column.dtype
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        return Numbers.of(np.zeros(len(column)), "other")
+    if dtype in (pl.Duration, pl.Time):
+        column = in_days(column.cast(pl.Duration("us")).cast(pl.Int64).cast(pl.Datetime("us")))
+    if as_text or not (dtype.is_numeric() or dtype.is_temporal()):
+        return Texts.of(column, date_format)
+    if column.dtype.is_temporal():
+        return Numbers.of(in_days(column).to_numpy(), "date")
+    return Numbers.of((column if dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy())
+
+
+def level_of(number: float) -> str:
+    """A number as a level: the shortest text that reads back the same."""
+    return repr(number + 0.0).removesuffix(".0")

@@ -1,0 +1,1 @@
+"""How well predictions match what was observed, from tallies that merge."""

@@ -1,0 +1,208 @@
+"""Scores, from tallies that merge: one pass gives them for any number of rows."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from lineal.data.arrays import EPS, Array, Floats, Indices, beside, namespace, to_host
+from lineal.data.blocks import Block
+from lineal.data.dataset import Dataset
+from lineal.data.rows import Rows
+from lineal.families.losses import log_loss_for
+from lineal.inference.summary import Label, Scores
+from lineal.scoring.ranking import Curves, Ranking, mean_auc
+from lineal.solvers.result import Fit
+
+# Bounds the rows × classes that are scored at a time.
+_TILE_CELLS = 1 << 20
+
+
+@dataclass(frozen=True)
+class ErrorTally:
+    """Weighted sums for each target: `total` squares about its mean, and the residuals'."""
+
+    n: int
+    weight: float
+    mean: Floats
+    total: Floats
+    squared: Floats
+    absolute: Floats | None = None
+
+    @classmethod
+    def of(cls, y: Array, fitted: Array, weights: Array | None) -> "ErrorTally":
+        """From rows × targets, wherever they live."""
+        xp, n = namespace(y), y.shape[0]
+
+        def add(values: Array) -> Floats:
+            return to_host(xp.sum(values, axis=0) if weights is None else weights @ values)
+
+        weight = n if weights is None else float(xp.sum(weights))
+        origin = y[0 if weights is None else int(xp.argmax(weights)), :]
+        shifted, errors = y - origin, xp.abs(y - fitted)  # a constant becomes exactly zero
+        offset = add(shifted) / weight
+        shifted -= beside(offset, y)
+        return cls(
+            n, weight, to_host(origin) + offset, add(shifted**2), add(errors**2), add(errors)
+        )
+
+    def __add__(self, other: "ErrorTally") -> "ErrorTally":
+        assert self.absolute is not None and other.absolute is not None
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight
+        return ErrorTally(
+            self.n + other.n,
+            weight,
+            self.mean + share * gap,
+            self.total + other.total + self.weight * share * gap**2,
+            self.squared + other.squared,
+            self.absolute + other.absolute,
+        )
+
+    def variation(self, centred: bool = True) -> Floats:
+        """The squares that there are to explain: none, where only rounding varies."""
+        level = self.weight * self.mean**2
+        return self.total * (self.total > EPS**2 * level) if centred else self.total + level
+
+    def r2(self, centred: bool = True) -> Floats:
+        """Zero for a constant target, which leaves nothing to explain."""
+        total = self.variation(centred)
+        return 1 - np.divide(self.squared, total, out=np.ones_like(total), where=total > 0)
+
+    def scores(self, target: int = 0, centred: bool = True) -> Scores:
+        """One target's scores."""
+        mse = self.squared[target] / self.weight
+        mae = None if self.absolute is None else self.absolute[target] / self.weight
+        return Scores(
+            self.n, finite(self.r2(centred)[target]), finite(mse), finite(mse**0.5), finite(mae)
+        )
+
+
+@dataclass(frozen=True)
+class ClassTally:
+    """Weighted sums: each class's rows, the log loss, and the squared errors of the probabilities.
+
+    `rankings` sets each class against the rest; two classes need only one.
+    """
+
+    n: int
+    totals: Floats
+    loss: float
+    squared: float | None = None
+    confusion: Floats | None = None
+    rankings: tuple[Ranking, ...] = ()
+    auc: float | None = None
+
+    @classmethod
+    def of(cls, codes: Indices, logs: Floats, weights: Floats | None) -> "ClassTally":
+        """From each row's class and log-probabilities. The rankings are left to the caller."""
+        n, classes = logs.shape
+        add = np.add.reduce if weights is None else weights.dot
+        observed = np.arange(n), codes
+        errors = np.exp(logs)
+        errors[observed] -= 1.0
+        squared = add(np.einsum("ij,ij->i", errors, errors)) / (2 if classes == 2 else 1)
+        confusion = confusion_of(codes, logs.argmax(axis=1), classes, weights)
+        return cls(n, confusion.sum(axis=1), -add(logs[observed]), squared, confusion)
+
+    def __add__(self, other: "ClassTally") -> "ClassTally":
+        assert self.squared is not None and self.confusion is not None
+        assert other.squared is not None and other.confusion is not None
+        both = zip(self.rankings, other.rankings, strict=True)
+        return ClassTally(
+            self.n + other.n,
+            self.totals + other.totals,
+            self.loss + other.loss,
+            self.squared + other.squared,
+            self.confusion + other.confusion,
+            tuple((a + b).bounded(len(self.rankings)) for a, b in both),
+        )
+
+    def closed(self) -> "ClassTally":
+        """With the AUC in place of the rankings, which tell of single rows."""
+        return replace(self, rankings=(), auc=mean_auc(self.rankings)) if self.rankings else self
+
+    @property
+    def null_loss(self) -> float:
+        """The loss of always predicting each class's share of the rows."""
+        present = self.totals[self.totals > 0]
+        return float(present @ np.log(present.sum() / present))
+
+    def scores(self, labels: Sequence[Label] = ()) -> Scores:
+        """Without `labels`, the classes go by their codes."""
+        weight, confusion = self.totals.sum(), self.confusion
+        return Scores(
+            self.n,
+            log_loss=finite(self.loss / weight),
+            accuracy=None if confusion is None else finite(confusion.trace() / weight),
+            auc=self.closed().auc,
+            brier=None if self.squared is None else finite(self.squared / weight),
+            mcfadden_r2=finite(1 - self.loss / self.null_loss) if self.null_loss else None,
+            classes=tuple(labels or range(len(self.totals))),
+            confusion=None if confusion is None else tuple(map(tuple, confusion.tolist())),
+        )
+
+
+def confusion_of(observed: Indices, predicted: Indices, classes: int, weights: Array) -> Floats:
+    """The weight of each pair of classes; whole counts without weights."""
+    pairs = np.bincount(observed * classes + predicted, weights, classes**2)
+    return pairs.reshape(classes, classes)  # type: ignore[return-value]
+
+
+def linear_predictor(X: Block, fit: Fit) -> Array:
+    """Rows × outputs, where X lives."""
+    z = X.dot(fit.coef)
+    z += beside(fit.intercept, z)
+    return z
+
+
+def bare(fit: Fit) -> Fit:
+    """Only what predicts, which is small enough to send with a pass."""
+    return Fit(fit.coef, fit.intercept, fit.method, classes=fit.classes)
+
+
+def host_weights(rows: Rows) -> Floats | None:
+    """The rows' weights in NumPy."""
+    return None if rows.weights is None else to_host(rows.weights)
+
+
+def tally_rows(fit: Fit, rows: Rows) -> ErrorTally | ClassTally:
+    """The tally of one part."""
+    if not fit.classes:
+        return ErrorTally.of(rows.y, linear_predictor(rows.X, fit), rows.weights)
+    return reduce(
+        operator.add, map(partial(_tally_classes, fit), rows.tiles(_TILE_CELLS // fit.classes))
+    )
+
+
+def _tally_classes(fit: Fit, rows: Rows) -> ClassTally:
+    z, weights = to_host(linear_predictor(rows.X, fit)), host_weights(rows)
+    codes = to_host(rows.y)[:, 0].astype(np.intp)
+    logs = log_loss_for(fit.classes).log_probabilities(z)
+    if fit.classes == 2:
+        odds = {1: z[:, 0]}
+    else:
+        odds = dict(enumerate((logs - np.log(np.maximum(-np.expm1(logs), 1e-300))).T))
+    rankings = (Ranking.of(odds[code], codes == code, weights).bounded(len(odds)) for code in odds)
+    return replace(ClassTally.of(codes, logs, weights), rankings=tuple(rankings))
+
+
+def score(data: Dataset, fit: Fit, classes: Sequence[Label] = ()) -> Scores:
+    """How well the fit predicts these rows, in one pass."""
+    tally = data.reduce(partial(tally_rows, bare(fit)))
+    return tally.scores(classes) if isinstance(tally, ClassTally) else tally.scores()
+
+
+def class_curves(data: Dataset, fit: Fit) -> list[Curves]:
+    """ROC and calibration in one pass: of the second of two classes, or else of each class."""
+    tally = data.reduce(partial(tally_rows, bare(fit)))
+    assert isinstance(tally, ClassTally)
+    return [ranking.curves() for ranking in tally.rankings]
+
+
+def finite(value: float | None) -> float | None:
+    """A plain float, or None for what JSON cannot hold."""
+    return float(value) if value is not None and math.isfinite(value) else None

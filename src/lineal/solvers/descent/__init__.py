@@ -1,1 +1,0 @@
-"""Gradient descent: the loss surface, the rules for an epoch, and the record of a run."""

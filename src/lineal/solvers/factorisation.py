@@ -1,0 +1,227 @@
+"""An orthonormal basis for the columns of X, and the dependencies among them.
+
+Pivoted Cholesky settles every column that the cross-products show to be well apart from the
+others. What remains of each other column is too small to trust after squaring, so a pass measures
+it from the rows, and the same step repeats on those remainders. That has the accuracy of QR at the
+cost of products with a few vectors, for every kind of block.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+from scipy.linalg.lapack import dpotrf, dpstrf, dtrtri
+
+from lineal.data.arrays import EPS, Floats, Indices, beside, namespace, to_host
+from lineal.data.dataset import Dataset
+from lineal.data.lazy import lazy
+from lineal.data.moments import Moments
+from lineal.data.rows import Rows
+from lineal.data.sources import add_each
+
+# A column is settled while this share of its variance is its own.
+_APART = 1e-6
+# Past this inflation, a ridge fit on many rows finds its dependencies for less than refining costs.
+_PENALTY_APART = 4e4
+# A remainder within this many roundings of the values it came from is no remainder.
+_ROUNDINGS = 8.0
+# Taking the origin from a column this many deviations away is exact.
+_FAR = 64.0
+
+
+@dataclass(frozen=True)
+class Factorisation:
+    """With C the (penalised) cross-products about `centre`: rootᵀ·C·root = I and C·null = 0.
+
+    `root`·`root`ᵀ is a generalised inverse of C. `null` has a column for each dependency, with
+    exact zeros for the columns that take no part in it. `norms` is the square root of C's diagonal,
+    and `inflation` each column's variance inflation factor.
+    """
+
+    centre: Floats
+    norms: Floats
+    root: Floats
+    null: Floats
+    inflation: Floats
+
+    @property
+    def rank(self) -> int:
+        """The number of independent columns, not counting the intercept."""
+        return self.root.shape[1]
+
+    @lazy
+    def dependent(self) -> Indices:
+        """The columns whose coefficients the data cannot identify."""
+        return np.flatnonzero(self.null.any(axis=1))
+
+    def solve(self, gradient: Floats) -> Floats:
+        """Of all w with C·w = gradient, the shortest in the user's units."""
+        return self.shortest(self.root @ (self.root.T @ gradient))
+
+    def shortest(self, coef: Floats) -> Floats:
+        """The shortest coefficients that fit the same values as these."""
+        if not self.null.shape[1]:
+            return coef
+        # Stepping along the null vectors themselves leaves the fitted values untouched. The
+        # second step removes what the first one lost to cancellation.
+        for _ in range(2):
+            coef = coef - self.null @ (self._null_inverse @ coef)
+        return coef
+
+    @lazy
+    def _null_inverse(self) -> Floats:
+        q, r, pivots = graded_qr(self.null)
+        return solve_triangular(r, q.T)[np.argsort(pivots)]
+
+
+def graded_qr(matrix: Floats) -> tuple[Floats, Floats, Indices]:
+    """matrix[:, pivots] = q·r. Taking the large rows first keeps the digits of the small ones."""
+    by_size = np.argsort(-np.abs(matrix).max(axis=1))
+    q, r, pivots = qr(matrix[by_size], mode="economic", pivoting=True, check_finite=False)
+    return q[np.argsort(by_size)], r, pivots
+
+
+def far_origin(centre: Floats, spread: Floats) -> Floats:
+    """The centre of columns whose offset dwarfs their spread, and zero for the others.
+
+    Products with `X.minus(this)` lose no digits to an offset; for most data it changes nothing.
+    """
+    return np.where(np.abs(centre) > _FAR * spread, centre, 0.0)
+
+
+def factorise(
+    data: Dataset, moments: Moments, intercept: bool, l2: Floats | None = None
+) -> Factorisation:
+    """The basis of `data`, whose moments these are, with `l2` added to the diagonal."""
+    p = moments.p
+    centre, products = moments.about(intercept)
+    centre, gram = centre[:p], products[:p, :p]
+    if l2 is not None:
+        gram = gram + np.diag(l2)
+    norms = np.sqrt(gram.diagonal())
+    if len(moments.disjoint):
+        root = _absorbing(gram, moments.disjoint, centre * moments.weight**0.5)
+    else:
+        root = _inverse_cholesky(gram)
+    if root is not None:
+        inflation = (_lengths(root) * norms) ** 2
+        if l2 is not None and l2.any() and p * p < data.n and inflation.max() > _PENALTY_APART:
+            return _penalised(factorise(data, moments, intercept), l2, norms)
+        if inflation.max(initial=0.0) * _APART < 1:
+            return Factorisation(centre, norms, root, np.empty((p, 0)), inflation)
+    root, pending, own = _settle(gram, norms)
+    if l2 is not None and l2.any() and norms[own].any():
+        return _penalised(factorise(data, moments, intercept), l2, norms)
+    # The rounding in a column's values follows their size, offset included.
+    sizes = np.hypot(norms, centre * moments.weight**0.5)
+    origin = far_origin(centre, norms / moments.weight**0.5)
+    shift = (moments.origin[:p] - origin) + moments.offset[:p] if intercept else centre
+    constant = norms[own] == 0
+    null, pending, own = pending[:, constant], pending[:, ~constant], own[~constant]
+    while len(own):
+        measure = partial(_remainders, origin, shift, pending)
+        overlap, gram, totals = data.reduce(measure, add_each)
+        # The mean has the rounding of a long sum, which must not pass for a remainder.
+        gram -= intercept * np.outer(totals, totals) / moments.weight
+        along = root.T @ overlap
+        pending = pending - root @ along
+        measured, gram = gram.diagonal(), gram - along.T @ along
+        noise = _ROUNDINGS * EPS * (sizes @ np.abs(pending))
+        # Where the projection cancelled most of a remainder, the next pass measures it again.
+        trusted = gram.diagonal() + noise**2 > _APART * measured
+        vanished = trusted & (gram.diagonal() <= noise**2)
+        # An entry is rounding when dropping it moves the remainder by no more than the noise.
+        matters = np.abs(pending) > noise * _lengths(root)[:, None]
+        null = np.hstack([null, (pending * matters)[:, vanished]])
+        live = np.sqrt(np.abs(gram.diagonal())) * (trusted & ~vanished)
+        settled, rest, kept = _settle(gram, live)
+        root = np.hstack([root, pending @ settled])
+        again = ~vanished[kept]
+        pending, own = pending @ rest[:, again], own[kept[again]]
+    return Factorisation(centre, norms, root, null, (_lengths(root) * norms) ** 2)
+
+
+def _penalised(plain: Factorisation, l2: Floats, norms: Floats) -> Factorisation:
+    """Add a penalty that rounding would swamp in the cross-products, in the plain basis instead.
+
+    Along a dependency only the penalty decides, so the root is made shortest by its measure.
+    """
+    metric = np.sqrt(np.where(l2 > 0, l2, EPS * l2[l2 > 0].min()))[:, None]
+    root = replace(plain, null=plain.null * metric).shortest(plain.root * metric) / metric
+    if plain.rank:
+        _, r, pivots = graded_qr(np.vstack([root * np.sqrt(l2)[:, None], np.eye(plain.rank)]))
+        root = solve_triangular(r, root[:, pivots].T, trans="T").T
+    return Factorisation(
+        plain.centre, norms, root, plain.null[:, :0], (_lengths(root) * norms) ** 2
+    )
+
+
+def _lengths(matrix: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+
+
+def _inverse_cholesky(gram: Floats) -> Floats | None:
+    """A root at half the cost of pivoting. Its accuracy does not depend on the columns' units."""
+    if not len(gram):
+        return gram
+    factor, failed = dpotrf(gram.T, lower=1)
+    return None if failed else dtrtri(factor, lower=1, overwrite_c=1)[0].T
+
+
+def _absorbing(gram: Floats, disjoint: Indices, totals: Floats) -> Floats | None:
+    """A root in O(p²): the `disjoint` columns' block of `gram` is diagonal less totals·totalsᵀ."""
+    p, others = len(gram), np.delete(np.arange(len(gram)), disjoint)
+    unit = np.zeros(p)
+    unit[disjoint] = (gram[disjoint, disjoint] + totals[disjoint] ** 2) ** -0.5
+    u = totals * unit
+    if 1 - u @ u < _APART:
+        return None
+    # The disjoint columns' root is unit · (I − u·uᵀ)^(−½), which is unit · (I + c·u·uᵀ).
+    c = 1 / (1 - u @ u + np.sqrt(1 - u @ u))
+    along = unit[:, None] * gram[:, others]
+    along += np.outer(c * u, u @ along)
+    rest = _inverse_cholesky(gram[np.ix_(others, others)] - along.T @ along)
+    if rest is None:
+        return None
+    root = np.outer(c * u * unit, u)
+    root[disjoint, disjoint] += unit[disjoint]
+    root[:, others] = -unit[:, None] * (along + np.outer(c * u, u @ along)) @ rest
+    root[np.ix_(others, others)] = rest
+    return root
+
+
+def _settle(gram: Floats, norms: Floats) -> tuple[Floats, Floats, Indices]:
+    """The root of the columns that are well apart, the others' remainders, and which those are.
+
+    A column given a norm of zero is left as it is.
+    """
+    p = len(norms)
+    unit = 1.0 / np.where(norms > 0, norms, np.inf)
+    scaled = gram * unit
+    scaled *= unit[:, None]
+    order, rank = np.arange(p), 0
+    if norms.any():
+        factor, order, rank, _ = dpstrf(scaled.T, tol=_APART, lower=1, overwrite_a=1)
+        order -= 1
+    apart, others = order[:rank], order[rank:]
+    root, rest = np.zeros((p, rank)), np.zeros((p, p - rank))
+    if rank:
+        root[apart] = dtrtri(np.tril(factor[:rank, :rank]), lower=1)[0].T * unit[apart, None]
+        rest -= root @ (factor[rank:, :rank] * norms[others, None]).T
+    rest[others, np.arange(p - rank)] = 1.0
+    return root, rest, others
+
+
+def _remainders(origin: Floats, shift: Floats, vectors: Floats, rows: Rows) -> tuple[Floats, ...]:
+    """XᵀWZ, ZᵀWZ and 1ᵀWZ for Z = X·vectors, with X taken about `origin + shift`."""
+    overlap, gram = np.zeros_like(vectors), np.zeros((vectors.shape[1],) * 2)
+    totals = np.zeros(vectors.shape[1])
+    for tile in rows.tiles(max(rows.X.tile_rows, 4 * vectors.shape[1])):
+        X = tile.X.minus(origin)
+        z = X.dot(vectors) - beside(shift @ vectors, tile.y)
+        weighted = tile.weighted(z)
+        totals += to_host(namespace(z).sum(weighted, axis=0))
+        overlap += X.tdot(weighted)
+        gram += to_host(z.mT @ weighted)
+    return overlap - np.outer(shift, totals), gram, totals

@@ -1,0 +1,105 @@
+"""Finish a lasso whose columns are too alike for their cross-products to tell apart.
+
+Once the signs are known the L1 penalty is linear, so the fit is a ridge fit, moved a known way.
+`least_squares` finds that without losing digits, however small the penalty.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from lineal.data.arrays import Floats, Indices
+from lineal.data.dataset import Dataset
+from lineal.data.moments import Moments
+from lineal.data.rows import Rows
+from lineal.data.threads import one_blas_thread
+from lineal.solvers.factorisation import factorise
+from lineal.solvers.least_squares import least_squares
+from lineal.solvers.penalty import Penalty
+
+# Cross-products serve while each column keeps this share of its variance to itself.
+_APART = 1e-7
+# A gradient this near to a column's L1 strength is a tie. Terms this alike cancel to rounding.
+_TIED, _CANCELLED = 1e-6, 1e-12
+# The multiplications worth spending on cross-products that the solver did not keep.
+_AFFORDABLE = 1e7
+
+
+@one_blas_thread()
+def exact_signs(
+    data: Dataset, known: Moments | None, penalty: Penalty, intercept: bool,
+    target: int, coef: Floats, neg_gradient: Floats,
+) -> tuple[Floats, float] | None:  # fmt: skip
+    """One target's better coefficients and intercept, or None where these will do."""
+    # Between duplicates only the L2 part decides, and rounding can hide it.
+    blur = _TIED * penalty.l1
+    if known is not None:
+        squares = known.about(intercept)[1].diagonal() / known.weight
+        blur += _CANCELLED * np.sqrt(squares[: data.p] * squares[data.p + target])
+    force = neg_gradient if penalty.positive else np.abs(neg_gradient)
+    tied = (penalty.l1 > 0) & (penalty.l2 > 0) & (force > np.maximum(penalty.l1 - blur, 0.0))
+    (used,), signs = np.nonzero((coef != 0) | tied), np.sign(np.where(coef, coef, neg_gradient))
+    if not len(used) or (known is None and data.n * len(used) ** 2 > _AFFORDABLE):
+        return None
+    moments = moments_of(data, known, used, target)
+    gram = moments.about(intercept)[1][:-1, :-1] + np.diag(moments.weight * penalty.l2[used])
+    factor, failed = dpotrf(gram)
+    apart = not failed and (factor.diagonal() ** 2 > _APART * gram.diagonal()).all()
+    if apart and penalty.l1.any():  # without an L1 part, users expect least squares' digits
+        return None
+    coef, may_turn = coef.copy(), np.full(len(coef), not penalty.positive)
+    while len(used):
+        own = penalty.take(used) * moments.weight
+        aim, level = _signed(_narrowed(data, used, target), moments, own, intercept, signs[used])
+        crosses = (aim * signs[used] < 0) & ((own.l1 > 0) | own.positive)
+        if not crosses.any():
+            coef[used] = aim
+            return coef, level
+        # Go as far as the first coefficient that reaches zero. Rounding may have given it the
+        # wrong sign, so it tries the other one before it is left there.
+        shares = np.divide(coef[used], coef[used] - aim, where=crosses, out=np.ones(len(used)))
+        coef[used] += shares.min() * (aim - coef[used])
+        first = np.where(crosses, shares, np.inf).argmin()
+        column, kept = used[first], np.delete(np.arange(len(used)), first)
+        if not may_turn[column]:
+            used, moments = used[kept], moments_of(data, moments, kept, 0)
+        coef[column], signs[column], may_turn[column] = 0.0, -signs[column], False
+    return None
+
+
+def _signed(
+    data: Dataset, moments: Moments, penalty: Penalty, intercept: bool, signs: Floats
+) -> tuple[Floats, float]:
+    """The minimiser if every coefficient kept its sign. The penalty is against the summed loss."""
+    l2, push = penalty.l2, penalty.l1 * signs
+    fit = least_squares(data, intercept, l2 if l2.any() else None, moments)
+    assert fit.basis is not None
+    move = fit.basis.solve(push)
+    if l2.any() and fit.basis.rank < data.p:  # along a dependency, the penalty is all there is
+        null = factorise(data, moments, intercept).null
+        null = null / np.linalg.norm(null, axis=0)
+        along = push @ null
+        along *= np.abs(along) > _CANCELLED * (penalty.l1 @ np.abs(null))
+        move += null @ np.linalg.lstsq(null.T * l2 @ null, along)[0]
+    return fit.coef[:, 0] - move, fit.intercept[0] + fit.basis.centre @ move
+
+
+def moments_of(data: Dataset, known: Moments | None, columns: Indices, target: int) -> Moments:
+    """Of some columns and one target: from those `known` for all, or else by a pass."""
+    if known is None:
+        return _narrowed(data, columns, target).reduce(Moments.of)
+    at = np.append(columns, [known.p + target, -1])
+    return Moments(known.n, len(columns), known.origin[at[:-1]], known.sums[at[:, None], at])
+
+
+def _narrowed(data: Dataset, columns: Indices, target: int) -> Dataset:
+    cells = data.cells * len(columns) // data.p
+    return replace(
+        data.map(partial(_take, columns, target)), p=len(columns), targets=1, cells=cells
+    )
+
+
+def _take(columns: Indices, target: int, rows: Rows) -> Rows:
+    return Rows(rows.X.columns(columns), rows.y[:, target : target + 1], rows.weights)

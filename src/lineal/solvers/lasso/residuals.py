@@ -1,0 +1,80 @@
+"""The squared errors and gradients of linear fits, from moments or from the rows."""
+
+import numpy as np
+
+from lineal.data.arrays import Floats, beside, namespace, to_host
+from lineal.data.blocks import TILE_CELLS, DenseBlock
+from lineal.data.dataset import Dataset
+from lineal.data.moments import Moments, check_magnitudes
+from lineal.data.rows import Rows
+
+
+def squares_from_moments(moments: Moments, coef: Floats, intercept: Floats) -> Floats:
+    """rᵀWr, fits × targets, for `coef` as fits × columns × targets."""
+    p, products, mean = moments.p, moments.centred, moments.mean
+    by_row = coef.transpose(0, 2, 1)
+    neg_gradient = 2 * products[p:, :p] - (by_row.reshape(-1, p) @ products[:p, :p]).reshape(
+        by_row.shape
+    )
+    about_mean = np.maximum(products.diagonal()[p:] - (by_row * neg_gradient).sum(axis=2), 0.0)
+    return about_mean + moments.weight * (mean[p:] - by_row @ mean[:p] - intercept) ** 2
+
+
+def squares_from_rows(coef: Floats, intercept: Floats, rows: Rows) -> Floats:
+    """The same for one part."""
+    (used,), xp = np.nonzero(coef.any(axis=(0, 2))), namespace(rows.y)
+    wide = coef[:, used].transpose(1, 0, 2).reshape(len(used), intercept.size)
+    total = np.zeros_like(intercept)
+    for tile in rows.tiles(16 * TILE_CELLS // intercept.size + 1):
+        X = tile.X if len(used) == coef.shape[1] else tile.X.columns(used)
+        fitted = xp.reshape(X.dot(wide), (len(tile), *intercept.shape)) + beside(intercept, tile.y)
+        squares = xp.reshape((tile.y[:, None, :] - fitted) ** 2, (len(tile), -1))
+        total += to_host(xp.sum(tile.weighted(squares), axis=0)).reshape(intercept.shape)
+    return total
+
+
+def neg_gradient_from_moments(
+    moments: Moments, intercept: bool, coef: Floats
+) -> tuple[Floats, Floats]:
+    """XᵀWr / ΣW and the mean squared residual, with the intercept at its best."""
+    p, products = moments.p, moments.about(intercept)[1]
+    neg_gradient = products[:p, p:] - products[:p, :p] @ coef
+    squares = products.diagonal()[p:] - (coef * (products[:p, p:] + neg_gradient)).sum(axis=0)
+    return neg_gradient / moments.weight, np.maximum(squares, 0.0) / moments.weight
+
+
+def neg_gradient_from_rows(
+    rows: Rows, intercept: bool, coef: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The same for rows in memory; by default at zero. A cell that is not finite shows in it."""
+    with np.errstate(all="ignore"):
+        residual = rows.y
+        if coef is not None and len(used := np.flatnonzero(coef.any(axis=1))):
+            few = isinstance(rows.X, DenseBlock) and 16 * len(used) < len(coef)
+            residual = residual - (
+                rows.X.columns(used).dot(coef[used]) if few else rows.X.dot(coef)
+            )
+        weights, _, residual = centred(residual, rows.weights, intercept)
+        weighted = Rows(rows.X, weights[:, None] * residual)
+        neg_gradient, squares = _transposed(weighted), np.einsum("ik,ik->k", weighted.y, residual)
+        check_magnitudes(
+            np.abs(neg_gradient).max(axis=0) / np.sqrt(np.where(squares, squares, 1)), squares
+        )
+    return neg_gradient, squares
+
+
+def _transposed(rows: Rows) -> Floats:
+    """Xᵀy. Large tall data uses lineal's threads, since BLAS's would spin into the next pass."""
+    if isinstance(rows.X, DenseBlock) and rows.X.compiled and len(rows) > rows.X.shape[1]:
+        return Dataset.of(rows).reduce(np.errstate(all="ignore")(lambda part: part.X.tdot(part.y)))
+    return rows.X.tdot(rows.y)
+
+
+def centred(y: Floats, weights: Floats | None, intercept: bool) -> tuple[Floats, Floats, Floats]:
+    """Weights that sum to 1, each target's centre (zero without an intercept), and y about it."""
+    weights = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+    if not intercept:
+        return weights, np.zeros(y.shape[1]), y
+    origin = y[weights.argmax()]
+    offset = weights @ (y - origin)
+    return weights, origin + offset, y - origin - offset

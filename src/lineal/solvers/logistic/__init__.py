@@ -1,1 +1,0 @@
-"""Logistic regression: one Newton driver, the curvatures that steer it, and what is built on it."""

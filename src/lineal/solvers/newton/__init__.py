@@ -1,0 +1,1 @@
+"""Newton's method for every family: one driver, and the curvatures that steer it."""

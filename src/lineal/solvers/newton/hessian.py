@@ -1,0 +1,161 @@
+"""The Hessian as a matrix: a weighted least-squares problem for two classes, and blocks for more.
+
+With probabilities p, a row adds p_k·p_l·(e_k − e_l)(e_k − e_l)ᵀ ⊗ xxᵀ for each pair of classes.
+Summing pairs cancels no digits, and each is one weighted product that every block offers.
+"""
+
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from lineal.data.arrays import EPS, Floats, namespace, to_host
+from lineal.data.lazy import lazy
+from lineal.data.moments import Moments
+from lineal.data.rows import Rows
+from lineal.errors import ConvergenceError
+from lineal.solvers.factorisation import Factorisation, factorise
+from lineal.solvers.newton.likelihood import Likelihood, Predictor
+from lineal.solvers.penalty import Penalty
+
+# So many penalties may take turns with one Hessian, which keeps a factor for each.
+MOST_SHARING = 20
+_DAMPING, _FAR_DAMPING = 1e-11, 1e-4
+
+
+class Hessian:
+    """The Hessian of the mean loss at some coefficients: a pass, or two for more classes."""
+
+    def __init__(self, likelihood: Likelihood, coef: Floats) -> None:
+        model, data, p = likelihood.at(coef), likelihood.data, likelihood.data.p
+        self._intercept, self._outputs = likelihood.intercept, likelihood.loss.outputs
+        self._curved = data.map(partial(_curved, model, likelihood.weight))
+        self.moments = moments = self._curved.reduce(Moments.of)
+        # About their mean, columns are nearly or wholly apart from the intercept.
+        self._offset = moments.offset[:p] if self._intercept else -moments.origin[:p]
+        self._centre = self._offset + (moments.origin[:p] - likelihood.origin)
+        if self._outputs > 1:
+            sums = data.reduce(partial(_pair_sums, model, moments.origin[:p]))
+            self._pairs = sums / likelihood.weight
+        self._solvers: dict[bytes, tuple[Factorisation, Floats, Floats | None]] = {}
+
+    def basis(self, l2: Floats) -> Factorisation:
+        """The columns' basis under the curvature's weights."""
+        return self._solver(l2)[0]
+
+    def step(self, coef: Floats, gradient: Floats, penalty: Penalty, accuracy: float) -> Floats:
+        """See `Curvature`."""
+        if not penalty.smooth:
+            return self._descend(coef, gradient, penalty, accuracy)
+        basis, change, factor = self._solver(penalty.l2)
+        neg_gradient = -gradient
+        neg_gradient[:-1] -= penalty.l2[:, None] * coef[:-1]
+        whitened = change.T @ neg_gradient
+        if factor is not None:
+            solved = dpotrs(factor, whitened.T.ravel(), lower=1)[0].reshape(-1, len(whitened)).T
+            whitened = solved - solved.mean(axis=1, keepdims=True)
+        step = change @ whitened
+        if basis.null.size:
+            shortest = basis.shortest(step[:-1])
+            step = np.vstack([shortest, step[-1] + self._centre @ (step[:-1] - shortest)])
+        return step
+
+    def _solver(self, l2: Floats) -> tuple[Factorisation, Floats, Floats | None]:
+        """The basis, the same with the intercept, and a multinomial Hessian's factor in that."""
+        key = l2.tobytes()
+        if key not in self._solvers:
+            if len(self._solvers) >= MOST_SHARING:
+                del self._solvers[next(iter(self._solvers))]
+            basis = factorise(self._curved, self.moments, self._intercept, l2 if l2.any() else None)
+            factor = self._factor(basis.root, l2) if self._outputs > 1 else None
+            self._solvers[key] = basis, self._with_intercept(basis.root, self._centre), factor
+        return self._solvers[key]
+
+    def _with_intercept(self, directions: Floats, centre: Floats) -> Floats:
+        """Directions of the columns less `centre`, and of the intercept, as coefficients."""
+        change = np.zeros((len(directions) + 1, directions.shape[1] + 1))
+        change[:-1, :-1], change[-1, :-1] = directions, -centre @ directions
+        change[-1, -1] = self._intercept / self.moments.weight**0.5
+        return change
+
+    def _factor(self, root: Floats, l2: Floats) -> Floats:
+        k, matrix = self._outputs, self._blocks(root)
+        ridge = np.zeros((root.shape[1] + 1,) * 2)
+        ridge[:-1, :-1], ridge[-1, -1] = root.T @ (l2[:, None] * root), not self._intercept
+        # Adding the same to every class changes nothing, so that direction may take any curvature.
+        matrix += np.kron(np.eye(k), ridge) + np.kron(np.full((k, k), k**-2), np.eye(len(ridge)))
+        damping = EPS
+        while (found := dpotrf(matrix, lower=1))[1]:
+            damping *= 100
+            matrix[np.diag_indices_from(matrix)] += damping
+        return found[0]
+
+    def _blocks(self, directions: Floats) -> Floats:
+        """The multinomial Hessian, class by class, along these directions and the intercept's."""
+        change = self._with_intercept(directions, self._offset)
+        k, width = self._outputs, change.shape[1]
+        blocks, (first, second) = np.zeros((k, k, width, width)), np.triu_indices(k, 1)
+        blocks[first, second] = blocks[second, first] = -change.T @ self._pairs @ change
+        blocks[range(k), range(k)] = -blocks.sum(axis=1)
+        return blocks.transpose(0, 2, 1, 3).reshape(k * width, k * width)
+
+    def _descend(self, coef: Floats, gradient: Floats, penalty: Penalty, accuracy: float) -> Floats:
+        gram, norms, quadratic = self._for_descent
+        level = self._intercept / self.moments.weight**0.5
+        slopes = gradient[:-1] - self._centre[:, None] * gradient[-1]
+        start = self._by_class(coef[:-1], 0.0)
+        linear = gram @ start - self._by_class(slopes, level * gradient[-1])
+        l1, l2 = (self._by_class(v[:, None], 0.0) for v in (penalty.l1, penalty.l2))
+        tolerance = min(accuracy / (np.abs(linear / norms).max() or 1.0), 1e-2)
+        problem = Penalty(l1, l2), np.ones(1), start, tolerance
+        try:
+            (target,), *_ = quadratic.path(gram, linear, *problem)
+        except ConvergenceError:  # far from the end, few rows may have any curvature left
+            extra = _FAR_DAMPING * gram.diagonal()
+            damped = gram + np.diag(extra), linear + extra * start
+            (target,), *_ = type(quadratic)().path(*damped, *problem)
+        step = (target - start).reshape(self._outputs, -1).T
+        step[-1] = level * step[-1] - self._centre @ step[:-1]
+        return step
+
+    @lazy
+    def _for_descent(self) -> tuple[Floats, Floats, Any]:
+        """The Hessian of the centred columns and the intercept, its norms, and its solver."""
+        from lineal.solvers.lasso.quadratic import Quadratic
+
+        p, products = self.moments.p, self.moments.about(self._intercept)[1]
+        if self._outputs == 1:
+            gram = np.zeros((p + 1, p + 1))
+            gram[:p, :p], gram[p, p] = products[:p, :p], self._intercept
+        else:
+            gram = self._blocks(np.diag(1.0 * (products.diagonal()[:p] > 0)))
+        # It may be singular, and rounded to less than that.
+        gram.flat[:: len(gram) + 1] *= 1 + _DAMPING
+        return gram, np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf)), Quadratic()
+
+    def _by_class(self, slopes: Floats, level: Floats | float) -> Floats:
+        joined = np.empty((self._outputs, len(slopes) + 1))
+        joined[:, :-1], joined[:, -1] = slopes.T, level
+        return joined.ravel()
+
+
+def _curved(model: Predictor, weight: float, rows: Rows) -> Rows:
+    """The rows, weighted by the sum of p_k·p_l over the pairs of classes."""
+    if model.loss.outputs == 1:
+        curvature = model.curvature(rows)[:, 0]
+    else:
+        xp, chances = namespace(rows.y), model.chances(rows)
+        curvature = xp.sum(xp.cumulative_sum(chances, axis=1)[:, :-1] * chances[:, 1:], axis=1)
+    return Rows(rows.X, rows.y, rows.weighted(curvature / weight))
+
+
+def _pair_sums(model: Predictor, origin: Floats, rows: Rows) -> Floats:
+    chances, no_y = model.chances(rows), rows.y[:, :0]
+    pairs = list(combinations(range(chances.shape[1]), 2))
+    if not model.coef[:-1].any():  # all rows have the same chances, so one product serves
+        first, plain = to_host(chances[0, :]), rows.X.cross(no_y, rows.weights, origin)
+        return np.array([first[k] * first[j] * plain for k, j in pairs])
+    weights = (rows.weighted(chances[:, k] * chances[:, j]) for k, j in pairs)
+    return np.array([rows.X.cross(no_y, each, origin) for each in weights])

@@ -1,1 +1,0 @@
-"""Ridge paths, the lasso and the elastic net."""

@@ -1,1 +1,0 @@
-"""Read files and frames, learn a schema and replay it as blocks."""

@@ -1,1 +1,0 @@
-"""Files and frames of every format, cut into pieces of named columns."""

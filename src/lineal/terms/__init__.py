@@ -1,0 +1,1 @@
+"""From a table's columns to a model's terms: learned at fit, and applied at predict."""
