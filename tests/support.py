@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 import lineal
+from lineal.families import family_named
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
@@ -60,3 +61,8 @@ def check_hard_case(name):
         (model.intercept_, expect["intercept"], max(sd_y, 1)),
     ):
         assert np.all(np.abs(got - want) <= expect["rtol"] * (np.abs(want) + 1e-3 * floor))
+
+
+def family_of(classes):
+    """The linear family for no classes, and otherwise the logistic one for so many."""
+    return family_named("logistic" if classes else "linear", int(classes))

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from lineal.reading.spec import ReadOptions, Spec
+from lineal.options import FITTING, Options
 from lineal.terms.learn import learn
 
 
-def learned(data, target=None, client=None, **settings):
-    reading = {key: settings.pop(key) for key in vars(ReadOptions()) if key in settings}
-    return learn(data, Spec(target, **settings), ReadOptions(**reading), client=client)
+def learned(data, target=None, client=None, drop_first=True, **settings):
+    return learn(data, Options.of(FITTING, target=target, **settings), drop_first, client=client)
 
 
 def dense(block):

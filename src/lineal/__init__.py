@@ -15,7 +15,7 @@ from lineal.version import __version__ as __version__
 # Names load on first use, so that each door pays only for the libraries that it needs.
 _HOMES = {
     "fit": "models.fit",
-    "load": "models.file",
+    "load": "models.model",
     "Model": "models.model",
     "compare": "models.compare",
     "descend": "descent.door",
@@ -65,9 +65,9 @@ if TYPE_CHECKING:
     from lineal.estimators.tuned import LassoCV as LassoCV
     from lineal.estimators.tuned import RidgeCV as RidgeCV
     from lineal.models.compare import compare as compare
-    from lineal.models.file import load as load
     from lineal.models.fit import fit as fit
     from lineal.models.model import Model as Model
+    from lineal.models.model import load as load
 else:
 
     def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import EPS, Floats, Indices, to_host
+from lineal.data import EPS, Floats, Indices, is_on_device, to_host
 from lineal.errors import DataError
 from lineal.scoring.ranking import Ranking, mean_auc
 from lineal.scoring.tallies import ClassTally, ErrorTally, confusion_of
@@ -73,7 +73,7 @@ def log_loss(y_true: Any, y_proba: Any, *, sample_weight: Any = None, labels: An
     names the classes, where `y_true` lacks some.
     """
     tally = _classes(y_true, y_proba, sample_weight, labels)
-    return float(tally.loss / tally.totals.sum())
+    return float(tally.deviance / 2 / tally.totals.sum())
 
 
 def brier_score_loss(
@@ -89,7 +89,7 @@ def mcfadden_r2_score(
 ) -> float:
     """The share of the log loss that is saved over predicting each class's share of the rows."""
     tally = _classes(y_true, y_proba, sample_weight, labels)
-    return float(1 - tally.loss / tally.null_loss) if tally.null_loss else np.nan
+    return float(1 - tally.deviance / tally.null_deviance) if tally.null_deviance else np.nan
 
 
 def roc_auc_score(
@@ -170,9 +170,8 @@ def _rows(y_true: Any, y_pred: Any, weights: Any) -> tuple[np.ndarray, np.ndarra
 
 
 def _array(values: Any) -> np.ndarray:
-    on_device = hasattr(values, "__dlpack__") and hasattr(values, "device")
     try:
-        array = to_host(values) if on_device else np.asarray(values)
+        array = to_host(values) if is_on_device(values) else np.asarray(values)
     except ValueError as error:
         raise DataError("The rows to score differ in length.") from error
     if array.ndim not in (1, 2) or not array.size:

@@ -1,6 +1,7 @@
 """A note: something that lineal decided or found, and that the user should know."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -30,3 +31,9 @@ def lacking(counts: Counter[str], what: str = "no") -> str:
     return ", ".join(
         said + [f"and so on in {count(len(common) - 5, 'more column')}"] * (len(common) > 5)
     )
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    """As in "a, b and c", or "a, b and 12 more"."""
+    shown = [*names] if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)

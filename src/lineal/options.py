@@ -3,14 +3,17 @@
 import csv
 import inspect
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, TypeVar
 
 from lineal.errors import LinealError
+from lineal.families import FAMILIES
+from lineal.rules import SE_KINDS, check_setting
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,8 +29,11 @@ COLUMNS = (
     "weights",
     "missing",
 )
+OFFSETS = ("offset", "exposure")
 FOLDS = ("cv", "groups", "ordered", "one_se", "seed")
-COMPARING = (*COLUMNS, "l1_ratio", *FOLDS, "save", *SOURCE)
+SCHEDULE = ("learning_rate", "epochs", "batch_size", "no_shuffle", "momentum", "tol", "start")
+COMPARING = (*COLUMNS, *OFFSETS, "l1_ratio", *FOLDS, "save", *SOURCE)
+DESCENDING = (*COLUMNS, *SCHEDULE, "alpha", "l1_ratio", "scale", "seed", "plot", "save", *READING)
 L1_RATIOS = {"none": 0.0, "ridge": 0.0, "lasso": 1.0, "elastic-net": 0.5}
 
 
@@ -43,15 +49,19 @@ class Options:
     target: str | None = _option("COL", "The column to predict.")
     features: Sequence[str] | None = _option("A,B", "By default, every other usable column.")
     formula: str | None = _option("TEXT", 'In place of those two: "y ~ a + poly(b, 2)".')
-    family: str | None = _option("linear|logistic", "By default, recognised from the target.")
+    family: str | None = _option(
+        "|".join(FAMILIES), "By default, linear or logistic, as the target is."
+    )
     positive: str | None = _option("LABEL", "The class that the probability is of.")
     no_intercept: bool = _option(None, "Fit through the origin.", False)
     weights: str | None = _option("COL", "Precision weights.")
+    offset: str | None = _option("COL", "Add this column to the linear predictor.")
+    exposure: str | None = _option("COL", "Add this column's logarithm to it.")
     missing: str = _option("drop|mean|error", "For rows with a missing feature.", "drop")
 
     penalty: str = _option("|".join(L1_RATIOS), "Shrinks the coefficients.", "none")
-    alpha: float | None = _option("A", "The penalty's strength; by default, by cross-validation.")
-    l1_ratio: float | None = _option("R", "The lasso's share of the elastic net; by default 0.5.")
+    alpha: float | None = _option("A", "The penalty's strength. fit cross-validates by default.")
+    l1_ratio: float | None = _option("R", "0 is ridge, and 1 the lasso. fit's elastic net has 0.5.")
     scale: str = _option("standard|minmax|none", "Scaling before a penalty or descent.", "standard")
     cv: int | None = _option("K", "The number of folds; by default 5.")
     groups: str | None = _option("COL", "Hold out whole groups of rows.")
@@ -61,11 +71,25 @@ class Options:
     )
     seed: int = _option("N", "Decides every random choice.", 0)
 
-    se: str = _option("classical|HC0|HC1|HC2|HC3", "The kind of standard error.", "classical")
+    se: str = _option("|".join(SE_KINDS), "The kind of standard error.", "classical")
     cluster: str | None = _option("COL", "Cluster the standard errors by this column.")
     firth: bool = _option(None, "A bias-reduced logistic fit.", False)
     test_size: float | None = _option("SHARE", "Hold out this share of the rows, and score on it.")
     test: str | None = _option("FILE", "Also score on these rows.")
+    learning_rate: str | float | Sequence[float] | None = _option(
+        "A,B", "Rates to compare; by default, auto."
+    )
+    epochs: int | None = _option("N", "The most to run; by default, until converged.")
+    batch_size: int | None = _option("N", "Rows for each step; by default, all.")
+    no_shuffle: bool = _option(None, "Take the batches in the rows' order.", False)
+    momentum: str | float | None = _option(
+        "B", "The share of the last step to repeat; by default, auto."
+    )
+    tol: str | float | None = _option("T", "The gradient to stop at; none runs every epoch.")
+    start: str | float | Sequence[float] | None = _option(
+        "A,B", "Coefficients, then optionally the intercept."
+    )
+    plot: str | None = _option("FILE", "Draw a PNG or SVG, or animate a GIF.")
     save: str | None = _option("FILE", "Write the model.")
     report: str | None = _option("FILE", "Write an HTML report.")
 
@@ -80,6 +104,12 @@ class Options:
     def __post_init__(self) -> None:
         if self.ordered and self.groups is not None:
             raise LinealError("--groups and --ordered are two ways to hold rows out: give one.")
+        if self.formula is not None and (self.target is not None or self.features is not None):
+            raise LinealError("--formula takes the place of --target and --features: give one.")
+        if self.date_format is not None and not re.search("%[YyFDs]", str(self.date_format)):
+            raise LinealError(
+                f"--date-format is a format such as %d/%m/%Y, not {self.date_format!r}."
+            )
 
     @property
     def penalised(self) -> bool:
@@ -88,12 +118,14 @@ class Options:
 
     @classmethod
     def of(cls, allowed: Iterable[str], /, **given: Any) -> "Options":
-        """Check a function's keywords. None stands for an option's default, except in `scale`."""
+        """Check a function's keywords. None is an option's default, but in `scale` and `tol`."""
         allowed = list(allowed)
-        if "intercept" in given and "no_intercept" in allowed:  # as Python users write it
-            given["no_intercept"] = not given.pop("intercept")
-        if given.get("scale", "") is None:  # as the estimators write it
-            given["scale"] = "none"
+        for name in ("intercept", "shuffle"):  # as Python users write them
+            if name in given and f"no_{name}" in allowed:
+                given[f"no_{name}"] = not given.pop(name) or given.get(f"no_{name}", False)
+        for name in ("scale", "tol"):  # as the estimators write them
+            if given.get(name, "") is None:
+                given[name] = "none"
         for name in given.keys() - allowed:
             nearest = get_close_matches(name, allowed, 1)
             hint = f"Did you mean {nearest[0]!r}?" if nearest else f"They are {', '.join(allowed)}."
@@ -109,13 +141,15 @@ class Options:
             if value is not None and (default is None or value != default)
         }
 
-    def command(self, verb: str, data: Any, **extra: Any) -> str:
+    def command(self, verb: str, data: Any) -> str:
         """The shell command that makes the same model. A frame is called DATA."""
         words = ["lineal", verb, _word(data)]
-        shaping = [name for name in FIELDS if name not in ("save", "report", "scheduler")]
-        for name, value in (self.given(shaping) | extra).items():
+        shaping = [name for name in FIELDS if name not in ("save", "report", "plot", "scheduler")]
+        for name, value in self.given(shaping).items():
             if name == "features":
                 value = ",".join(map(_quoted, value))
+            elif name == "start" and not isinstance(value, str | Real):
+                value = ",".join(map(str, value))
             if value is True and name != "positive":
                 words.append(flag(name))
             elif (word := _word(value)).startswith("-"):
@@ -126,6 +160,7 @@ class Options:
 
 
 FIELDS = {option.name: option for option in fields(Options)}
+FITTING = tuple(name for name in FIELDS if name not in (*SCHEDULE, "plot"))
 
 
 def flag(name: str) -> str:
@@ -181,8 +216,8 @@ def _checked(name: str, value: Any) -> Any:
             listed = ", ".join(map(repr, choices.values()))
             raise LinealError(f"{flag(name)} is one of {listed}, not {value!r}.")
         return choice
-    if kind in (int, float) and not isinstance(value, Integral if kind is int else Real):
-        raise LinealError(f"{flag(name)} is a {'whole ' * (kind is int)}number, not {value!r}.")
+    if kind in (int, float):
+        check_setting(name, value, flag(name))
     return value if kind is str else kind(value)
 
 

@@ -4,11 +4,82 @@ import html
 import math
 import re
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple, TypeAlias
+
+from lineal.notes import Note
 
 WIDTH = 80
 # Controls, line separators, surrogates, and the marks that reverse the direction of text.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Grid(NamedTuple):
+    """A table of text, whose first `left` columns stand to the left."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    left: int = 1
+
+
+class Command(str):
+    """Text to be typed, which is never wrapped."""
+
+
+# A paragraph, a note, a table, or values by name.
+Passage: TypeAlias = str | Note | Grid | dict[str, str]
+
+
+class Shown(ABC):
+    """A result that is laid out once, to print within 80 columns and to render in a notebook."""
+
+    @abstractmethod
+    def sections(self) -> Iterable[Sequence[Passage]]:
+        """What to show. Sections have an empty line between them."""
+
+    def __repr__(self) -> str:
+        sections = ("\n".join(map(as_text, section)) for section in self.sections())
+        return "\n\n".join(filter(None, sections))
+
+    def _repr_html_(self) -> str:
+        return f"<div>{''.join(map(_as_html, chain(*self.sections())))}</div>"
+
+
+def as_text(passage: Passage) -> str:
+    """For a terminal."""
+    if isinstance(passage, str):
+        return inert(passage) if isinstance(passage, Command) else wrap(passage)
+    if isinstance(passage, Note):
+        return wrap(passage.message, "* ", "  ")
+    if isinstance(passage, Grid):
+        return _aligned(*passage)
+    lines = [""]
+    for name, value in passage.items():
+        item = f"  {name} {value}"
+        if len(lines[-1]) + len(item) > WIDTH:
+            lines.append("")
+        lines[-1] += item + " "
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _as_html(passage: Passage) -> str:
+    if isinstance(passage, str):
+        tag = "code" if isinstance(passage, Command) else "strong"
+        return f"<p><{tag}>{escape(passage)}</{tag}></p>"
+    if isinstance(passage, Note):
+        return f"<p>{escape(passage.message)}</p>"
+    grid = passage if isinstance(passage, Grid) else Grid([*passage], [[*passage.values()]], 0)
+
+    def line(tag: str, row: Sequence[str]) -> str:
+        sides = ["left"] * grid.left + ["right"] * len(row)
+        pairs = zip(sides, map(escape, row), strict=False)
+        inner = "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in pairs)
+        return f"<tr>{inner}</tr>"
+
+    body = "".join(line("td", row) for row in grid.rows)
+    return f"<table><thead>{line('th', grid.header)}</thead><tbody>{body}</tbody></table>"
 
 
 def inert(text: object) -> str:
@@ -49,8 +120,8 @@ def wrap(text: str, first: str = "", rest: str = "") -> str:
     return wrapper.fill(padded).replace("\0", "")
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
-    """Aligned columns, the first `left` of them to the left. Nothing is ever cut short.
+def _aligned(header: Sequence[str], rows: Iterable[Sequence[str]], left: int) -> str:
+    """Nothing is ever cut short.
 
     A first cell that would push its row past 80 columns gets a line of its own.
     """
@@ -73,23 +144,3 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -
         lines.append((" " * gap).join(padded).rstrip())
     lines.insert(1, "-" * (sum(widths) + gap * gaps))
     return "\n".join(lines)
-
-
-def html_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
-    """The same table for a notebook."""
-
-    def line(tag: str, row: Sequence[str]) -> str:
-        inner = "".join(
-            f'<{tag} style="text-align:{"left" if at < left else "right"}">{escape(cell)}</{tag}>'
-            for at, cell in enumerate(row)
-        )
-        return f"<tr>{inner}</tr>"
-
-    body = "".join(line("td", row) for row in rows)
-    return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
-
-
-def listing(names: Sequence[str], most: int = 8) -> str:
-    """As in "a, b and c", or "a, b and 12 more"."""
-    shown = [*names] if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
-    return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import resource
+import select
 import signal
 import subprocess
 import sys
@@ -119,7 +120,10 @@ def test_the_progress_bar_shows_only_on_a_terminal(monkeypatch):
         patch.setenv("TERM", "xterm")
         with progress.progress_bar() as update:
             update(1, 4)
-        assert b"25%" in os.read(reader, 10_000)
+        shown = b""
+        while select.select([reader], [], [], 0.5)[0]:  # a terminal passes it on in pieces
+            shown += os.read(reader, 10_000)
+        assert b"25%" in shown
     os.close(reader)
 
 

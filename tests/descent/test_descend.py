@@ -14,8 +14,9 @@ from lineal.cli import run
 from lineal.data.dataset import Dataset
 from lineal.data.sources import LocalSource
 from lineal.descent.driver import run_descent
-from lineal.descent.settings import Settings
+from lineal.descent.schedule import Schedule
 from lineal.estimators.training import read_training
+from lineal.fitting.request import Request
 
 HOUSES = ROOT / "examples" / "houses.csv"
 STUDY = {"hours": [2, 4, 6, 8], "score": [81, 93, 91, 97]}
@@ -94,12 +95,13 @@ def test_a_stream_of_parts_sorted_by_target_converges(batch, monkeypatch):
     X, y = X[np.argsort(y)], np.sort(y)
     rows = read_training(X, y, None).data.whole
     stream = Dataset.over(LocalSource.of(rows.tiles(410)).keep())
-    result = run_descent(stream, 0, Settings(batch_size=batch))
+    request = Request(scale="standard")
+    result = run_descent(stream, request, Schedule(batch_size=batch))
     exact = np.linalg.lstsq(np.c_[X, np.ones(3000)], y)[0]
     np.testing.assert_allclose(result.fit.coef[:, 0], exact[:3], rtol=1e-8)
-    fixed = Settings(learning_rate=1e-3, epochs=2, batch_size=batch, shuffle=False, momentum=0.5)
+    fixed = Schedule(learning_rate=1e-3, epochs=2, batch_size=batch, shuffle=False, momentum=0.5)
     np.testing.assert_allclose(
-        *(run_descent(d, 0, fixed).fit.coef for d in (stream, Dataset.of(rows)))
+        *(run_descent(d, request, fixed).fit.coef for d in (stream, Dataset.of(rows)))
     )
 
 
@@ -121,7 +123,7 @@ def test_contours_are_those_of_the_loss(target):
     descent = lineal.descend(HOUSES, target, features="area,age", alpha=0.1, l1_ratio=0.5)
     surface, theta = descent.surface, np.array([[0.3], [-0.2], [0.1]])
     offsets, cells = np.array([[1.0, -2.0], [-0.7, 0.4]]), (np.array([0, 2]), np.array([0, 0]))
-    direct = [surface.at(theta + np.array([[a], [0], [b]])).loss for a, b in offsets]
+    direct = [surface.at(theta + np.array([[a], [0], [b]])).value for a, b in offsets]
     np.testing.assert_allclose(surface.section(theta, cells, offsets, descent.sample), direct)
 
 

@@ -133,7 +133,7 @@ def test_a_bad_cell_is_named(name, p, contain, bad, words):
 @pytest.mark.parametrize(
     ("model", "words"),
     [
-        (lineal.Lasso(-1), "alpha must be finite and not negative, but is -1"),
+        (lineal.Lasso(-1), "alpha must be a finite number .*, but is -1"),
         (lineal.Ridge(np.nan), "alpha must be finite"),
         (lineal.Ridge(None), "alpha must be a number"),
         (lineal.Ridge([1, 2]), "alpha has 2 values"),

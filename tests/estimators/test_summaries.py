@@ -13,7 +13,6 @@ from scipy import sparse
 
 import lineal
 from lineal import metrics
-from lineal.estimators import summaries
 
 
 @pytest.fixture
@@ -92,18 +91,15 @@ def test_every_estimator_has_one_and_keeps_no_rows(data, name, container):
     assert pickle.loads(pickle.dumps(model)).summary() == summary
 
 
-def test_a_large_logistic_model_measures_its_errors_when_asked(data, monkeypatch):
-    X, y = data[0], data[1] > 0
-    want = lineal.LogisticRegression(C=np.inf).fit(X, y).summary()
-    monkeypatch.setattr(summaries, "_DEFERRED_CELLS", 100)
-    asked, pickled, changed = (lineal.LogisticRegression(C=np.inf).fit(X, y) for _ in range(3))
-    saved = pickle.dumps(pickled)
-    assert len(saved) < X.nbytes / 10
-    assert asked.summary() == pickle.loads(saved).summary() == want
-    X[7, 0] += 1.0
-    with pytest.raises(lineal.DataError, match="changed since fit"):
-        changed.summary()
-    assert len(pickle.dumps(changed)) < X.nbytes / 10
+def test_a_large_logistic_model_keeps_its_errors_and_none_of_the_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60_000, 5))
+    model = lineal.LogisticRegression(C=np.inf).fit(X, X[:, 0] > rng.logistic(size=len(X)))
+    X[:] = 0.0
+    saved = pickle.dumps(model)
+    assert len(saved) < X.nbytes / 100
+    assert model.summary() == pickle.loads(saved).summary()
+    assert model.summary().coefficients[1].se == pytest.approx(0.0107, abs=2e-4)
 
 
 @pytest.mark.parametrize(

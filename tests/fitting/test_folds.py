@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.model_selection import TimeSeriesSplit
+from support import family_of
 
 from lineal import DataError
 from lineal.data.blocks import DenseBlock
@@ -29,7 +30,9 @@ def positions(data):
 
 def splits(folding, classes=0, size=N):
     data = Dataset.over(LocalSource.of(ROWS.tiles(size)))
-    return [(positions(a), positions(b)) for a, b in Folds(data, folding, classes).splits()]
+    return [
+        (positions(a), positions(b)) for a, b in Folds(data, folding, family_of(classes)).splits()
+    ]
 
 
 @pytest.mark.parametrize(("kind", "classes"), [("random", 0), ("random", 3), ("groups", 0)])
@@ -83,7 +86,7 @@ class Gaps:
 def test_gaps_are_filled_from_the_training_rows_alone():
     raw = np.where(np.arange(N)[:, None] % 2, np.nan, ROWS.X.values)
     data = Dataset.of(replace(ROWS, gaps=Gaps(raw)))
-    train, test = Folds(data, Folding("forward", 2)).splits()[0]
+    train, test = Folds(data, Folding("forward", 2), family_of(0)).splits()[0]
     assert (test.collect().X.matrix()[::2] == np.nanmean(raw[: train.n])).all()
 
 

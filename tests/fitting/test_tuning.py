@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import linear_model, model_selection, preprocessing
+from support import family_of
 
 import lineal
 from lineal.data.blocks import DenseBlock
@@ -168,7 +169,7 @@ def test_a_comparison_tunes_inside_each_training_fold(kind):
     entries = rank_models(data, Request(alphas=10, folding=Folding(kind, 3)))
     assert len(entries) == 11 and entries[-1].penalty == "baseline"
     assert [entry.mean for entry in entries] == sorted(entry.mean for entry in entries)
-    for fold, (train, test) in enumerate(Folds(data, Folding(kind, 3)).splits()):
+    for fold, (train, test) in enumerate(Folds(data, Folding(kind, 3), family_of(0)).splits()):
         known, new = train.collect(), test.collect()
         for entry in entries:
             fitted = np.average(known.y[:, 0], weights=known.weights)
@@ -182,7 +183,7 @@ def test_a_comparison_tunes_inside_each_training_fold(kind):
 def test_a_comparison_of_classes_has_their_shares_as_its_baseline():
     X, y, _ = problem(90, noise=2)
     data = Dataset.of(Rows(DenseBlock(X), (y > np.quantile(y, 1 / 3)).astype(float)[:, None]))
-    request = Request(classes=2, alphas=5, folding=Folding(count=3))
+    request = Request(family_of(2), alphas=5, folding=Folding(count=3))
     entries = {entry.penalty: entry for entry in rank_models(data, request)}
     assert entries["baseline"].mean == pytest.approx(-np.log([1 / 3, 2 / 3]) @ [1 / 3, 2 / 3])
     assert entries["none"].mean < entries["baseline"].mean

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from support import family_of
 
 from lineal.data.blocks import DenseBlock
 from lineal.data.dataset import Dataset
@@ -10,21 +11,25 @@ from lineal.data.sparse import SparseBlock
 from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
 from lineal.inference.assess import assess
+from lineal.inference.residual_findings import watched_columns
 from lineal.inference.summary import Labels
+from lineal.inference.tabulate import summarise
 
 
 class Assessed:
     """A fit of arrays, cut into parts of `size` rows, with everything that inference gives."""
 
-    def __init__(self, X, y, weights=None, clusters=None, size=None, se=None, groups=None, **asked):
+    def __init__(
+        self, X, y, weights=None, clusters=None, size=None, se=None, groups=None, classes=0, **asked
+    ):
         block = SparseBlock(sparse.csr_array(X)) if sparse.issparse(X) else DenseBlock(X)
         self.rows = Rows(block, np.asarray(y, float)[:, None], weights, clusters=clusters)
         self.data = Dataset.over(LocalSource.of(self.rows.tiles(size or len(y))))
-        self.fit = estimate(self.data, Request(inference=True, **asked))
+        self.fit = estimate(self.data, Request(family_of(classes), **asked))
         names = [f"x{at}" for at in range(X.shape[1])]
-        labels = Labels(names, "y", range(self.fit.classes), groups or {}, row_number=int)
-        found = assess(self.data, self.fit, labels, se or "classical")
-        self.summary, self.uncertainty = found.summary, found.uncertainty
+        labels = Labels(names, "y", range(classes), groups or {}, row_number=int)
+        found = assess(self.data, self.fit, se or "classical", watched_columns(self.fit, labels))
+        self.summary, self.uncertainty = summarise(found, labels), found.uncertainty()
         self.notes = {note.kind: note.message for note in self.summary.notes}
 
     def __getitem__(self, key):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from lineal.inference.findings import KINDS
-from lineal.inference.sample import draw_sample
+from lineal.inference.scan import draw_sample
 
 
 def test_linear_rows_and_vif(assessed, rng):

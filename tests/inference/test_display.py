@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from lineal.inference.summary import Coefficient
 from lineal.notes import Note
-from lineal.text import number, table
+from lineal.text import Grid, as_text, number
 
 HOURS = """\
 Linear regression of y
@@ -46,7 +46,7 @@ def test_any_names_and_units_fit_in_80_columns(assessed, rng, count):
 
 
 def test_korean_names_line_up():
-    lines = table(["이름", "값"], [["서울특별시", "1.5"], ["area", "22.25"]]).splitlines()
+    lines = as_text(Grid(["이름", "값"], [["서울특별시", "1.5"], ["area", "22.25"]])).splitlines()
     assert len(set(map(cell_len, lines))) == 1
 
 

@@ -8,6 +8,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import sparse, special, stats
+from support import family_of
 
 from lineal import DataError, LinealError
 from lineal.data.blocks import DenseBlock
@@ -17,6 +18,7 @@ from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
 from lineal.inference.assess import assess
 from lineal.inference.summary import Labels
+from lineal.inference.tabulate import summarise
 
 KINDS = ["classical", "HC0", "HC1", "HC2", "HC3", "cluster"]
 
@@ -263,7 +265,7 @@ def test_classes_whose_information_is_singular_get_no_errors_and_a_note(rng):
     y = np.append(np.full(20, 2), rng.integers(2, size=40))
     x[:20] += 100
     data = Dataset.of(Rows(DenseBlock(x), y[:, None] * 1.0))
-    sure = replace(estimate(data, Request(classes=3, alpha=1.0)), alpha=0.0)
+    sure = replace(estimate(data, Request(family_of(3), alpha=1.0)), alpha=0.0)
     sure = replace(sure, coef=np.array([[0.0, 0.0, 50.0]]), intercept=np.array([0, 0, -2500.0]))
-    summary = assess(data, sure, Labels(["x"], "y", range(3))).summary
+    summary = summarise(assess(data, sure, "classical"), Labels(["x"], "y", range(3)))
     assert summary.se is None and "no-errors" in [note.kind for note in summary.notes]

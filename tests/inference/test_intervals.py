@@ -9,7 +9,9 @@ from numpy.testing import assert_allclose
 from support import ROOT
 
 from lineal import LinealError
+from lineal.fitted import FittedModel
 from lineal.inference.residual_scale import ResidualScale
+from lineal.models.file_records import SavedModel
 
 
 @pytest.mark.parametrize("se", ["classical", "HC3"])
@@ -89,7 +91,8 @@ def test_bounds_that_do_not_exist_are_refused(assessed, rng, asked, how, words):
 
 def test_a_damaged_record_does_not_fit(assessed, rng):
     x = rng.uniform(1, 10, (500, 1))
-    sound = assessed(x, x[:, 0] * rng.uniform(size=500), se="HC1").uncertainty
+    found = assessed(x, x[:, 0] * rng.uniform(size=500), se="HC1")
+    sound = SavedModel.of(FittedModel("", None, found.fit, None, found.uncertainty)).uncertainty
     assert sound.fits(1)
     assert not sound.fits(2)
     for damage in (

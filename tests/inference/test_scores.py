@@ -9,8 +9,8 @@ from scipy.special import expit, softmax
 from sklearn import metrics as peer
 
 from lineal import DataError, metrics
+from lineal.inference.evaluation import class_curves, score
 from lineal.scoring.ranking import Ranking
-from lineal.scoring.tallies import class_curves, score
 
 REGRESSION = ["r2_score", "mean_squared_error", "root_mean_squared_error", "mean_absolute_error"]
 

@@ -114,7 +114,7 @@ def test_another_layout_of_the_same_json_loads(path):
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace("1916.9", "1917.9"), "checksum"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "upgrade"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "upgrade"),
         (lambda text: '{"a":' * 100_000, "damaged"),
         (lambda text: "", "not a lineal model"),
         (lambda text: "[1]", "not a lineal model"),

@@ -162,8 +162,8 @@ def test_the_signature_shows_the_options():
     ("options", "message"),
     [
         ({"penalti": "ridge"}, "Did you mean 'penalty'"),
-        ({"penalty": "ridge", "cv": 2.5}, "--cv is a whole number"),
-        ({"penalty": "ridge", "alpha": "big"}, "--alpha is a number"),
+        ({"penalty": "ridge", "cv": 2.5}, "--cv must be 2 or more folds"),
+        ({"penalty": "ridge", "alpha": "big"}, "--alpha must be a finite number"),
         ({"save": 3}, "not a path"),
     ],
 )

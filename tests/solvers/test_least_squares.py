@@ -94,7 +94,7 @@ def test_a_dependency_that_holds_only_to_rounding_is_found_and_named():
     celsius, other = rng.normal(15, 5, 5000), rng.normal(size=5000) * 1e-9
     X = np.column_stack([celsius, other, celsius * 1.8 + 32, celsius + 273.15])
     fit = least_squares(read_training(X, 2 * celsius + 1e9 * other, None).data, True)
-    assert fit.basis.dependent.tolist() == [0, 2, 3]
+    assert np.flatnonzero(fit.factorisation.null.any(axis=1)).tolist() == [0, 2, 3]
     assert fit.coef[:, 0] == pytest.approx([2 / 5.24, 1e9, 3.6 / 5.24, 2 / 5.24], rel=1e-10)
 
 
@@ -110,9 +110,9 @@ def test_wide_data(intercept, penalty, unit, container):
     l2 = {"none": None, "ridge": np.full(11, 0.5), "two columns free": np.r_[0, 0, 1:10] * 1.0}[
         penalty
     ]
-    fit = fit_wide(read_training(container(X), y, weights).data, intercept, l2)
+    data = read_training(container(X), y, weights).data
+    fit = fit_wide(data.whole, data.column_moments, intercept, l2)
     coef, constant = exact_least_squares(X, y, weights, intercept, l2)
-    assert fit.method == ("Cholesky on the rows" if unit == 1 else "QR")
     np.testing.assert_allclose([*fit.coef[:, 0], *fit.intercept], [*coef, constant], rtol=1e-9)
 
 
@@ -141,7 +141,9 @@ def test_hundreds_of_levels_beside_numbers(intercept, ridge):
     centred = X - intercept * X.mean(axis=0)
     inverse = np.linalg.inv(centred.T @ centred + np.diag(l2))
     assert len(fit.moments.disjoint) == 250
-    np.testing.assert_allclose(fit.basis.root @ fit.basis.root.T, inverse, atol=1e-10)
+    np.testing.assert_allclose(
+        fit.factorisation.root @ fit.factorisation.root.T, inverse, atol=1e-10
+    )
     np.testing.assert_allclose(fit.coef[:, 0], inverse @ centred.T @ y, atol=1e-9)
 
 

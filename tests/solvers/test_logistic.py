@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, special
+from support import family_of
 
 import lineal
 from lineal import LogisticRegression
@@ -14,13 +15,12 @@ from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
 from lineal.data.sparse import MixedBlock, indicators
 from lineal.errors import ConvergenceError
-from lineal.families.losses import BinaryLoss
-from lineal.fitting.classes import class_totals
-from lineal.fitting.likelihood_problem import fit_logistic
+from lineal.families.binomial import Binomial
+from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
+from lineal.solvers import costs, routes
 from lineal.solvers.lasso.quadratic import Quadratic
-from lineal.solvers.newton import likelihood
-from lineal.solvers.newton import method as newton
+from lineal.solvers.newton.likelihood import Likelihood
 
 
 def problem(n, p, classes=2, filled=1.0, raw=False, seed=0):
@@ -89,8 +89,8 @@ def test_without_a_matrix(C, l1_ratio, classes, monkeypatch):
     X, y, weights = problem(600, 12, classes, filled=0.4)
     X[:, -1] = 3 * X[:, 0]
     want = LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y, weights)
-    for limit in ("FEW", "MOST_COEFFICIENTS", "_MOST_WITH_L1"):
-        monkeypatch.setattr(newton, limit, 0)
+    for limit in ("FEW_COEFFICIENTS", "MOST_COEFFICIENTS", "_MOST_WITH_L1"):
+        monkeypatch.setattr(routes, limit, 0)
     got = check(LogisticRegression(C=C, l1_ratio=l1_ratio), X, y, weights, 1e-8, sparse.csr_array)
     assert_allclose(got.coef_, want.coef_, atol=1e-7)
 
@@ -138,23 +138,23 @@ def troubled(kind, n=12_000):
 def test_a_sample_that_misleads_changes_nothing(kind, C, l1_ratio, monkeypatch):
     X, y, weights = troubled(kind)
     want = check(LogisticRegression(C=C, l1_ratio=l1_ratio), X, y, weights)
-    monkeypatch.setattr(likelihood, "_LEAST_SAMPLED_CELLS", 0)
+    monkeypatch.setattr(costs, "_LEAST_SAMPLED_CELLS", 0)
     got = LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y)
     assert_allclose(got.coef_, want.coef_, rtol=1e-6, atol=1e-8)
 
 
 @pytest.mark.parametrize("alpha", [0.0, 1e-3])
 def test_blocks_parts_and_devices_agree(alpha, monkeypatch):
-    monkeypatch.setattr(likelihood, "_LEAST_SAMPLED_CELLS", 0)
+    monkeypatch.setattr(costs, "_LEAST_SAMPLED_CELLS", 0)
     X, y, weights = troubled("sorted")
     thin = indicators([(np.arange(len(y)) % 4 - 1, 3, None)])
     mixed = MixedBlock(DenseBlock(X), thin, np.array([0, 2, 6]))
-    rows, request = Rows(mixed, y[:, None] * 1.0, weights), Request(classes=2, alpha=alpha)
+    rows, request = Rows(mixed, y[:, None] * 1.0, weights), Request(family_of(2), alpha=alpha)
     model = LogisticRegression(C=1 / (alpha * len(y)) if alpha else np.inf)
     dense = mixed.matrix().toarray()
     want = check(model, dense, y, weights).coef_.T
     for data in (Dataset.of(rows), Dataset.over(LocalSource.of(rows.tiles(701)).keep())):
-        assert_allclose(fit_logistic(data, request).coef, want, atol=1e-9)
+        assert_allclose(estimate(data, request).coef, want, atol=1e-9)
     model.fit(*(xp.asarray(values, device=xp.Device("device1")) for values in (dense, y)))
     assert_allclose(model.coef_.T, want, atol=1e-9)
 
@@ -201,7 +201,8 @@ def test_a_column_that_the_sample_never_sees(settings):
     X[:, 0] = 0
     X[np.flatnonzero(y)[20:26], 0] = X[np.flatnonzero(1 - y)[22], 0] = 1
     data = Dataset.of(Rows(DenseBlock(X), y[:, None] * 1.0))
-    sample = likelihood.Likelihood.of(data, BinaryLoss(), True, class_totals(data, 2)).sample
+    whole = Likelihood.of(data, Binomial(), True, data.reduce(Binomial().totals))
+    sample = whole.sample(costs.sample_size(data, 1))
     assert not sample.data.collect().X.matrix()[:, 0].any()
     assert check(LogisticRegression(**settings), X, y, weights, 1e-7).coef_[0, 0] > 0
 

@@ -5,15 +5,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse, special
+from support import family_of
 
 from lineal import LinealError, LogisticRegression, SeparationError
 from lineal.data.blocks import DenseBlock
 from lineal.data.dataset import Dataset
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
-from lineal.fitting.likelihood_problem import fit_logistic
+from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
-from lineal.solvers.newton import likelihood
+from lineal.solvers import costs
 
 HOURS, PASSED = np.arange(2.0, 15, 2)[:, None], np.array([0, 0, 0, 1, 1, 1, 1])
 
@@ -69,12 +70,12 @@ def test_the_columns_responsible_are_named(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_streamed_rows_are_never_collected(kind, monkeypatch):
-    monkeypatch.setattr(likelihood, "_LEAST_SAMPLED_CELLS", 0)
+    monkeypatch.setattr(costs, "_LEAST_SAMPLED_CELLS", 0)
     monkeypatch.delattr(Dataset, "collect")
     X, y, want = planted(kind, 8000)
     parts = Rows(DenseBlock(X), y[:, None] * 1.0).take(np.argsort(y)).tiles(3000)
     with pytest.raises(SeparationError) as caught:
-        fit_logistic(Dataset.over(LocalSource.of(parts).keep()), Request(classes=y.max() + 1))
+        estimate(Dataset.over(LocalSource.of(parts).keep()), Request(family_of(y.max() + 1)))
     assert list(caught.value.columns) == want
 
 
@@ -145,7 +146,7 @@ def test_firth_solves_its_score_equations(kind, intercept):
 
 def test_the_fall_back_to_firth_says_why():
     data = Dataset.of(Rows(DenseBlock(HOURS), PASSED[:, None] * 1.0))
-    fit = fit_logistic(data, Request(classes=2, firth="if separated"))
+    fit = estimate(data, Request(family_of(2), firth="if separated"))
     assert (fit.firth, fit.separating) == (True, (0,))
 
 

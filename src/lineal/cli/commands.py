@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import lineal
 from lineal.cli.progress import progress_bar
 from lineal.destinations import check_apart
-from lineal.options import COLUMNS, COMPARING, FIELDS, READING, SOURCE, kind_of
+from lineal.options import COMPARING, DESCENDING, FIELDS, FITTING, SOURCE, kind_of
 
 
 class Flag(NamedTuple):
@@ -21,33 +21,33 @@ class Flag(NamedTuple):
     kind: type = str
 
 
-def fit(json: bool = False, **options: Any) -> None:
+def run_fit(json: bool = False, **options: Any) -> None:
     """Fit a model and print its coefficient table."""
     _show(_watched(lineal.fit, options).summary(), json)
 
 
-def predict(model: str, output: str = "-", **options: Any) -> None:
+def run_predict(model: str, output: str = "-", **options: Any) -> None:
     """Write CSV with a prediction for each row."""
     check_apart(model, output)
     _watched(lineal.load(model).predict, options | {"output": output})
 
 
-def evaluate(model: str, json: bool = False, **options: Any) -> None:
+def run_evaluate(model: str, json: bool = False, **options: Any) -> None:
     """Score a saved model on labelled rows."""
     _show(_watched(lineal.load(model).evaluate, options), json)
 
 
-def compare(json: bool = False, **options: Any) -> None:
+def run_compare(json: bool = False, **options: Any) -> None:
     """Rank penalties and scalings by cross-validation."""
     _show(_watched(lineal.compare, options), json)
 
 
-def descend(json: bool = False, **options: Any) -> None:
+def run_descend(json: bool = False, **options: Any) -> None:
     """Watch gradient descent beside the exact solution."""
     _show(_watched(lineal.descend, options), json)
 
 
-def export(model: str, to: str = "", **options: Any) -> None:
+def run_export(model: str, to: str = "", **options: Any) -> None:
     """Write a model as a SQL expression or an ONNX graph."""
     check_apart(model, options.get("output"))
     lineal.load(model).export(to, **options)
@@ -79,8 +79,8 @@ _JSON = Flag("json", None, "Print JSON in place of the table.", bool)
 _OUTPUT = Flag("output", "FILE", "In place of standard output.")
 
 COMMANDS: dict[Callable[..., None], list[Flag]] = {
-    fit: [_DATA, *_shared(*FIELDS), _JSON],
-    predict: [
+    run_fit: [_DATA, *_shared(*FITTING), _JSON],
+    run_predict: [
         _MODEL,
         _DATA,
         Flag("interval", "LEVEL", "Add low and high, at a level such as 0.95.", float),
@@ -92,25 +92,10 @@ COMMANDS: dict[Callable[..., None], list[Flag]] = {
         _OUTPUT,
         *_shared(*SOURCE),
     ],
-    evaluate: [_MODEL, _DATA, *_shared(*SOURCE), _JSON],
-    compare: [_DATA, *_shared(*COMPARING), _JSON],
-    descend: [
-        _DATA,
-        *_shared(*COLUMNS),
-        Flag("learning_rate", "A,B", "Rates to compare; by default, auto."),
-        Flag("epochs", "N", "The most to run; by default, until converged.", int),
-        Flag("batch_size", "N", "Rows for each step; by default, all.", int),
-        Flag("no_shuffle", None, "Take the batches in the rows' order.", bool),
-        Flag("momentum", "B|auto", "The share of the last step to repeat."),
-        Flag("alpha", "A", "The strength of a penalty.", float),
-        Flag("l1_ratio", "R", "0 is ridge, and 1 the lasso.", float),
-        Flag("tol", "T|none", "The gradient to stop at; none runs every epoch."),
-        Flag("start", "A,B", "Coefficients, then optionally the intercept."),
-        Flag("plot", "FILE", "Draw a PNG or SVG, or animate a GIF."),
-        *_shared("scale", "seed", "save", *READING),
-        _JSON,
-    ],
-    export: [
+    run_evaluate: [_MODEL, _DATA, *_shared(*SOURCE), _JSON],
+    run_compare: [_DATA, *_shared(*COMPARING), _JSON],
+    run_descend: [_DATA, *_shared(*DESCENDING), _JSON],
+    run_export: [
         _MODEL,
         Flag("to", "sql|onnx", "The format."),
         Flag("dialect", "sqlite|duckdb|postgres", "By default, sqlite."),

@@ -45,7 +45,7 @@ def parse_command(words: Sequence[str]) -> tuple[Callable[..., None], dict[str, 
             ["%(prog)s", *(one.name for one in flags if one.name.isupper()), "[options]"]
         )
         about = command.__doc__
-        verb = verbs.add_parser(command.__name__, help=about, description=about, usage=usage)
+        verb = verbs.add_parser(_name(command), help=about, description=about, usage=usage)
         verb.set_defaults(command=command)
         for one in flags:
             verb.add(one)
@@ -57,8 +57,12 @@ def parse_command(words: Sequence[str]) -> tuple[Callable[..., None], dict[str, 
     return command, values
 
 
+def _name(command: Callable[..., None]) -> str:
+    return command.__name__.removeprefix("run_")
+
+
 def _about_unknown(words: list[str], command: Callable[..., None]) -> str:
-    name = command.__name__
+    name = _name(command)
     if (option := next((word for word in words if word.startswith("-")), None)) is None:
         return (
             f"{words[0]!r} is one argument too many. Put quotes around a glob or a name with "

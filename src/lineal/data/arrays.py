@@ -36,3 +36,19 @@ def beside(values: Any, array: Array) -> Array:
     if isinstance(array, np.ndarray):
         return values
     return namespace(array).asarray(np.array(values), device=array.device)
+
+
+def count_codes(codes: Array, count: int, weights: Array | None = None) -> Any:
+    """How often each of so many codes occurs, or its sum of weights, counted where they live."""
+    if isinstance(codes, np.ndarray):
+        return np.bincount(codes.astype(np.intp, copy=False), weights, count)
+    xp = namespace(codes)
+    if weights is None:
+        return np.array([int(xp.count_nonzero(codes == code)) for code in range(count)])
+    return np.array([float(xp.sum(xp.where(codes == code, weights, 0.0))) for code in range(count)])
+
+
+def look_up(table: Any, codes: Array) -> Array:
+    """The entry of a host vector for each code, where the codes live. They may be floats."""
+    xp = namespace(codes)
+    return xp.take(beside(table, codes), xp.astype(codes, xp.int64, copy=False))

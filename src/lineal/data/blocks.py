@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, Indices
+from lineal.data.arrays import Array, Floats, Indices, to_host
 
 # What fits in a core's second-level cache, with room for the results.
 TILE_CELLS = 1 << 16
+# A sparse block with this many entries repays loading Numba.
+COMPILED_ENTRIES = 1 << 19
 _SAMPLE_ROWS = 9
+# Picking a column reads its whole cache line, which holds this many.
+_LINE_CELLS = 8
 # Beyond this width, BLAS is as fast as the kernel.
 _KERNEL_WIDTH = 512
 _KERNEL_TYPES = (np.float64, np.float32, np.int64, np.int32)
@@ -24,11 +28,18 @@ class Block(ABC):
     """
 
     shape: tuple[int, int]
+    # Whether the whole data is on the host, and large enough to repay loading Numba.
+    compiled = False
 
     @property
     def cells(self) -> int:
         """How many numbers are stored: the cost of one product."""
         return self.shape[0] * self.shape[1]
+
+    @property
+    def sparse(self) -> bool:
+        """Whether most cells are not stored."""
+        return 2 * self.cells < self.shape[0] * self.shape[1]
 
     @property
     def tile_rows(self) -> int:
@@ -42,6 +53,14 @@ class Block(ABC):
     @abstractmethod
     def columns(self, columns: Indices) -> "Block":
         """The columns at these positions, which ascend."""
+
+    def in_use(self, coef: Floats) -> "tuple[Block, Floats]":
+        """The block and the coefficients without the columns of zeros, where that saves time."""
+        return self, coef
+
+    def beside(self, values: Array) -> Array:
+        """Values for each row, as float64 where the block lives."""
+        return np.asarray(to_host(values), dtype=np.float64)
 
     @abstractmethod
     def minus(self, origin: Floats) -> "Block":
@@ -85,10 +104,7 @@ class Block(ABC):
 
 
 class DenseBlock(Block):
-    """A NumPy array of any real dtype and layout.
-
-    `compiled` says that the whole data is large enough to repay loading Numba.
-    """
+    """A NumPy array of any real dtype and layout."""
 
     def __init__(self, values: np.ndarray, compiled: bool = False) -> None:
         self.values = values
@@ -105,6 +121,16 @@ class DenseBlock(Block):
         direct = self.values.flags.c_contiguous
         values = self.values.take(columns, 1) if direct else self.values[:, columns]
         return DenseBlock(values, self.compiled)
+
+    def in_use(self, coef: Floats) -> tuple[Block, Floats]:
+        if self.cells < TILE_CELLS:
+            return self, coef
+        used = np.flatnonzero(coef.any(axis=1))
+        return (
+            (self.columns(used), coef[used])
+            if _LINE_CELLS * len(used) < len(coef)
+            else (self, coef)
+        )
 
     def minus(self, origin: Floats) -> "DenseBlock":
         return DenseBlock(self.values - origin, self.compiled) if origin.any() else self

@@ -1,4 +1,4 @@
-"""Each column's weighted mean and variance, for data too wide for its cross-products."""
+"""Each column's weighted mean, variance and range, which need no cross-products."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -7,7 +7,7 @@ from operator import add
 import numpy as np
 
 from lineal.data.arrays import Floats, namespace, to_host
-from lineal.data.moments import check_magnitudes, is_constant
+from lineal.data.moments import Moments, check_magnitudes, is_constant
 from lineal.data.rows import Rows
 
 
@@ -27,6 +27,12 @@ class ColumnMoments:
             check_magnitudes(columns.mean, columns.squares / columns.weight)
         return columns
 
+    @classmethod
+    def within(cls, moments: Moments) -> "ColumnMoments":
+        """Those that cross-products hold."""
+        squares = moments.sums.diagonal()[:-1] - moments.weight * moments.shift**2
+        return cls(moments.weight, moments.mean, np.maximum(squares, 0.0))
+
     def __add__(self, other: "ColumnMoments") -> "ColumnMoments":
         weight, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / weight
@@ -38,6 +44,27 @@ class ColumnMoments:
         """Exactly zero for a constant column."""
         variance = self.squares / self.weight
         return np.where(is_constant(self.mean, variance), 0.0, variance)
+
+    def about(self, intercept: bool) -> tuple[Floats, Floats]:
+        """The centre that a model fits about (the mean, or zero), and the deviations from it."""
+        centre = self.mean * intercept
+        return centre, np.sqrt(self.variance + (self.mean - centre) ** 2)
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """The least and the greatest value of each column of X. Add to merge."""
+
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Ranges":
+        """Those of one part."""
+        return cls(*rows.X.ranges())
+
+    def __add__(self, other: "Ranges") -> "Ranges":
+        return Ranges(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
 
 def _of_tile(rows: Rows) -> ColumnMoments:

@@ -5,13 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
+from operator import methodcaller
 from typing import Any, TypeVar
 
 import numpy as np
 
-from lineal.data.arrays import Array, namespace, to_host
-from lineal.data.blocks import DenseBlock
+from lineal.data.arrays import Array, Indices, namespace, to_host
+from lineal.data.blocks import COMPILED_ENTRIES, DenseBlock
+from lineal.data.cached import lazy
+from lineal.data.column_moments import ColumnMoments, Ranges
 from lineal.data.device import DeviceBlock
+from lineal.data.matrices import as_dense, block_of, stacked
+from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource, Source
 from lineal.errors import DataError
@@ -25,12 +30,13 @@ _PART_CELLS = 1 << 21
 _DEVICE_PART_CELLS = 1 << 26
 
 
-@dataclass(slots=True)
+@dataclass
 class Dataset:
     """No part is empty, and no row has a weight of zero.
 
     `sizes` has the rows in each part, and `cells` about how many numbers X stores. `whole` is the
-    same rows in one piece, where the caller holds them so.
+    same rows in one piece, where the caller holds them so. The weight, moments and ranges each
+    take a pass when they are first asked for, unless they have been set.
     """
 
     source: Source[Rows]
@@ -40,6 +46,7 @@ class Dataset:
     cells: int
     whole: Rows | None = None
     on_device: bool = False
+    has_offset: bool = False
 
     @classmethod
     def of(cls, rows: Rows) -> "Dataset":
@@ -48,7 +55,7 @@ class Dataset:
         parts = list(rows.tiles(-(-n // _count_parts(rows))))
         sizes = [len(part) for part in parts]
         data = cls(LocalSource.of(parts), sizes, p, rows.y.shape[1], rows.X.cells, rows)
-        data.on_device = isinstance(rows.X, DeviceBlock)
+        data.on_device, data.has_offset = isinstance(rows.X, DeviceBlock), rows.offset is not None
         if rows.weights is None or namespace(rows.weights).all(rows.weights > 0):
             return data
         return data.where(has_weight)
@@ -56,20 +63,11 @@ class Dataset:
     @classmethod
     def over(cls, source: Source[Rows]) -> "Dataset":
         """Any source of rows with positive weights. Counting them takes one pass."""
-        sizes, cells, columns, targets = zip(*source.results(_measure), strict=True)
-        return cls.counted(source, sizes, columns[0], targets[0], sum(cells))
+        sizes, cells, columns, targets, offsets = zip(*source.results(_measure), strict=True)
+        data = cls(source, sizes, columns[0], targets[0], sum(cells), has_offset=offsets[0])
+        return data.subset(source, sizes)
 
-    @classmethod
-    def counted(
-        cls, source: Source[Rows], sizes: Sequence[int], p: int, targets: int, cells: int
-    ) -> "Dataset":
-        """A source whose sizes are known already; its empty parts are left out."""
-        filled = [position for position, size in enumerate(sizes) if size]
-        if not filled:
-            raise DataError("There are no rows to fit.")
-        return cls(source.pick(filled), [sizes[at] for at in filled], p, targets, cells)
-
-    @property
+    @lazy
     def n(self) -> int:
         """The number of rows."""
         return sum(self.sizes)
@@ -79,20 +77,88 @@ class Dataset:
         """The position of each part's first row."""
         return list(accumulate(self.sizes[:-1], initial=0))
 
+    @property
+    def sparse(self) -> bool:
+        """Whether most cells are not stored."""
+        return 2 * self.cells < self.n * self.p
+
+    @lazy
+    def weight(self) -> float:
+        """The sum of the weights."""
+        return self.add_up(_weight)
+
+    @lazy
+    def moments(self) -> Moments:
+        """The means and cross-products of [X y]."""
+        return self.reduce(Moments.of)
+
+    @lazy
+    def column_moments(self) -> ColumnMoments:
+        """The mean and variance of each column of X, then of y."""
+        return self.reduce(ColumnMoments.of)
+
+    @lazy
+    def ranges(self) -> Ranges:
+        """The least and the greatest value of each column of X."""
+        return self.reduce(Ranges.of)
+
     def reduce(self, function: Callable[[Rows], R], merge: Callable[[R, R], R] = operator.add) -> R:
         """One pass. `function` may run on another machine: it should capture only small values."""
         return self.source.reduce(function, merge)
+
+    def add_up(self, function: Callable[[Rows], R]) -> R:
+        """A pass so light that rows in one piece are not worth sharing among threads."""
+        return self.reduce(function) if self.whole is None else function(self.whole)
 
     def map(self, function: Callable[..., Rows], *extras: Sequence[Any]) -> "Dataset":
         """The same rows, changed in each pass by `function(part, *its extras)`. Shapes stay."""
         return replace(self, source=self.source.map(function, *extras), whole=None)
 
+    def on_columns(self, columns: Indices) -> "Dataset":
+        """With only these columns of X, which ascend."""
+        narrowed = self.map(methodcaller("on_columns", columns))
+        return replace(narrowed, p=len(columns), cells=self.cells * len(columns) // max(self.p, 1))
+
+    def of_target(self, target: int) -> "Dataset":
+        """With only this column of y."""
+        return replace(self.map(partial(_of_target, target)), targets=1)
+
+    def less_offset(self) -> "Dataset":
+        """With any offset taken from y."""
+        if not self.has_offset:
+            return self
+        whole = self.whole and self.whole.less_offset()
+        return replace(self.map(Rows.less_offset), whole=whole, has_offset=False)
+
     def where(self, mask: Callable[[Rows], Array]) -> "Dataset":
         """The rows that `mask` keeps, picked anew in each pass so that X is never copied whole."""
         sizes = list(self.source.results(partial(_count_kept, mask)))
-        source = self.source.map(partial(_select, mask))
-        kept = self.counted(source, sizes, self.p, self.targets, self.cells * sum(sizes) // self.n)
-        return replace(kept, on_device=self.on_device)
+        return self.subset(self.source.map(partial(_select, mask)), sizes)
+
+    def subset(self, source: Source[Rows], sizes: Sequence[int]) -> "Dataset":
+        """Other rows like these, whose sizes are known already. Empty parts are left out."""
+        filled = [position for position, size in enumerate(sizes) if size]
+        if not filled:
+            raise DataError("There are no rows to fit.")
+        kept, cells = [sizes[at] for at in filled], self.cells * sum(sizes) // self.n
+        return replace(self, source=source.pick(filled), sizes=kept, cells=cells, whole=None)
+
+    def sample(self, draw: Callable[..., Rows], *extras: Sequence[Any]) -> "Dataset":
+        """The few rows that `draw(part, *its extras)` picks, kept where the parts are."""
+        drawn = self.source.map(draw, *extras)
+        if self.whole is None or self.on_device or self.sparse:
+            sample = Dataset.over(drawn if self.on_device else drawn.keep())
+            return replace(sample, on_device=self.on_device)
+        rows = _joined(drawn)  # as fewer parts
+        return Dataset.of(replace(rows, X=DenseBlock(as_dense(rows.X.matrix()), compiled=True)))
+
+    def in_parts(self) -> "Dataset":
+        """Wide sparse rows come as one part. Passes that return no p² numbers can split them."""
+        count = min(8, 2 * (self.cells // (4 * COMPILED_ENTRIES)))
+        if self.whole is None or len(self.sizes) > 1 or not count or not self.sparse:
+            return self
+        parts = list(self.whole.tiles(-(-self.n // count)))
+        return replace(self, source=LocalSource.of(parts), sizes=[len(part) for part in parts])
 
     def keep(self) -> "Dataset":
         """Compute the parts once, for a fit that makes many passes."""
@@ -101,18 +167,8 @@ class Dataset:
         return replace(self, source=self.source.keep())
 
     def collect(self) -> Rows:
-        """All the rows in this process, for data that is wide or small. X is dense or sparse."""
-        if self.whole is not None and not self.on_device:
-            return self.whole
-        matrices, *vectors = zip(*self.source.results(_on_host), strict=True)
-        joined: list[Any] = [None if v[0] is None else np.concatenate(v) for v in vectors]
-        if isinstance(matrices[0], np.ndarray):
-            return Rows(DenseBlock(np.concatenate(matrices)), *joined)
-        from scipy.sparse import vstack
-
-        from lineal.data.sparse import SparseBlock
-
-        return Rows(SparseBlock(vstack(matrices, format="csr")), *joined)
+        """All the rows in this process, dense or sparse. Only the table of routes calls this."""
+        return _joined(self.source) if self.whole is None or self.on_device else self.whole
 
 
 def has_weight(rows: Rows) -> Array:
@@ -134,8 +190,12 @@ def _count_parts(rows: Rows) -> int:
     return 2 * max(1, cells // (2 * max(_PART_CELLS, summary)))
 
 
-def _measure(rows: Rows) -> tuple[int, int, int, int]:
-    return len(rows), rows.X.cells, rows.X.shape[1], rows.y.shape[1]
+def _weight(rows: Rows) -> float:
+    return float(len(rows) if rows.weights is None else namespace(rows.weights).sum(rows.weights))
+
+
+def _measure(rows: Rows) -> tuple[int, int, int, int, bool]:
+    return len(rows), rows.X.cells, rows.X.shape[1], rows.y.shape[1], rows.offset is not None
 
 
 def _count_kept(mask: Callable[[Rows], Array], rows: Rows) -> int:
@@ -147,6 +207,17 @@ def _select(mask: Callable[[Rows], Array], rows: Rows) -> Rows:
     return rows.where(mask(rows))
 
 
-def _on_host(rows: Rows) -> tuple[Any, ...]:
-    vectors = (rows.y, rows.weights, rows.folds, rows.clusters)
-    return rows.X.matrix(), *(None if v is None else to_host(v) for v in vectors)
+def _of_target(target: int, rows: Rows) -> Rows:
+    return replace(rows, y=rows.y[:, target : target + 1])
+
+
+def _joined(parts: Source[Rows]) -> Rows:
+    matrices, vectors = zip(*parts.results(_on_host), strict=True)
+    joined: dict[str, Array] = {
+        name: np.concatenate([part[name] for part in vectors]) for name in vectors[0]
+    }
+    return Rows(block_of(stacked(matrices)), **joined)
+
+
+def _on_host(rows: Rows) -> tuple[Array, dict[str, Array]]:
+    return rows.X.matrix(), {name: to_host(values) for name, values in rows.vectors.items()}

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from lineal.data.arrays import Array, Floats, Indices, beside, namespace, to_host
 from lineal.data.blocks import Block, middle_value, sample_rows
 
@@ -24,6 +26,10 @@ class DeviceBlock(Block):
 
     def columns(self, columns: Indices) -> "DeviceBlock":
         return DeviceBlock(self._xp.take(self.values, beside(columns, self.values), axis=1))
+
+    def beside(self, values: Array) -> Array:
+        values = beside(values, self.values) if isinstance(values, np.ndarray) else values
+        return self._xp.astype(values, self._xp.float64, copy=False)
 
     def minus(self, origin: Floats) -> "DeviceBlock":
         return DeviceBlock(self._floats() - beside(origin, self.values)) if origin.any() else self

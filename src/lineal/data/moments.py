@@ -1,4 +1,4 @@
-"""Weighted means and cross-products of [X y]: one pass, mergeable, and exact about any offset."""
+"""Weighted means and cross-products of [X y]: one pass, mergeable, and exact far from zero."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from lineal.data.arrays import EPS, Floats, Indices, Mask, to_host
 from lineal.data.blocks import middle_value, sample_rows
+from lineal.data.cached import lazy
+from lineal.data.centring import Centre, far_origin
 from lineal.data.device import take_rows
-from lineal.data.lazy import lazy
 from lineal.data.rows import Rows
 from lineal.errors import DataError, NotFiniteError
 
@@ -39,11 +40,11 @@ class Moments:
         origin = np.concatenate([rows.X.typical(), middle_value(y)])
         with np.errstate(all="ignore"):
             sums = rows.X.cross(rows.y, rows.weights, origin)
-            squares, offset = sums.diagonal()[:-1], sums[-1, :-1] / sums[-1, -1]
-            check_magnitudes(origin + offset, squares / sums[-1, -1])
-        far = offset * sums[-1, :-1] > _CANCELLING * squares
+            squares, shift = sums.diagonal()[:-1], sums[-1, :-1] / sums[-1, -1]
+            check_magnitudes(origin + shift, squares / sums[-1, -1])
+        far = shift * sums[-1, :-1] > _CANCELLING * squares
         if np.count_nonzero(far):  # as when a few rows hold nearly all the weight
-            origin = origin + offset * far
+            origin = origin + shift * far
             sums = rows.X.cross(rows.y, rows.weights, origin)
         return cls(n, p, origin, sums)
 
@@ -73,19 +74,19 @@ class Moments:
         return float(self.sums[-1, -1])
 
     @lazy
-    def offset(self) -> Floats:
+    def shift(self) -> Floats:
         """The mean less the origin, which holds the digits that `mean` rounds away."""
         return self.sums[-1, :-1] / self.sums[-1, -1]
 
     @lazy
     def mean(self) -> Floats:
         """The mean of each column of X, then of y."""
-        return self.origin + self.offset
+        return self.origin + self.shift
 
     @lazy
     def centred(self) -> Floats:
         """Cross-products of [X y] about the mean, with exact zeros for constant columns."""
-        products = self.sums[-1, :-1, None] * -self.offset
+        products = self.sums[-1, :-1, None] * -self.shift
         products += self.sums[:-1, :-1]
         constant = is_constant(self.mean, products.diagonal() / self.weight)
         if np.count_nonzero(constant):
@@ -111,6 +112,30 @@ class Moments:
         if intercept:
             return self.mean, self.centred
         return np.zeros_like(self.mean), self.centred + np.outer(self.weight * self.mean, self.mean)
+
+    def centre(self, intercept: bool) -> Centre:
+        """The same centre for X alone, with all its digits."""
+        spread = np.sqrt(self.centred.diagonal()[: self.p] / self.weight)
+        origin = far_origin(self.mean[: self.p] * intercept, spread)
+        return Centre(origin, self.shift_from(origin, intercept))
+
+    def shift_from(self, origin: Floats, intercept: bool) -> Floats:
+        """That centre less an origin."""
+        return (self.origin[: self.p] - origin) + self.shift[: self.p] if intercept else -origin
+
+    def with_intercept(self, directions: Floats, origin: Floats, intercept: bool) -> Floats:
+        """Directions of the centred columns, then the unit intercept, for [X − origin, 1]."""
+        joined = np.zeros((self.p + 1, directions.shape[1] + 1))
+        joined[:-1, :-1] = directions
+        joined[-1] = np.append(
+            -self.shift_from(origin, intercept) @ directions, intercept / self.weight**0.5
+        )
+        return joined
+
+    def take(self, columns: Indices, target: int) -> "Moments":
+        """Those of some columns and one target."""
+        at = np.append(columns, [self.p + target, -1])
+        return Moments(self.n, len(columns), self.origin[at[:-1]], self.sums[at[:, None], at])
 
 
 def is_constant(mean: Floats, variance: Floats) -> Mask:

@@ -1,10 +1,10 @@
 """Rows: a block of X with everything else that belongs to each of its rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Protocol
 
-from lineal.data.arrays import Array, Floats, namespace
+from lineal.data.arrays import Array, Floats, Indices, beside, namespace, to_host
 from lineal.data.blocks import Block
 from lineal.data.device import take_rows
 
@@ -26,12 +26,15 @@ class Gaps(Protocol):
 class Rows:
     """`y` is float64, rows × targets. For classes it has one column, of codes 0, 1, ….
 
-    `folds` and `clusters` are codes from 0. In a `Dataset`, every weight is positive.
+    `offset` is added to the linear predictor. `folds` and `clusters` are codes from 0. In a
+    `Dataset`, every weight is positive. Change rows with `replace`, which loses no field.
     """
 
     X: Block
     y: Array
     weights: Array | None = None
+    _: KW_ONLY
+    offset: Array | None = None
     folds: Array | None = None
     clusters: Array | None = None
     gaps: Gaps | None = None
@@ -39,12 +42,38 @@ class Rows:
     def __len__(self) -> int:
         return self.X.shape[0]
 
+    @property
+    def vectors(self) -> dict[str, Array]:
+        """The arrays beside X that these rows have, by name."""
+        return {name: values for name in _VECTORS if (values := getattr(self, name)) is not None}
+
+    def linear_predictor(self, coef: Floats, intercept: Floats) -> Array:
+        """X · coef + intercept + offset, as rows × outputs, where X lives."""
+        z = self.X.dot(coef)
+        z += beside(intercept, z)
+        if self.offset is not None:
+            z += self.offset[:, None]
+        return z
+
     def take(self, rows: slice | Array) -> "Rows":
         """The rows of a slice or of an array of positions."""
-        extras = (self.weights, self.folds, self.clusters)
-        weights, folds, clusters = (None if v is None else take_rows(v, rows) for v in extras)
-        gaps = None if self.gaps is None else self.gaps.take(rows)
-        return Rows(self.X.take(rows), take_rows(self.y, rows), weights, folds, clusters, gaps)
+        vectors = {name: take_rows(values, rows) for name, values in self.vectors.items()}
+        return Rows(self.X.take(rows), **vectors, gaps=self.gaps and self.gaps.take(rows))
+
+    def on_columns(self, columns: Indices) -> "Rows":
+        """With only these columns of X, which ascend."""
+        return replace(self, X=self.X.columns(columns), gaps=None)
+
+    def about(self, origin: Floats) -> "Rows":
+        """With `origin` taken from X."""
+        X = self.X.minus(origin)
+        return self if X is self.X else replace(self, X=X, gaps=None)
+
+    def less_offset(self) -> "Rows":
+        """With the offset taken from y, which under squared loss is the same problem."""
+        if self.offset is None:
+            return self
+        return replace(self, y=self.y - self.offset[:, None], offset=None)
 
     def where(self, mask: Array) -> "Rows":
         """The rows that a boolean mask keeps."""
@@ -63,3 +92,15 @@ class Rows:
         if self.weights is None:
             return values
         return values * (self.weights if values.ndim == 1 else self.weights[:, None])
+
+    def total(self, values: Array) -> Floats:
+        """The weighted sum over the rows of a vector or a matrix, on the host."""
+        return to_host(namespace(values).sum(self.weighted(values), axis=0))
+
+    @property
+    def host_weights(self) -> Floats | None:
+        """The weights in NumPy."""
+        return None if self.weights is None else to_host(self.weights)
+
+
+_VECTORS = [field.name for field in fields(Rows) if field.name not in ("X", "gaps")]

@@ -76,8 +76,9 @@ class LocalSource(Source[T]):
 
 
 def add_each(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The merge for a pass that returns a tuple of sums."""
-    return tuple(a + b for a, b in zip(left, right, strict=True))
+    """The merge for a pass that returns a tuple of sums. What either side lacks stays None."""
+    pairs = zip(left, right, strict=True)
+    return tuple(None if a is None or b is None else a + b for a, b in pairs)
 
 
 def itself(part: T) -> T:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from lineal.data.arrays import Array, Floats, Indices
-from lineal.data.blocks import Block, DenseBlock, middle_value, sample_rows
+from lineal.data.blocks import COMPILED_ENTRIES, Block, DenseBlock, middle_value, sample_rows
 
 
 class SparseBlock(Block):
@@ -16,6 +16,7 @@ class SparseBlock(Block):
     def __init__(self, values: Any) -> None:
         self.values = values
         self.shape = values.shape
+        self.compiled = values.nnz >= COMPILED_ENTRIES
 
     @property
     def cells(self) -> int:
@@ -85,6 +86,7 @@ class MixedBlock(Block):
     def __init__(self, dense: DenseBlock, thin: SparseBlock, sparse_at: Indices) -> None:
         self.dense, self.thin, self.sparse_at = dense, thin, sparse_at
         self.shape = (dense.shape[0], dense.shape[1] + thin.shape[1])
+        self.compiled = self.cells >= COMPILED_ENTRIES
         self.dense_at = np.delete(np.arange(self.shape[1]), sparse_at)
 
     @property

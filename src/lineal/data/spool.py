@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import IO, Any, TypeVar
 
-from lineal.data.lazy import lazy
+from lineal.data.cached import lazy
 from lineal.errors import DataError
 
 T = TypeVar("T")

@@ -11,6 +11,7 @@ from lineal.data.arrays import Floats, to_host
 from lineal.data.blocks import DenseBlock
 from lineal.data.column_moments import ColumnMoments
 from lineal.data.dataset import Dataset
+from lineal.data.matrices import as_dense
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource
@@ -24,14 +25,14 @@ _MERGE_ROUNDING = 1e-12
 class StreamingQR:
     """factorᵀ·factor is the centred cross-products of [X y], kept unsquared to lose no digits.
 
-    The mean is `origin + offset`. Add to merge.
+    The mean is `origin + shift`. Add to merge.
     """
 
     n: int
     p: int
     weight: float
     origin: Floats
-    offset: Floats
+    shift: Floats
     factor: Floats
 
     @classmethod
@@ -59,17 +60,17 @@ class StreamingQR:
         values, vectors = np.linalg.eigh(products[p:, p:] - upper[:, p:].T @ upper[:, p:])
         lower = np.pad((vectors * np.sqrt(np.abs(values))).T, ((0, 0), (p, 0)))
         factor = np.vstack([upper, lower])
-        return cls(moments.n, p, moments.weight, moments.origin, moments.offset, factor)
+        return cls(moments.n, p, moments.weight, moments.origin, moments.shift, factor)
 
     def __add__(self, other: "StreamingQR") -> "StreamingQR":
         weight = self.weight + other.weight
-        gap = (other.origin - self.origin) + (other.offset - self.offset)
+        gap = (other.origin - self.origin) + (other.shift - self.shift)
         between = gap * np.sqrt(self.weight * other.weight / weight)
         factor: Any = np.linalg.qr(np.vstack([self.factor, other.factor, between]), mode="r")
-        offset = self.offset + gap * (other.weight / weight)
-        return StreamingQR(self.n + other.n, self.p, weight, self.origin, offset, factor)
+        shift = self.shift + gap * (other.weight / weight)
+        return StreamingQR(self.n + other.n, self.p, weight, self.origin, shift, factor)
 
-    def dataset(self, ranges: tuple[Floats, Floats] | None) -> Dataset:
+    def dataset(self) -> Dataset:
         """Rows to either side of the mean, with the same weight, means and cross-products."""
         X = self.factor[:, : self.p]
         norms = np.linalg.norm(X, axis=0)
@@ -77,30 +78,15 @@ class StreamingQR:
         steps = directions.T @ self.factor * np.sqrt(len(self.factor) / self.weight)
         # The rounding of many merges must not turn a dependency into a column of its own.
         steps[np.count_nonzero(sizes > _MERGE_ROUNDING) :, : self.p] = 0.0
-        table = self.origin + (self.offset + np.vstack([steps, -steps]))
+        table = self.origin + (self.shift + np.vstack([steps, -steps]))
         weights = np.full(len(table), self.weight / len(table))
-        rows = Rows(_StandIns(table[:, : self.p], ranges), table[:, self.p :], weights)
-        return Dataset.counted(
-            LocalSource.of([rows]), [len(rows)], self.p, rows.y.shape[1], rows.X.cells
-        )
-
-
-class _StandIns(DenseBlock):
-    """Answers for the ranges of the rows that it stands for."""
-
-    def __init__(self, values: Floats, ranges: tuple[Floats, Floats] | None) -> None:
-        super().__init__(values)
-        self._ranges = ranges
-
-    def ranges(self) -> tuple[Floats, Floats]:
-        assert self._ranges is not None
-        return self._ranges
+        rows = Rows(DenseBlock(table[:, : self.p]), table[:, self.p :], weights)
+        return Dataset(LocalSource.of([rows]), [len(rows)], self.p, rows.y.shape[1], rows.X.cells)
 
 
 def _by_qr(origin: Floats, tile: Rows) -> StreamingQR:
-    X = tile.X.matrix()
-    table = np.hstack([X if isinstance(X, np.ndarray) else X.toarray(), to_host(tile.y)]) - origin
+    table = np.hstack([as_dense(tile.X.matrix()), to_host(tile.y)]) - origin
     weights = np.ones(len(tile)) if tile.weights is None else to_host(tile.weights)
-    offset = np.average(table, axis=0, weights=weights)
-    factor: Any = np.linalg.qr((table - offset) * np.sqrt(weights)[:, None], mode="r")
-    return StreamingQR(len(tile), tile.X.shape[1], float(weights.sum()), origin, offset, factor)
+    shift = np.average(table, axis=0, weights=weights)
+    factor: Any = np.linalg.qr((table - shift) * np.sqrt(weights)[:, None], mode="r")
+    return StreamingQR(len(tile), tile.X.shape[1], float(weights.sum()), origin, shift, factor)

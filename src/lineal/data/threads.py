@@ -6,12 +6,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_BRIEF = 2e9
 
 
 class _Threads:
@@ -92,3 +94,8 @@ def _start_afresh() -> None:
 _state = _Threads()
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_start_afresh)
+
+
+def brief_blas(multiplications: float) -> AbstractContextManager[Any]:
+    """One BLAS thread for algebra so brief that NumPy's and SciPy's would wait for each other."""
+    return one_blas_thread() if multiplications < _BRIEF else nullcontext()

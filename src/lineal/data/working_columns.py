@@ -1,6 +1,7 @@
 """The columns of a working set, centred and weighted, with the products that a lasso needs."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,12 +11,12 @@ from scipy import sparse
 from lineal.data import sparse_kernels
 from lineal.data.arrays import Floats, Indices
 from lineal.data.blocks import DenseBlock
+from lineal.data.centring import far_origin
 from lineal.data.column_moments import ColumnMoments
 from lineal.data.moments import is_constant
 from lineal.data.rows import Rows
 from lineal.data.sparse import SparseBlock
 from lineal.data.threads import parallel_map
-from lineal.solvers.factorisation import far_origin
 
 # The cells that one thread multiplies at a time.
 _RUN_CELLS = 1 << 18
@@ -126,12 +127,13 @@ class _Dense(WorkingColumns):
 class _Sparse(WorkingColumns):
     def __init__(self, rows: Rows, weights: Floats, intercept: bool) -> None:
         super().__init__(weights, intercept)
-        self._y, self._X = rows.y, rows.X.matrix().tocsc()
+        self._X = rows.X.matrix().tocsc()
         self._origin = np.zeros(self._X.shape[1])
         # A mean can dwarf the spread only in a column that holds most of the weight.
         (full,) = np.nonzero(np.diff(self._X.indptr) * weights.max() > 0.5)
         if intercept and len(full):
-            found = self._statistics(full)
+            columns = SparseBlock(self._X[:, full])
+            found = ColumnMoments.of(replace(rows, X=columns, y=rows.y[:, :1], weights=weights))
             self._origin[full] = far_origin(found.mean, np.sqrt(found.variance))[:-1]
             self._X = SparseBlock(self._X).minus(self._origin).values.tocsc()
         self._values, self._arrays = self._X[:, :0], (self._X.data, self._X.indices, self._X.indptr)
@@ -185,8 +187,3 @@ class _Sparse(WorkingColumns):
         out -= np.outer(offsets[old:], offsets)
         out[~varies[old:]] = out[:, ~varies] = 0.0
         return out
-
-    def _statistics(self, columns: Indices) -> ColumnMoments:
-        return ColumnMoments.of(
-            Rows(SparseBlock(self._X[:, columns]), self._y[:, :1], self.weights)
-        )

@@ -3,28 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, Indices, to_host
-from lineal.data.blocks import DenseBlock
+from lineal.data import Array, Floats, Indices, LocalSource, Rows, to_host
 from lineal.data.device import take_rows
-from lineal.data.rows import Rows
-from lineal.data.sources import LocalSource
+from lineal.data.gather_kernel import NO_POSITIONS, flat_rows
 from lineal.descent.row_kernel import (
-    gather_rows,
     to_probabilities,
     update_by_batches,
     update_by_sparse_rows,
 )
-from lineal.descent.surface import Point, Surface
+from lineal.descent.surface import Surface
+from lineal.solvers.newton.likelihood import Point
 
 # Data too large for the cache is read in runs of rows, and a tile mixes many of them.
 _CACHED_ROWS, _LONGEST_RUN, _FEWEST_RUNS = 1 << 14, 32, 128
 # Tiles this many times the usual size repay handing them from thread to thread.
 _TILES, _ONE_TILE_CELLS = 3, 1 << 20
-_NO_POSITIONS = np.empty(0, np.intp)
 
 
 def sweep(
@@ -42,7 +38,7 @@ def sweep(
     `anchored` takes from each batch's gradient its value at `point`, and adds the whole gradient
     there (SVRG). The noise then fades as the run converges, whatever the order of the rows.
     """
-    data, coordinates, theta = surface.data, surface.coordinates, point.theta
+    data, coordinates, theta = surface.data, surface.coordinates, point.coef
     # The kernel works on unscaled cells, so the scales move into the rule.
     unit = np.append(1 / coordinates.spread, surface.intercept)[:, None]
     centre = np.append(coordinates.centre - surface.origin, 0.0)[:, None]
@@ -55,13 +51,13 @@ def sweep(
     state = np.stack([theta, 0 * theta, velocity + 0 * theta]) * unit
     anchor = (state[0, :-1], state[0, -1] - centre[:, 0] @ state[0]) if anchored else None
     state = state.transpose(0, 2, 1).copy()
-    weight = surface.factor * data.n / surface.weight
+    weight = surface.family.loss_factor * data.n / surface.weight
     walk = _Walk(
         surface.origin,
         coordinates.level,
         anchor,
         weight,
-        not surface.squared,
+        not surface.family.squared,
         batch,
         momentum,
         *rule(rate),
@@ -74,7 +70,7 @@ def sweep(
     if waiting:
         if anchored:  # the rate suits a full batch, so a short one takes a short step
             walk.rule[:], walk.push[:] = rule(rate * waiting / batch)
-        no_rows = np.empty(0), _NO_POSITIONS, _NO_POSITIONS, np.empty((0, 0)), np.empty(0)
+        no_rows = np.empty(0), NO_POSITIONS, NO_POSITIONS, np.empty((0, 0)), np.empty(0)
         walk.update(no_rows, state, waiting)
     state *= np.append(coordinates.spread, 1.0)
     return state[0].T.copy(), state[2].T
@@ -104,10 +100,10 @@ class _Walk:
         tiles = LocalSource.of(_order(len(rows), size, seed))
         for tile, memory in tiles.results(partial(self._gather, rows, spare, size)):
             waiting = self.update(tile, state, waiting)
-            spare += memory
+            spare.append(memory)
         return state, waiting
 
-    def update(self, tile: tuple[Any, ...], state: Floats, waiting: int) -> int:
+    def update(self, tile: tuple[Array, ...], state: Floats, waiting: int) -> int:
         """Change `state` in place."""
         keep, threshold = self.rule[2:, :-1]
         single = len(tile[2]) and self.batch == 1 and 0 < keep.min() == keep.max()
@@ -119,31 +115,22 @@ class _Walk:
 
     def _gather(
         self, rows: Rows, spare: list[Floats], size: int, tile: tuple[Indices, Indices]
-    ) -> tuple[tuple[Any, ...], list[Floats]]:
-        """The kernel's first arguments, and any memory that can be used again after it."""
-        block, (positions, slots) = rows.X, tile
-        mixed, memory = np.empty_like(positions), []
+    ) -> tuple[tuple[Array, ...], Floats]:
+        """The kernel's first arguments, and the memory that can be used again after it."""
+        positions, slots = tile
+        mixed = np.empty_like(positions)
         mixed[slots] = positions
-        if isinstance(block, DenseBlock) and block.values.dtype in (np.float64, np.float32):
-            try:
-                memory = [spare.pop()]
-            except IndexError:
-                memory = [np.empty((size, block.shape[1]))]
-            X: Any = memory[0][: len(positions)]
-            gather_rows(block.values, positions, slots, self.origin, X)
-        else:
-            X = block.take(mixed).minus(self.origin).matrix()
-        if isinstance(X, np.ndarray):
-            cells = np.require(X, requirements=["C", "W"]).ravel(), _NO_POSITIONS, _NO_POSITIONS
-        else:
-            X = X.tocsr()
-            cells = X.data, X.indices.astype(np.intp), X.indptr.astype(np.intp)
+        try:
+            memory = spare.pop()
+        except IndexError:
+            memory = np.empty((0 if rows.X.sparse else size, rows.X.shape[1]))
+        X, cells = flat_rows(rows.X, positions, slots, self.origin, memory)
         weights = np.full(len(mixed), self.weight)
         if rows.weights is not None:
             weights *= to_host(take_rows(rows.weights, mixed))
         return (*cells, self._targets(X, rows.y, mixed), weights), memory
 
-    def _targets(self, X: Any, y: Array, positions: Indices) -> Floats:
+    def _targets(self, X: Array, y: Array, positions: Indices) -> Floats:
         """What was observed; or with an anchor, what is fitted there."""
         if self.anchor is not None:
             fitted = X @ self.anchor[0] + self.anchor[1]

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from lineal.data.arrays import Floats
-from lineal.descent.runs import Descent
+from lineal.data import Floats
+from lineal.descent.runs import Runs, run_label
 from lineal.display.style import FAINT, INK, MUTED, label, name_axes
 
 _GRID, _LEVELS, _DOTTED_EPOCHS = 61, 9, 40
@@ -17,9 +17,7 @@ _FOLLOWED_EPOCHS, _FOLLOWED_REACH = 20, 3.0
 _SHADES = LinearSegmentedColormap.from_list("loss", ["#ffffff", "#c9d3de"])
 
 
-def draw_paths(
-    figure: Any, descent: Descent, colours: Sequence[str], grid: tuple[int, int]
-) -> None:
+def draw_paths(figure: Any, descent: Runs, colours: Sequence[str], grid: tuple[int, int]) -> None:
     """A panel for each rate, in the coordinates that descent sees. Others stay at the minimum."""
     surface, attempts = descent.surface, descent.attempts
     to_theta = surface.coordinates.to_theta
@@ -32,10 +30,12 @@ def draw_paths(
     # The intercept is shown at y's own level.
     middle = centre[cells] + (cells[0] == surface.data.p) * surface.coordinates.level[0]
     paths = [(theta - centre)[:, *cells] for theta in thetas]
-    wild = [attempt.outcome == "diverged" for attempt in attempts]
+    wild = [attempt.diverged for attempt in attempts]
 
     def backdrop(*shown: Floats) -> tuple[Floats, Floats]:
-        ticks = _window(np.vstack([paths[0][:1], *shown]), descent.settings.scale is not None)
+        ticks = _window(
+            np.vstack([paths[0][:1], *shown]), descent.surface.request.scale is not None
+        )
         offsets = np.stack(np.meshgrid(*ticks), axis=-1)
         return ticks + middle[:, None], surface.section(centre, cells, offsets, descent.sample)
 
@@ -56,12 +56,12 @@ def draw_paths(
         _draw_path(axes, points, colours[at])
         y_name = "" if at % grid[1] else [*names, descent.loss_name][1]
         name_axes(axes, names[0] if len(attempts) < 3 else "", y_name, ticks=4)
-        axes.set_title(attempt.name if len(attempts) > 1 else "Path")
+        axes.set_title(run_label(attempt) if len(attempts) > 1 else "Path")
     if len(attempts) >= 3:
         figure.supxlabel(names[0], size="medium")
 
 
-def _choose_cells(descent: Descent, distance: Floats) -> Any:
+def _choose_cells(descent: Runs, distance: Floats) -> Any:
     """The rows and columns in theta of the two coefficients that travel farthest."""
     p = descent.schema.p
     movable = distance[: p + 1 if p < 2 and descent.surface.intercept else p]
@@ -69,13 +69,17 @@ def _choose_cells(descent: Descent, distance: Floats) -> Any:
     return np.unravel_index(farthest, movable.shape)
 
 
-def _name(descent: Descent, row: int, output: int) -> str:
-    schema, scaled = descent.schema, descent.settings.scale is not None
+def _name(descent: Runs, row: int, output: int) -> str:
+    schema, scaled = descent.schema, descent.surface.request.scale is not None
     if row == schema.p:
         name = "intercept, scaled" if scaled else "intercept"
     else:
         name = f"weight of {label(schema.term_names[row], 16)}{', scaled' * scaled}"
-    return f"{name}\nfor {label(schema.classes[output], 24)}" if len(schema.classes) > 2 else name
+    return (
+        f"{name}\nfor {label(schema.classes[output], 24)}"
+        if descent.surface.family.coupled
+        else name
+    )
 
 
 def _first_steps(path: Floats) -> Floats:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 
-from lineal.data.arrays import Floats
-from lineal.descent.runs import Descent
+from lineal.data import Floats
+from lineal.descent.runs import Runs
 from lineal.display.style import FAINT, INK, dots, few_ticks, label, name_axes
-from lineal.families.losses import log_loss_for
+from lineal.families.binomial import Binomial
 
 _MARGIN = 0.12
 
@@ -19,14 +19,14 @@ class DataView:
     `compares` says that a model is one line, so that several can share the axes.
     """
 
-    def __init__(self, figure: Any, place: int, descent: Descent) -> None:
+    def __init__(self, figure: Any, place: int, descent: Runs) -> None:
         schema, self._rows = descent.schema, descent.sample
-        self._classes, self._y = len(schema.classes), self._rows.y[:, 0]
+        self._family, self._y = descent.surface.family, self._rows.y[:, 0]
         names, target = list(map(label, schema.term_names[:2])), label(schema.target_name)
-        self.compares = schema.p == 1 and self._classes <= 2
-        self._is_plane = schema.p == 2 and not self._classes
+        self.compares = schema.p == 1 and not self._family.coupled
+        self._is_plane = schema.p == 2 and not self._family.categorical
         self.axes = figure.add_subplot(place, projection="3d" if self._is_plane else None)
-        if self._classes:
+        if self._family.categorical:
             target = f"P({label(schema.target_name, 14)} = {label(schema.classes[1], 12)})"
         if self.compares or self._is_plane:
             columns = [*self._rows.X.dot(np.eye(schema.p)).T, self._y]
@@ -34,7 +34,7 @@ class DataView:
             dots(self.axes, *columns, colour=INK)
             self.axes.set(xlim=self._spans[0], ylim=self._spans[1])
             name_axes(self.axes, names[0], names[1] if self._is_plane else target)
-        elif not self._classes:
+        elif not self._family.categorical:
             self.axes.set(xlim=_span(self._y), ylim=_span(self._y))
             self.axes.axline((self._y[0],) * 2, slope=1, color=FAINT, lw=1)
             name_axes(self.axes, "fitted", target)
@@ -44,8 +44,8 @@ class DataView:
             span = _span(across[np.isfinite(across)])
             self.axes.set(xlim=span, ylim=(-_MARGIN, 1 + _MARGIN))
             curve = np.linspace(*span, 200)[:, None]
-            self.axes.plot(curve, log_loss_for(2).probabilities(curve)[:, 1], color=FAINT)
-            if self._classes == 2:
+            self.axes.plot(curve, Binomial().mean(curve), color=FAINT)
+            if not self._family.coupled:
                 name_axes(self.axes, "fitted log-odds", target)
             else:
                 name_axes(self.axes, "log-odds of the true class", "probability")
@@ -58,21 +58,20 @@ class DataView:
             if self.compares:
                 x = np.linspace(*self._spans[0], 200)[:, None]
                 z = x @ coef + intercept
-                y = log_loss_for(2).probabilities(z)[:, 1] if self._classes else z
-                return self.axes.plot(x, y, color=colour, lw=2.2)
+                return self.axes.plot(x, self._family.mean(z), color=colour, lw=2.2)
             if self._is_plane:
                 x, y = np.meshgrid(*(np.linspace(*span, 9) for span in self._spans[:2]))
                 z = coef[0] * x + coef[1] * y + intercept
                 look = {"color": colour, "edgecolor": colour, "lw": 0.4, "alpha": 0.18}
                 return [self.axes.plot_surface(x, y, z, shade=False, **look)]
             scores, y = self._scores(coef, intercept), self._y
-            if self._classes > 2:
-                y = log_loss_for(2).probabilities(scores[:, None])[:, 1]
+            if self._family.coupled:
+                y = Binomial().mean(scores[:, None])[:, 0]
             return dots(self.axes, scores, y, colour=colour)
 
     def include(self, coef: Floats, intercept: Floats) -> None:
         """Widen the axes, so that a model far from the data is in sight."""
-        if not self._classes:
+        if not self._family.categorical:
             span = _span(np.append(self._y, self._scores(coef, intercept)))
             self.axes.set(
                 **{"zlim" if self._is_plane else "ylim" if self.compares else "xlim": span}
@@ -80,10 +79,10 @@ class DataView:
 
     def _scores(self, coef: Floats, intercept: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            z = self._rows.X.dot(coef) + intercept
-            if self._classes <= 2:
+            z = self._rows.linear_predictor(coef, intercept)
+            if not self._family.coupled:
                 return z[:, 0]
-            loss = log_loss_for(self._classes).value(z, self._rows.y)
+            loss = self._family.evaluate(z, self._rows.y)[0]
             return -np.log(np.expm1(loss))
 
     def _finish_box(self, target: str) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lineal.data.arrays import Floats
-from lineal.descent.surface import Point, Surface
+from lineal.data import Floats
+from lineal.descent.surface import Surface
+from lineal.solvers.newton.likelihood import Point
 
 Epochs = Iterator[tuple[Point, float]]
 
@@ -28,7 +29,7 @@ def textbook(
     while True:
         if batch is None:
             theta = surface.step(point, rate, momentum * velocity)
-            velocity[:] = theta - point.theta
+            velocity[:] = theta - point.coef
         else:
             from lineal.descent.batches import sweep
 
@@ -48,7 +49,7 @@ def automatic(
 
     The loss never rises: where it would, the momentum is dropped, and then the rate is cut.
     """
-    safe, age, landed = 1 / surface.curvature, 0, point.theta
+    safe, age, landed = 1 / surface.curvature, 0, point.coef
     rate, least = safe, safe
     if batch is not None:
         from lineal.descent.batches import sweep
@@ -71,7 +72,7 @@ def automatic(
         if rose:
             rate, landed = max(rate / 4, least), surface.step(point, _eased(surface, safe))
             new = surface.at(landed)
-        elif batch is None and not surface.squared:
+        elif batch is None and not surface.family.squared:
             rate = max(safe, min(_GROWTH * rate, _secant_rate(point, new)))
         # While an epoch halves the gradient, momentum would only overshoot.
         age += bool(age or surface.optimality(new) > surface.optimality(point) / 2)
@@ -93,14 +94,14 @@ def _eased(surface: Surface, rate: float) -> Floats:
 def _secant_rate(old: Point, new: Point) -> float:
     """One over the curvature met on the way, weighted towards its steepest directions."""
     change = new.gradient - old.gradient
-    return float(np.vdot(change, new.theta - old.theta) / (np.vdot(change, change) or np.inf))
+    return float(np.vdot(change, new.coef - old.coef) / (np.vdot(change, change) or np.inf))
 
 
 def _rose(surface: Surface, old: Point, new: Point) -> bool:
-    if not abs(new.loss - old.loss) <= _VISIBLE * max(
-        old.loss, surface.squared * surface.null_loss
+    if not abs(new.value - old.value) <= _VISIBLE * max(
+        old.value, surface.family.squared * surface.null_loss
     ):
-        return not new.loss < old.loss
+        return not new.value < old.value
     # The gradients still tell, by the trapezoid rule.
-    smooth = np.vdot(old.gradient + new.gradient, new.theta - old.theta) / 2
-    return bool(smooth + np.sum(surface.l1 * (np.abs(new.theta) - np.abs(old.theta))) > 0)
+    smooth = np.vdot(old.gradient + new.gradient, new.coef - old.coef) / 2
+    return bool(smooth + np.sum(surface.l1 * (np.abs(new.coef) - np.abs(old.coef))) > 0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices
+from lineal.data import Floats, Indices
 
 _MOST_EPOCHS, _FEWEST_EPOCHS, _MOST_CELLS = 4096, 16, 1 << 20
 
@@ -46,6 +46,8 @@ class Recorder:
             kept = [row for row in self.rows[room // 4 : -1] if not row[0] % self.stride]
             self.rows[room // 4 : -1] = kept
 
-    def history(self) -> History:
-        """`coef` is epochs × outputs × features, and `intercept` epochs × outputs."""
-        return History(*map(np.array, zip(*self.rows, strict=True)))
+    def history(self, flat: bool = False) -> History:
+        """`coef` is epochs × outputs × features; or if `flat`, epochs × features."""
+        epoch, loss, gradient_norm, coef, intercept = map(np.array, zip(*self.rows, strict=True))
+        outputs = 0 if flat else slice(None)
+        return History(epoch, loss, gradient_norm, coef[:, outputs], intercept[:, outputs])

@@ -4,42 +4,41 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lineal.descent.runs import Attempt, Descent
-from lineal.notes import count
-from lineal.text import number, table, wrap
+from lineal.descent.driver import Run
+from lineal.descent.runs import Runs
+from lineal.notes import Note, count
+from lineal.text import Grid, Passage, number
 
 # Coefficients beside the loss in the table of epochs; rows in their own table; rates in one table.
 _FOLLOWED, _MOST_TERMS, _RATES_ABREAST = 3, 40, 5
 _DIGITS = 6
 
 
-def describe(descent: Descent) -> str:
-    """Within 80 columns."""
-    attempts, sections = descent.attempts, [_heading(descent)]
+def describe(descent: Runs) -> Iterator[list[Passage]]:
+    """The sections of its text."""
+    attempts = descent.attempts
+    yield _heading(descent)
     follows = len(attempts) == 1 and len(descent.rows(attempts[0].fit)) <= _FOLLOWED
     for at in range(0, len(attempts), _RATES_ABREAST):
         some = attempts[at : at + _RATES_ABREAST]
-        sections.append(
-            _one_run(descent, follows) if len(attempts) == 1 else _losses(descent, some)
-        )
+        yield [_one_run(descent, follows) if len(attempts) == 1 else _losses(descent, some)]
         if not follows:
-            sections.append(_coefficients(descent, some))
-    sections.append("\n".join(wrap(line, "* ", "  ") for line in _remarks(descent)))
-    return "\n\n".join(sections)
+            yield _coefficients(descent, some)
+    yield [*(Note("descent", line) for line in _endings(descent)), *descent.notes]
 
 
-def _heading(descent: Descent) -> str:
-    settings, size = descent.settings, descent.settings.batch_size
+def _heading(descent: Runs) -> list[Passage]:
+    scale, size = descent.surface.request.scale, descent.schedule.batch_size
     facts = [
         count(descent.surface.data.n, "row"),
         "full batch" if size is None else f"batches of {size:,}",
-        f"{settings.scale} scaling" if settings.scale else "no scaling",
+        f"{scale} scaling" if scale else "no scaling",
         f"the loss is the {descent.loss_name}",
     ]
-    return f"{wrap(f'Gradient descent for {descent.schema.target_name}')}\n{wrap('; '.join(facts))}"
+    return [f"Gradient descent for {descent.schema.target_name}", "; ".join(facts)]
 
 
-def _one_run(descent: Descent, follows: bool) -> str:
+def _one_run(descent: Runs, follows: bool) -> Grid:
     (attempt,) = descent.attempts
     history, skipped = attempt.history, not descent.schema.intercept
     names = [_name(row) for row in descent.rows(attempt.fit)] if follows else []
@@ -51,24 +50,24 @@ def _one_run(descent: Descent, follows: bool) -> str:
     if descent.exact is not None:
         coefs = [row["coef"] for row in descent.rows(descent.exact)][: len(names)]
         rows.append(["exact", *map(_cell, [descent.exact_loss, 0, *coefs])])
-    return table(["epoch", "loss", "gradient", *names], rows)
+    return Grid(["epoch", "loss", "gradient", *names], rows)
 
 
-def _losses(descent: Descent, attempts: tuple[Attempt, ...]) -> str:
-    def loss(attempt: Attempt, epoch: int) -> str:
+def _losses(descent: Runs, attempts: tuple[Run, ...]) -> Grid:
+    def loss(attempt: Run, epoch: int) -> str:
         history = attempt.history
         if epoch > history.epoch[-1]:
-            return "diverged" if attempt.outcome == "diverged" else "stopped"
+            return "diverged" if attempt.diverged else "stopped"
         at = history.epoch.searchsorted(epoch)
         return _cell(history.loss[at] if history.epoch[at] == epoch else None)
 
     rows = [[f"{epoch:,}", *(loss(one, epoch) for one in attempts)] for epoch in _epochs(attempts)]
     if descent.exact is not None:
         rows.append(["exact", *[_cell(descent.exact_loss)] * len(attempts)])
-    return table(["loss at epoch", *(attempt.rate for attempt in attempts)], rows)
+    return Grid(["loss at epoch", *(attempt.name for attempt in attempts)], rows)
 
 
-def _epochs(attempts: tuple[Attempt, ...]) -> list[int]:
+def _epochs(attempts: tuple[Run, ...]) -> list[int]:
     """All of a few epochs; else round ones, or the nearest that the longest history has kept."""
     last = max(int(attempt.history.epoch[-1]) for attempt in attempts)
     if last <= 12:
@@ -79,32 +78,29 @@ def _epochs(attempts: tuple[Attempt, ...]) -> list[int]:
     return sorted({0, *longest[longest.searchsorted(wanted[wanted < last])].tolist(), *ends})
 
 
-def _coefficients(descent: Descent, attempts: tuple[Attempt, ...]) -> str:
+def _coefficients(descent: Runs, attempts: tuple[Run, ...]) -> list[Passage]:
     terms = descent.rows(attempts[0].fit)
     columns = {
-        one.rate: [
-            "diverged" if one.outcome == "diverged" else _cell(row["coef"])
+        one.name: [
+            "diverged" if one.diverged else _cell(row["coef"])
             for row in descent.rows(one.fit)[:_MOST_TERMS]
         ]
         for one in attempts
     }
     if descent.exact is not None:
         columns["exact"] = [_cell(row["coef"]) for row in descent.rows(descent.exact)]
-    text = table(["term", *columns], list(zip(map(_name, terms), *columns.values(), strict=False)))
+    grid = Grid(["term", *columns], list(zip(map(_name, terms), *columns.values(), strict=False)))
     hidden = len(terms) - _MOST_TERMS
-    return text + f"\nAnd {count(hidden, 'more term')}: --json lists them all." * (hidden > 0)
+    return [grid, *[f"And {count(hidden, 'more term')}: --json lists them all."] * (hidden > 0)]
 
 
-def _remarks(descent: Descent) -> Iterator[str]:
+def _endings(descent: Runs) -> Iterator[str]:
     for attempt in descent.attempts:
         epochs = count(attempt.fit.iterations, "epoch")
         ending = f"Converged in {epochs}." if attempt.outcome == "converged" else f"Ran {epochs}."
-        yield f"{attempt.rate.capitalize()}: {attempt.message or ending}"
-    if descent.stable_rate is not None and all(
-        one.outcome != "diverged" for one in descent.attempts
-    ):
+        yield f"{attempt.name.capitalize()}: {attempt.message or ending}"
+    if descent.stable_rate is not None and all(not one.diverged for one in descent.attempts):
         yield f"The largest stable rate is {descent.stable_rate:.4g}."
-    yield from (note.message for note in descent.notes)
 
 
 def _name(row: dict[str, object]) -> str:

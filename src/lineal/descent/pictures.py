@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from lineal.descent.contours import draw_paths
 from lineal.descent.data_view import DataView
-from lineal.descent.runs import Descent
+from lineal.descent.runs import Runs, run_label
 from lineal.display.style import (
     COLOURS,
     INK,
@@ -29,7 +29,7 @@ _FRAMES, _FRAME_MS, _PAUSE_MS = 40, 110, 1500
 
 
 @styled()
-def descent_figures(descent: Descent) -> dict[str, Picture]:
+def descent_figures(descent: Runs) -> dict[str, Picture]:
     """Each picture alone: "loss", "path" and "fit"."""
     loss, fit, path = picture(1.25, 1.15), picture(1.25, 1.15), picture(*_path_size(descent))
     _draw_losses(loss.add_subplot(), descent)
@@ -41,7 +41,7 @@ def descent_figures(descent: Descent) -> dict[str, Picture]:
 
 
 @styled()
-def overview(descent: Descent) -> Picture:
+def overview(descent: Runs) -> Picture:
     """All of them in one."""
     if len(descent.attempts) == 1:
         figure: Any = picture(3, 1.15)
@@ -61,7 +61,7 @@ def overview(descent: Descent) -> Picture:
 
 
 @styled()
-def animation(descent: Descent) -> bytes:
+def animation(descent: Runs) -> bytes:
     """A GIF of the model settling, beside its loss. Time runs ever faster."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from PIL import Image
@@ -95,31 +95,31 @@ def animation(descent: Descent) -> bytes:
     return file.getvalue()
 
 
-def _colours(descent: Descent) -> list[str]:
+def _colours(descent: Runs) -> list[str]:
     return [
-        RED if attempt.outcome == "diverged" else COLOURS[at % len(COLOURS)]
+        RED if attempt.diverged else COLOURS[at % len(COLOURS)]
         for at, attempt in enumerate(descent.attempts)
     ]
 
 
-def _keys(descent: Descent) -> list[Line2D]:
+def _keys(descent: Runs) -> list[Line2D]:
     pairs = zip(descent.attempts, _colours(descent), strict=True)
-    keys = [Line2D([], [], color=colour, label=attempt.name) for attempt, colour in pairs]
+    keys = [Line2D([], [], color=colour, label=run_label(attempt)) for attempt, colour in pairs]
     shown = descent.exact is not None and len(descent.sample) > 1
     return keys + [Line2D([], [], label="exact", **_EXACT)] * shown
 
 
-def _path_grid(descent: Descent) -> tuple[int, int]:
+def _path_grid(descent: Runs) -> tuple[int, int]:
     rows = -(-len(descent.attempts) // 5)
     return rows, -(-len(descent.attempts) // rows)
 
 
-def _path_size(descent: Descent) -> tuple[float, float]:
+def _path_size(descent: Runs) -> tuple[float, float]:
     rows, columns = _path_grid(descent)
     return (1.25, 1.15) if columns == 1 else (max(2, 0.2 + 0.6 * columns), 0.95 * rows)
 
 
-def _draw_losses(axes: Axes, descent: Descent) -> None:
+def _draw_losses(axes: Axes, descent: Runs) -> None:
     attempts, exact = descent.attempts, descent.exact_loss
     first, last = attempts[0].history.loss[0], max(one.history.epoch[-1] for one in attempts)
     drawn: list[Any] = []
@@ -149,10 +149,10 @@ def _draw_losses(axes: Axes, descent: Descent) -> None:
     axes.set_title("Loss")
 
 
-def _draw_fit(figure: Any, place: int, descent: Descent) -> None:
+def _draw_fit(figure: Any, place: int, descent: Runs) -> None:
     view = DataView(figure, place, descent)
     for attempt, colour in zip(descent.attempts, _colours(descent), strict=True):
-        if attempt.outcome != "diverged" and (view.compares or attempt is descent.best):
+        if not attempt.diverged and (view.compares or attempt is descent.best):
             view.draw(attempt.fit.coef, attempt.fit.intercept, colour)
     if descent.exact is not None and view.compares:
         view.draw(descent.exact.coef, descent.exact.intercept, INK)[0].set(**_EXACT)

@@ -5,7 +5,7 @@ Loops touch few arrays and index them without sign, or the compiler would not ve
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices
+from lineal.data import Floats, Indices
 from lineal.data.jit import REORDER, kernel
 
 
@@ -13,7 +13,7 @@ from lineal.data.jit import REORDER, kernel
 def update_by_batches(
     cells: Floats,
     columns: Indices,
-    offsets: Indices,
+    starts: Indices,
     targets: Floats,
     weights: Floats,
     logistic: bool,
@@ -24,7 +24,7 @@ def update_by_batches(
     state: Floats,
     waiting: int,
 ) -> int:
-    """Walk the rows of a CSR matrix, or of a dense one if `offsets` is empty.
+    """Walk the rows of a CSR matrix, or of a dense one if `starts` is empty.
 
     `state` holds the coefficients of the centred columns, the summed slopes of the `waiting` rows,
     and the velocity, each as outputs × (columns + 1). `rule` has the rows centre, gain, keep and
@@ -41,8 +41,8 @@ def update_by_batches(
             first = np.uint64(row * p)
             for k in range(outputs):
                 total = 0.0
-                if len(offsets):
-                    for at in range(offsets[row], offsets[row + 1]):
+                if len(starts):
+                    for at in range(starts[row], starts[row + 1]):
                         total += cells[at] * coef[k, columns[at]]
                 else:
                     for j in range(p):
@@ -53,8 +53,8 @@ def update_by_batches(
             for k in range(outputs):
                 slope = weights[row] * (fitted[0, k] - targets[row, k])
                 sums[k, p] += slope
-                if len(offsets):
-                    for at in range(offsets[row], offsets[row + 1]):
+                if len(starts):
+                    for at in range(starts[row], starts[row + 1]):
                         sums[k, columns[at]] += slope * cells[at]
                 else:
                     for j in range(p):
@@ -80,7 +80,7 @@ def update_by_batches(
 
 @kernel(fastmath=REORDER)
 def update_by_sparse_rows(
-    cells: Floats, columns: Indices, offsets: Indices, targets: Floats, weights: Floats,
+    cells: Floats, columns: Indices, starts: Indices, targets: Floats, weights: Floats,
     logistic: bool, rule: Floats, state: Floats,
 ) -> None:  # fmt: skip
     """The same for one row at a time and one `keep`, touching only the cells that a row stores.
@@ -93,7 +93,7 @@ def update_by_sparse_rows(
     offset, along, size = (coef * centre).sum(axis=1), np.zeros(len(coef)), 1.0
     whole = (drift * centre).sum()
     for row in range(len(targets)):
-        stored, overlap = range(offsets[row], offsets[row + 1]), 0.0
+        stored, overlap = range(starts[row], starts[row + 1]), 0.0
         for at in stored:
             overlap += cells[at] * drift[columns[at]]
         for k in range(len(coef)):
@@ -117,15 +117,6 @@ def update_by_sparse_rows(
                     coef[k, j] = size * coef[k, j] + along[k] * drift[j]
                 along[k] = 0.0
             size = 1.0
-
-
-@kernel()
-def gather_rows(values: Floats, rows: Indices, slots: Indices, origin: Floats, out: Floats) -> None:
-    """`out[slots] = values[rows] − origin`, for any layout and with no copy in between."""
-    for at in range(len(rows)):
-        row, slot = np.uint64(rows[at]), np.uint64(slots[at])
-        for j in range(len(origin)):
-            out[slot, j] = values[row, j] - origin[j]
 
 
 @kernel(inline="always")

@@ -1,17 +1,14 @@
-"""From rows and settings to the surface that descent walks on."""
+"""From rows and a request to the surface that descent walks on."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lineal.data.arrays import Floats
-from lineal.data.column_moments import ColumnMoments
-from lineal.data.dataset import Dataset
-from lineal.data.moments import Moments
-from lineal.descent.settings import Settings
+from lineal.data import ColumnMoments, Dataset, Floats, Moments, Ranges
+from lineal.descent.schedule import Schedule
 from lineal.descent.surface import Coordinates, Surface
-from lineal.families.losses import loss_for
-from lineal.fitting.scaling import Ranges, Scaling, columns_in, ranges_of, widest
+from lineal.fitting.request import Request
+from lineal.fitting.scaling import Scaling
 
 # Cross-products repay their cost up to the first width always, and to the second on tall data.
 NARROW, _WIDEST = 256, 2000
@@ -28,45 +25,42 @@ class Seen:
     moments: Moments | None
     ranges: Ranges | None
 
+    @classmethod
+    def of(cls, data: Dataset, request: Request) -> "Seen":
+        """One pass, and one more for min-max scaling."""
+        ranges = data.ranges if request.scale == "minmax" else None
+        if data.p <= NARROW or (data.p <= _WIDEST and data.p**2 <= data.cells):
+            return cls(data.n, ColumnMoments.within(data.moments), data.moments, ranges)
+        return cls(data.n, data.column_moments, None, ranges)
+
     def __add__(self, other: "Seen") -> "Seen":
         moments = self.moments + other.moments if self.moments and other.moments else None
-        ranges = widest(self.ranges, other.ranges) if self.ranges and other.ranges else other.ranges
+        ranges = self.ranges + other.ranges if self.ranges and other.ranges else other.ranges
         return Seen(self.n + other.n, self.columns + other.columns, moments, ranges)
 
 
-def survey(data: Dataset, settings: Settings) -> Seen:
-    """One pass, and one more for min-max scaling."""
-    moments = None
-    if data.p <= NARROW or (data.p <= _WIDEST and data.p**2 <= data.cells):
-        moments = data.reduce(Moments.of)
-        columns = columns_in(moments)
-    else:
-        columns = data.reduce(ColumnMoments.of)
-    ranges = data.reduce(ranges_of, widest) if settings.scale == "minmax" else None
-    return Seen(data.n, columns, moments, ranges)
-
-
-def surface_of(data: Dataset, classes: int, settings: Settings, own: Seen, seen: Seen) -> Surface:
+def surface_of(
+    data: Dataset, request: Request, schedule: Schedule, own: Seen, seen: Seen
+) -> Surface:
     """The loss on the rows that `own` describes, with the columns scaled as `seen` describes."""
-    p, intercept, loss = data.p, bool(settings.fit_intercept), loss_for(classes, data.targets)
-    scaling = _scaling(seen, p, settings.scale)
+    p, intercept, family, l1_ratio = data.p, request.intercept, request.family, request.l1_ratios[0]
+    scaling = _scaling(seen, p, request.scale)
     centre, spread = scaling.shift * intercept, scaling.scale
-    if settings.scale and not intercept:  # uncentred columns are as long as their offsets make them
+    if request.scale and not intercept:  # uncentred columns are as long as their means make them
         spread = np.hypot(spread, scaling.shift)
-    shifts_y = intercept and not classes and bool(settings.scale or settings.automatic)
+    shifts_y = intercept and family.squared and bool(request.scale or schedule.automatic)
     level = seen.columns.mean[p:] * shifts_y
     mean, deviation = own.columns.mean.copy(), np.sqrt(own.columns.variance)
     if not intercept:
         deviation[:p], mean[:p] = np.hypot(mean, deviation)[:p], 0.0
     # alpha weighs against half the mean squared error, as it does in every other fit.
-    alpha = settings.alpha * (1 if classes else 2)
+    alpha = (request.alpha or 0.0) * family.loss_factor
     units = np.append(scaling.scale / spread, 0.0)[:, None]
-    l1, l2 = alpha * settings.l1_ratio * units, alpha * (1 - settings.l1_ratio) * units**2
+    l1, l2 = alpha * l1_ratio * units, alpha * (1 - l1_ratio) * units**2
     squares = seen.columns.variance[p:] + (seen.columns.mean[p:] - level) ** 2
     return Surface(
         data=data,
-        loss=loss,
-        intercept=intercept,
+        request=request,
         coordinates=Coordinates(centre, spread, level),
         weight=own.columns.weight,
         mean=mean,
@@ -74,7 +68,7 @@ def surface_of(data: Dataset, classes: int, settings: Settings, own: Seen, seen:
         moments=own.moments,
         l1=l1,
         l2=l2,
-        null_loss=float(np.log(classes) if classes else squares.sum()),
+        null_loss=float(squares.sum() if family.squared else np.log(family.strata)),
     )
 
 
@@ -84,7 +78,7 @@ def tethered(surface: Surface, theta: Floats, seen: Seen) -> Surface:
     Its strength grows with their number, so that new rows move the model less and less.
     """
     size, share = len(theta), surface.weight / seen.columns.weight
-    most = surface.factor * surface.loss.most_curvature
+    most = surface.family.loss_factor * surface.family.most_curvature
     lengths = np.append(np.sqrt(seen.columns.variance[: size - 1]) / surface.coordinates.spread, 1)
     tether = (
         most * (size / seen.n + _STIFFENING) / share * np.where(lengths, lengths, 1)[:, None] ** 2

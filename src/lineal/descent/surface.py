@@ -6,19 +6,15 @@ one for the intercept.
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import starmap
 
 import numpy as np
 
-from lineal.data.arrays import Floats, beside
-from lineal.data.dataset import Dataset
-from lineal.data.lazy import lazy
-from lineal.data.moments import Moments
-from lineal.data.rows import Rows
-from lineal.data.sources import add_each
-from lineal.families.losses import Loss, SquaredLoss
-from lineal.solvers.factorisation import far_origin
-from lineal.solvers.newton.likelihood import Predictor, summed_loss
+from lineal.data import Dataset, Floats, Indices, Moments, Rows, add_each, beside, far_origin, lazy
+from lineal.families.family import Family
+from lineal.families.gaussian import Gaussian
+from lineal.fitting.request import Request
+from lineal.solvers.newton.likelihood import Point, Predictor, summed_loss
 
 # Up to this many columns, all the Hessian's eigenvalues cost less than a search for the largest.
 _FEW_COLUMNS = 128
@@ -44,15 +40,6 @@ class Coordinates:
 
 
 @dataclass(frozen=True)
-class Point:
-    """`loss` holds the whole penalty; `gradient` leaves out its L1 part."""
-
-    theta: Floats
-    loss: float
-    gradient: Floats
-
-
-@dataclass(frozen=True)
 class Surface:
     """`mean` and `deviation` describe [X y]; without an intercept X's are taken about zero.
 
@@ -61,8 +48,7 @@ class Surface:
     """
 
     data: Dataset
-    loss: Loss
-    intercept: bool
+    request: Request
     coordinates: Coordinates
     weight: float
     mean: Floats
@@ -74,25 +60,25 @@ class Surface:
     null_loss: float
     rest: Floats | float = 0.0
 
-    @property
-    def squared(self) -> bool:
-        """Whether the loss is the squared error."""
-        return isinstance(self.loss, SquaredLoss)
+    @lazy
+    def family(self) -> Family:
+        """The request's."""
+        return self.request.family
 
-    @property
-    def factor(self) -> float:
-        """The textbook's mean squared error is twice the engine's loss."""
-        return 2.0 if self.squared else 1.0
+    @lazy
+    def intercept(self) -> bool:
+        """The request's."""
+        return self.request.intercept
 
     def at(self, theta: Floats) -> Point:
-        """The loss and its gradient."""
-        if self.squared and self.moments is not None:
+        """The loss with the whole penalty, and its gradient without the L1 part."""
+        if self.family.squared and self.moments is not None:
             both = np.concatenate([theta, self._minus_one])
             products = self._products @ both
             loss, gradient = max(np.vdot(both, products), 0.0), 2 * products[: len(theta)]
         else:
-            loss, gradient = self._pass(self.loss, theta, self.coordinates.level)
-            loss, gradient = self.factor * loss, self.factor * gradient
+            loss, gradient = self._pass(self.family, theta, self.coordinates.level)
+            loss, gradient = self.family.loss_factor * loss, self.family.loss_factor * gradient
         if self._penalised:
             ridge_gradient = self.l2 * (theta - self.rest)
             loss += np.vdot(ridge_gradient, theta - self.rest) / 2 + np.sum(self.l1 * np.abs(theta))
@@ -102,7 +88,7 @@ class Surface:
 
     def step(self, point: Point, rate: Floats | float, push: Floats | float = 0.0) -> Floats:
         """Down the gradient and along `push`; then an L1 penalty shrinks what it can to zero."""
-        theta = point.theta - rate * point.gradient + push
+        theta = point.coef - rate * point.gradient + push
         if self._penalised:
             theta -= np.clip(theta, -rate * self.l1, rate * self.l1)
         return theta
@@ -112,38 +98,42 @@ class Surface:
         if not self._penalised:
             return point.gradient
         at_zero = point.gradient - np.clip(point.gradient, -self.l1, self.l1)
-        return np.where(point.theta == 0, at_zero, point.gradient + self.l1 * np.sign(point.theta))
+        return np.where(point.coef == 0, at_zero, point.gradient + self.l1 * np.sign(point.coef))
 
     def optimality(self, point: Point) -> float:
         """The length that the slope would have on standardised X and y, so free of units."""
         slope = self.slope(point)
-        standard = (slope - self._offsets * slope[-1]) * self._standard_units
+        standard = (slope - self._means * slope[-1]) * self._standard_units
         return float(np.vdot(standard, standard)) ** 0.5
 
-    def section(self, theta: Floats, cells: Any, offsets: Floats, sample: Rows) -> Floats:
-        """The loss where theta's entries at `cells` are moved by the last axis of `offsets`.
+    def section(
+        self, theta: Floats, cells: tuple[Indices, ...], moved: Floats, sample: Rows
+    ) -> Floats:
+        """The loss where theta's entries at `cells` are moved by the last axis of `moved`.
 
         How a log loss bends away from its tangent is measured on `sample`, to spare a pass a point.
         """
-        moves = np.zeros((offsets.shape[-1], *theta.shape))
+        moves = np.zeros((moved.shape[-1], *theta.shape))
         moves[np.arange(len(moves)), *cells] = 1.0
         here, l1, l2 = self.at(theta), self.l1[cells[0], 0], self.l2[cells[0], 0]
-        tangent = here.loss + offsets @ here.gradient[cells]
-        tangent += (np.abs(theta[cells] + offsets) - np.abs(theta[cells])) @ l1
-        if self.squared:
-            size = np.abs(offsets).max()
+        tangent = here.value + moved @ here.gradient[cells]
+        tangent += (np.abs(theta[cells] + moved) - np.abs(theta[cells])) @ l1
+        if self.family.squared:
+            size = np.abs(moved).max()
             changes = [(self.at(theta + size * m).gradient - here.gradient)[cells] for m in moves]
-            return tangent + np.sum(offsets @ np.array(changes) * offsets, axis=-1) / (2 * size)
+            return tangent + np.sum(moved @ np.array(changes) * moved, axis=-1) / (2 * size)
         models = map(self.coordinates.to_model, [theta, *moves])
-        z, *steps = (sample.X.dot(coef) + intercept for coef, intercept in models)
-        values, slopes = self.loss.evaluate(z, sample.y)
+        z, *steps = starmap(sample.linear_predictor, models)
+        values, slopes = self.family.evaluate(z, sample.y)
 
-        def bend(offset: Floats) -> float:
-            step = np.tensordot(offset, steps, 1)
-            bends = self.loss.value(z + step, sample.y) - values - np.sum(slopes * step, axis=1)
+        def bend(move: Floats) -> float:
+            step = np.tensordot(move, steps, 1)
+            bends = (
+                self.family.evaluate(z + step, sample.y)[0] - values - np.sum(slopes * step, axis=1)
+            )
             return float(np.average(bends, weights=sample.weights))
 
-        return tangent + offsets**2 @ l2 / 2 + np.apply_along_axis(bend, -1, offsets)
+        return tangent + moved**2 @ l2 / 2 + np.apply_along_axis(bend, -1, moved)
 
     @lazy
     def curvature(self) -> float:
@@ -153,8 +143,8 @@ class Surface:
     @lazy
     def row_curvature(self) -> float:
         """The same for a single row, on average."""
-        squares = np.sum(self._deviations**2 + self._offsets**2)
-        return float(self.factor * self.loss.most_curvature * squares)
+        squares = np.sum(self._deviations**2 + self._means**2)
+        return float(self.family.loss_factor * self.family.most_curvature * squares)
 
     @lazy
     def stable_rate(self) -> float:
@@ -163,7 +153,7 @@ class Surface:
 
     @lazy
     def origin(self) -> Floats:
-        """What to take from X before a product, so that an offset costs no digits."""
+        """What to take from X before a product, so that a far column costs no digits."""
         return far_origin(self.coordinates.centre, self.coordinates.spread)
 
     def _top_eigenvalue(self, l2: Floats | float) -> float:
@@ -172,11 +162,11 @@ class Surface:
         def times(vectors: Floats) -> Floats:
             vectors = vectors.reshape(size, -1)
             if self.moments is None:
-                product = self._pass(SquaredLoss(), vectors, None)[1]
+                product = self._pass(Gaussian(), vectors, None)[1]
             else:
                 product = self._products[:size, :size] @ vectors
             product[-1] *= self.intercept
-            return self.factor * self.loss.most_curvature * product + l2 * vectors
+            return self.family.loss_factor * self.family.most_curvature * product + l2 * vectors
 
         if size <= _FEW_COLUMNS or not self.deviation[: size - 1].any():
             basis = np.eye(size) if size <= _FEW_COLUMNS else np.eye(size, 1, 1 - size)
@@ -187,11 +177,11 @@ class Surface:
         start = np.append(np.random.default_rng(0).standard_normal(size - 1), self.intercept)
         return float(eigsh(hessian, 1, v0=start, tol=1e-6, return_eigenvectors=False)[0])
 
-    def _pass(self, loss: Any, theta: Floats, level: Floats | None) -> tuple[float, Floats]:
+    def _pass(self, family: Family, theta: Floats, level: Floats | None) -> tuple[float, Floats]:
         spread, shift = self.coordinates.spread[:, None], self.coordinates.centre - self.origin
         coef = theta[:-1] / spread
         coef = np.vstack([coef, self.intercept * theta[-1] - shift @ coef])
-        sums = partial(_levelled_loss, Predictor(loss, self.origin, coef), level)
+        sums = partial(_levelled_loss, Predictor(family, self.origin, coef), level)
         total, gradient = self.data.reduce(sums, add_each)
         gradient[:-1] = (gradient[:-1] - np.outer(shift, gradient[-1])) / spread
         return total.sum() / self.weight, gradient / self.weight
@@ -211,14 +201,14 @@ class Surface:
 
     @lazy
     def _minus_one(self) -> Floats:
-        return -np.eye(self.loss.outputs)
+        return -np.eye(self.family.outputs)
 
     @lazy
     def _penalised(self) -> bool:
         return bool(self.l1.any() or self.l2.any())
 
     @lazy
-    def _offsets(self) -> Floats:
+    def _means(self) -> Floats:
         scaled = (self.mean[: self.data.p] - self.coordinates.centre) / self.coordinates.spread
         return np.append(scaled, 0.0)[:, None]
 
@@ -229,10 +219,10 @@ class Surface:
 
     @lazy
     def _standard_units(self) -> Floats:
-        p, lengths = self.data.p, np.sqrt(self._deviations**2 + self.l2 / self.factor)
+        p, lengths = self.data.p, np.sqrt(self._deviations**2 + self.l2 / self.family.loss_factor)
         sizes = np.where(self.deviation[p:] > 0, self.deviation[p:], np.abs(self.mean[p:]))
-        sizes = np.where(self.squared & (sizes > 0), sizes, 1.0)
-        return 1 / np.where(lengths > 0, lengths, np.inf) / (self.factor * sizes)
+        sizes = np.where(self.family.squared & (sizes > 0), sizes, 1.0)
+        return 1 / np.where(lengths > 0, lengths, np.inf) / (self.family.loss_factor * sizes)
 
 
 def _levelled_loss(model: Predictor, level: Floats | None, rows: Rows) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ from lineal.display.style import (
     name_axes,
     picture,
 )
-from lineal.inference.sample import RowSample
+from lineal.inference.scan import RowSample
 from lineal.scoring.ranking import Curves
 
 # A trend takes up to this many averages, each of at least this many rows.

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.lines import Line2D
 
-from lineal.data.arrays import Floats
-from lineal.data.column_moments import ColumnMoments
-from lineal.data.dataset import Dataset
+from lineal.data import Dataset, Floats
 from lineal.display import check_figures
 from lineal.display.style import (
     BLUE,
@@ -23,22 +21,22 @@ from lineal.display.style import (
     picture,
     styled,
 )
-from lineal.inference.sample import draw_sample
-from lineal.models.model import Model
-from lineal.scoring.tallies import class_curves
+from lineal.fitted import FittedModel
+from lineal.inference.evaluation import class_curves
+from lineal.inference.scan import draw_sample
 
 # More would be ink, not information.
 MOST_EFFECTS, MOST_DOTS, _NAMED_PATHS, _MOST_PATHS = 20, 4000, 6, 60
 
 
 @styled()
-def figures(model: Model, data: Dataset | None = None) -> dict[str, Picture]:
+def figures(model: FittedModel, data: Dataset | None = None) -> dict[str, Picture]:
     """Those that apply of: coefficients, fitted, residuals, qq, roc, calibration, path and cv."""
     schema, fit = model.schema, model.fit
     # A standard deviation makes the terms comparable, whatever their units.
-    steps = None if data is None else np.sqrt(data.reduce(ColumnMoments.of).variance[: data.p])
+    steps = None if data is None else np.sqrt(data.column_moments.variance[: data.p])
     drawn = {"coefficients": _coefficients(model, steps)} if schema.p else {}
-    if data is not None and schema.classes:
+    if data is not None and fit.family.categorical:
         curves = class_curves(data, fit)
         names = schema.classes if curves[1:] else [f"{schema.target_name} = {schema.classes[1]}"]
         drawn |= {
@@ -57,19 +55,20 @@ def figures(model: Model, data: Dataset | None = None) -> dict[str, Picture]:
     return drawn
 
 
-def _effect_name(model: Model, steps: Floats | None) -> str:
-    outcome = "log-odds" if model.schema.classes else label(model.schema.target_name, 16)
+def _effect_name(model: FittedModel, steps: Floats | None) -> str:
+    outcome = label(model.schema.target_name, 16)
+    outcome = f"log-{model.fit.family.ratio}" if model.fit.family.ratio else outcome
     return "coefficient" if steps is None else f"effect on {outcome}"
 
 
-def _coefficients(model: Model, steps: Floats | None) -> Picture:
+def _coefficients(model: FittedModel, steps: Floats | None) -> Picture:
     names = model.schema.term_names
     step_of = dict(zip(names, np.ones(len(names)) if steps is None else steps, strict=True))
     rows = [row for row in model.results.coefficients if row.term in step_of and row.coef]
     rows.sort(key=lambda row: -abs((row.coef or 0) * step_of[row.term]))
     del rows[MOST_EFFECTS:]
     figure = picture(1, max(1, 0.25 + 0.075 * len(rows)))
-    axes, classes = figure.add_subplot(), model.schema.labels * (len(model.schema.classes) > 2)
+    axes, classes = figure.add_subplot(), model.schema.labels * model.fit.family.coupled
     axes.axvline(0, color=MUTED, lw=0.8)
     few = len(classes) <= len(COLOURS)
     for at, row in enumerate(rows):
@@ -91,7 +90,7 @@ def _coefficients(model: Model, steps: Floats | None) -> Picture:
     return figure
 
 
-def _path(model: Model, steps: Floats | None) -> Picture:
+def _path(model: FittedModel, steps: Floats | None) -> Picture:
     assert model.fit.path is not None
     path, schema, figure = model.fit.path, model.schema, picture(1, 1.3)
     unit = 1.0 if steps is None else steps[:, None]
@@ -101,7 +100,7 @@ def _path(model: Model, steps: Floats | None) -> Picture:
     axes, alphas, keys = figure.add_subplot(), path.alphas[path.alphas > 0], []
     for at, colour in zip(order[:_NAMED_PATHS], COLOURS, strict=False):
         term, output = divmod(at, path.coef.shape[2])
-        prefix = f"{schema.classes[output]}: " if len(schema.classes) > 2 else ""
+        prefix = f"{schema.classes[output]}: " if model.fit.family.coupled else ""
         name = label(prefix + schema.term_names[term], 28)
         keys += axes.plot(alphas, lines[:, at], color=colour, label=name, zorder=3)
     axes.plot(alphas, lines[:, order[_NAMED_PATHS:_MOST_PATHS]], color=FAINT, lw=0.6, alpha=0.7)
@@ -110,19 +109,18 @@ def _path(model: Model, steps: Floats | None) -> Picture:
     return figure
 
 
-def _cross_validation(model: Model) -> Picture:
+def _cross_validation(model: FittedModel) -> Picture:
     curve = next(curve for curve in model.fit.curves if curve.l1_ratio == model.fit.l1_ratio)
     alphas, mean, error = (v[curve.alphas > 0] for v in (curve.alphas, curve.mean, curve.error))
     figure = picture(1, 1.3)
     axes = figure.add_subplot()
     axes.fill_between(alphas, mean - error, mean + error, color=BLUE, alpha=0.18, lw=0)
     axes.plot(alphas, mean, color=BLUE)
-    loss = "log loss" if model.schema.classes else "mean squared error"
-    legend(figure, [_along_alphas(axes, model, f"held-out {loss}")])
+    legend(figure, [_along_alphas(axes, model, f"held-out {model.fit.family.loss_name}")])
     return figure
 
 
-def _along_alphas(axes: Any, model: Model, name: str) -> Line2D:
+def _along_alphas(axes: Any, model: FittedModel, name: str) -> Line2D:
     axes.set_xscale("log")
     name_axes(axes, "alpha", name)
     log_ticks(axes.xaxis)

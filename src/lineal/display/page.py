@@ -9,16 +9,16 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from lineal.data.dataset import Dataset
+from lineal.data import Dataset
 from lineal.display.figures import MOST_DOTS, MOST_EFFECTS, figures
 from lineal.display.style import Picture, label
-from lineal.inference import display
+from lineal.fitted import FittedModel
 from lineal.inference.findings import KINDS
-from lineal.models.model import Model
-from lineal.notes import count
+from lineal.notes import count, listing
 from lineal.reading.column import Column
+from lineal.terms.factors import levels_in
 from lineal.terms.schema import Schema
-from lineal.text import inert, listing, number
+from lineal.text import inert, number
 from lineal.version import __version__
 
 # Bounds on the page's size, whatever the names and however many the columns.
@@ -41,7 +41,7 @@ _CAPTIONS = {
 }
 
 
-def render(model: Model, data: Dataset | None = None) -> str:
+def render(model: FittedModel, data: Dataset | None = None) -> str:
     """The page. Without `data`, it lacks the figures that need rows."""
     summary, schema = model.results, model.schema
     captions = _CAPTIONS | {"coefficients": ("Effects", _effects_caption(model, data))}
@@ -56,14 +56,14 @@ def render(model: Model, data: Dataset | None = None) -> str:
     template = files("lineal.display").joinpath("page.html").read_text("utf-8")
     return environment.from_string(template).render(
         summary=summary,
-        subtitle=display.subtitle(summary),
+        subtitle=summary.subtitle(),
         findings=[note.message for note, finding in notes if finding],
         steps=[note.message for note, finding in notes if not finding],
-        coefficients=display.coefficient_table(summary),
-        hidden=display.shown_coefficients(summary)[1],
-        tests=display.test_table(summary),
+        coefficients=summary.coefficient_table()[:2],
+        hidden=summary.shown_coefficients()[1],
+        tests=summary.test_table(),
         scores=[
-            (name, one.n, display.score_items(one), display.confusion_table(one))
+            (name, one.n, list(one.shown().items()), one.confusion_table())
             for name, one in scores.items()
             if one is not None
         ],
@@ -88,7 +88,7 @@ def _inline(figure: Picture) -> Markup:
     return Markup(re.sub(r'<g id="[^"]*"', "<g", svg))
 
 
-def _effects_caption(model: Model, data: Dataset | None) -> str:
+def _effects_caption(model: FittedModel, data: Dataset | None) -> str:
     summary = model.results
     words = [
         "Coefficients, each in its own unit."
@@ -107,8 +107,8 @@ def _treatment(column: Column, schema: Schema) -> str:
     if column.levels:
         levels = [label(level, 24) for level in column.levels[:5]] + [*column.levels[5:]]
         words = f"{count(len(levels), 'level')}: {listing(levels, 5)}"
-        factors = (factor for effect in schema.effects for factor in effect)
-        has_baseline = any(factor.column == column.name and factor.first for factor in factors)
+        own = (factor for factor in levels_in(schema.factors) if factor.column == column.name)
+        has_baseline = any(factor.levels != column.levels for factor in own)
         return words + "; the first is the baseline" * has_baseline
     words = "date, in days" if column.kind == "date" else column.kind
     if column.low is not None:

@@ -1,26 +1,41 @@
-"""What all estimators share: remembering the columns, predicting and scoring."""
+"""What all estimators share: remembering the columns, predicting, scoring and the summary."""
 
 from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, beside, namespace, to_host
-from lineal.data.blocks import Block, DenseBlock
-from lineal.data.rows import Rows
-from lineal.data.sources import itself
-from lineal.data.threads import parallel_map
+from lineal.data import (
+    Array,
+    Block,
+    Floats,
+    Rows,
+    beside,
+    block_of,
+    is_on_device,
+    itself,
+    namespace,
+    parallel_map,
+    to_host,
+)
 from lineal.errors import DataError
 from lineal.estimators import inputs
-from lineal.estimators.protocol import Protocol
+from lineal.estimators.protocol import SklearnProtocol, score_with
 from lineal.estimators.training import Training, is_dask, read_training
-from lineal.solvers.result import Fit
+from lineal.fitting.problem import Problem
+from lineal.inference.assess import FitStatistics, assess
+from lineal.inference.summary import Labels, Summaries, Summary
+from lineal.scoring.tallies import ErrorTally
+from lineal.solvers import routes
+from lineal.solvers.result import Fit, Path
 
 _PREDICT_CELLS, _PREDICT_ROWS = 1 << 20, 1 << 15
 
 
-class Estimator(Protocol):
+class Estimator(SklearnProtocol):
     """An estimator that knows the columns it was fitted on."""
 
     n_features_in_: int
@@ -55,32 +70,81 @@ class Estimator(Protocol):
                 f"{self.n_features_in_} features as input."
             )
 
-    def _block(self, X: Any) -> Block:
+    def _matrix(self, X: Any) -> Array:
         """New rows, checked against the fitted columns."""
-        block = inputs.as_block(self._line_up(X))
-        self._check_width(block.shape[1])
-        return block
+        matrix = inputs.as_matrix(self._line_up(X))
+        self._check_width(matrix.shape[1])
+        return matrix
 
 
 class LinearModel(Estimator):
-    """An estimator whose outputs are X · coef_ᵀ + intercept_."""
+    """An estimator whose outputs are X · coef_ᵀ + intercept_. It holds no training rows."""
 
+    _family_name: ClassVar[str] = "linear"
     coef_: Floats
     intercept_: Any
 
+    def summary(self) -> Summary | Summaries:
+        """The coefficient table and the fit's scores; one for each of several targets."""
+        from lineal.inference.tabulate import summarise
+
+        self._require_fitted()
+        fit, terms = self._statistics.fit, [str(label) for label in self._labels or ()]
+        classes = [
+            label if isinstance(label, str | int | float) else str(label)
+            for label in np.asarray(getattr(self, "classes_", ())).tolist()
+        ]
+        labels = Labels(terms or [f"x{at}" for at in range(len(fit.coef))], classes=classes)
+        if fit.family.coupled or len(fit.intercept) == 1:
+            return summarise(self._statistics, labels)
+        return Summaries(
+            summarise(self._statistics, replace(labels, target=f"y{at}"), at)
+            for at in range(len(fit.intercept))
+        )
+
     def _read(
-        self, X: Any, y: Any, sample_weight: Any, more: bool = False, classes: Any = None
+        self, X: Any, y: Any, sample_weight: Any, more: bool = False, **others: Any
     ) -> Training:
         """The checked rows. `more` rows must have the columns of any that were fitted before."""
         self._check_flags()
-        more, classify = more and self.__sklearn_is_fitted__(), self._role == "classifier"
-        training = read_training(
-            self._line_up(X) if more else X, y, sample_weight, classify, classes
-        )
+        more = more and self.__sklearn_is_fitted__()
+        X = self._line_up(X) if more else X
+        training = read_training(X, y, sample_weight, self._family_name, **others)
         if more:
             self._check_width(training.data.p)
             training.labels = self._labels
         return training
+
+    def _adopt(self, fit: Fit, training: Training) -> None:
+        """Take a fit as the estimator's own, with what its summary needs."""
+        se = None if getattr(self, "positive", False) else getattr(self, "se", None)
+        statistics = assess(training.data, fit, se)
+        if (
+            training.stands_for
+        ):  # the data has the cross-products of all batches, but not their rows
+            assert isinstance(statistics.tally, ErrorTally)
+            earlier = self._statistics.likelihood_sum if self.__sklearn_is_fitted__() else 0.0
+            statistics = replace(
+                statistics,
+                tally=replace(statistics.tally, n=training.stands_for, absolute=None),
+                likelihood_sum=earlier + training.given.reduce(fit.family.likelihood_sum),
+            )
+        self._statistics: FitStatistics = statistics
+        self._set_coefficients(fit, training)
+
+    def _set_coefficients(self, fit: Fit, training: Training) -> None:
+        """Set what predicts, in scikit-learn's shapes."""
+        raise NotImplementedError
+
+    def _scored(self, training: Training, held_out: Problem, path: Path) -> Floats:
+        """Minus what the estimator's `scoring` gives each fit of a path."""
+        rows, model, scores = routes.gather(held_out.data), copy(self), []
+        X, y = rows.X.matrix(), rows.y[:, 0] if rows.y.shape[1] == 1 else rows.y
+        y = y if training.classes is None else training.classes[y.astype(int)]
+        for coef, intercept in zip(path.coef, path.intercept, strict=True):
+            model._set_coefficients(Fit(coef, intercept, training.family), training)
+            scores.append(score_with(vars(self)["scoring"], model, X, y, rows.weights))
+        return -np.array(scores)
 
     def _outputs(self, X: Any, finish: Callable[[Array], Array] = itself) -> Array:
         """`finish` of the linear predictor, which on many rows it gets while that is in cache."""
@@ -91,7 +155,7 @@ class LinearModel(Estimator):
             shape = {"drop_axis": 1} if like.ndim == 1 else {"chunks": (X.chunks[0], like.size)}
             outputs = partial(self._outputs, finish=finish)
             return X.rechunk({1: -1}).map_blocks(outputs, meta=like[:0], **shape)
-        block = self._block(X)
+        block = block_of(self._matrix(X))
 
         def of(part: Block) -> Array:
             with np.errstate(all="ignore"):
@@ -103,7 +167,7 @@ class LinearModel(Estimator):
                 raise DataError(message or "The predictions overflow.")
             return finish(z)
 
-        if not isinstance(block, DenseBlock) or block.cells <= 2 * _PREDICT_CELLS:
+        if block.tile_rows >= block.shape[0] or block.cells <= 2 * _PREDICT_CELLS:
             return of(block)
         step = min(_PREDICT_CELLS // block.shape[1] + 1, _PREDICT_ROWS)
         return by_runs(lambda rows: of(block.take(rows)), block.shape[0], step)
@@ -114,8 +178,7 @@ class Regressor(LinearModel):
 
     _role = "regressor"
 
-    def _adopt(self, fit: Fit, training: Training) -> None:
-        """Set the fitted attributes, in scikit-learn's shapes."""
+    def _set_coefficients(self, fit: Fit, training: Training) -> None:
         self._learn_columns(training.data.p, training.labels)
         self.coef_ = fit.coef[:, 0] if training.one_target else fit.coef.T
         self.intercept_ = fit.intercept[0] if training.one_target else fit.intercept
@@ -134,7 +197,7 @@ class Regressor(LinearModel):
 
 def to_numpy(values: Any) -> np.ndarray:
     """Predictions on the host, wherever they were made."""
-    return to_host(values) if inputs.is_on_device(values) else np.asarray(values)
+    return to_host(values) if is_on_device(values) else np.asarray(values)
 
 
 def by_runs(function: Callable[[slice], np.ndarray], n: int, step: int) -> np.ndarray:

@@ -8,69 +8,68 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, beside, namespace, to_host
-from lineal.data.rows import Rows
+from lineal.data import Array, Floats, Rows, look_up, to_host
 from lineal.errors import LinealError
 from lineal.estimators.base import LinearModel, to_numpy
 from lineal.estimators.training import Training
-from lineal.families.losses import log_loss_for
-from lineal.fitting.classes import check_labels, check_weights, class_totals
+from lineal.families import family_named
+from lineal.families.categorical import Categorical, check_weights
 from lineal.solvers.result import Fit
 
 
 class Classifier(LinearModel):
     """Predicts classes. Subclasses have a `class_weight` parameter."""
 
-    _role = "classifier"
+    _role, _family_name = "classifier", "logistic"
     class_weight: Any
     classes_: np.ndarray
 
     def _read(
-        self, X: Any, y: Any, sample_weight: Any, more: bool = False, classes: Any = None
+        self, X: Any, y: Any, sample_weight: Any, more: bool = False, **others: Any
     ) -> Training:
-        """The checked rows, with class weights applied. Given `classes`, some may be absent."""
-        training = super()._read(X, y, sample_weight, more, classes)
-        assert training.classes is not None
-        labels, data = training.classes.tolist(), training.data
-        check_labels(labels, data.n if classes is None else 2 * len(labels))
-        if sample_weight is None and self.class_weight is None:
-            return training
-        weights = class_totals(data, len(labels))[1]
-        if classes is None:
-            check_weights(labels, weights)
+        """The checked rows, with class weights applied."""
+        training = super()._read(X, y, sample_weight, more, **others)
         if self.class_weight is not None:
-            factors = _class_factors(self.class_weight, labels, weights)
+            assert training.classes is not None
+            labels, data = training.classes.tolist(), training.data
+            factors = _class_factors(
+                self.class_weight, labels, data.add_up(training.family.totals)[1]
+            )
             check_weights(labels, factors)
             reweigh = partial(_reweigh, factors)
-            whole = None if data.whole is None else reweigh(data.whole)
-            training.data = data.map(reweigh) if whole is None else data.of(whole)
+            training.data = (
+                data.map(reweigh) if data.whole is None else data.of(reweigh(data.whole))
+            )
         return training
 
-    def _adopt(self, fit: Fit, training: Training) -> None:
-        """Set the fitted attributes, in scikit-learn's shapes."""
+    def _set_coefficients(self, fit: Fit, training: Training) -> None:
         assert training.classes is not None
         self._learn_columns(training.data.p, training.labels)
         self.classes_, self.coef_, self.intercept_ = training.classes, fit.coef.T, fit.intercept
 
+    @property
+    def _family(self) -> Categorical:
+        self._require_fitted()
+        family = family_named(self._family_name, len(self.classes_))
+        assert isinstance(family, Categorical)
+        return family
+
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class, or with more classes a score for each."""
         z = self._outputs(X)
-        return z[:, 0] if len(self.classes_) == 2 else z
+        return z if self._family.coupled else z[:, 0]
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
-        self._require_fitted()
-        return self._outputs(X, partial(_most_probable, self.classes_))
+        return self._outputs(X, partial(_most_probable, self._family, self.classes_))
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
-        self._require_fitted()
-        return self._outputs(X, log_loss_for(len(self.classes_)).probabilities)
+        return self._outputs(X, self._family.probabilities)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The log of each class's probability, which stays finite where that rounds to zero."""
-        self._require_fitted()
-        return self._outputs(X, log_loss_for(len(self.classes_)).log_probabilities)
+        return self._outputs(X, self._family.log_probabilities)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
@@ -97,14 +96,9 @@ def _class_factors(class_weight: Any, labels: list[Any], weights: Floats) -> Flo
 
 
 def _reweigh(factors: Floats, rows: Rows) -> Rows:
-    xp = namespace(rows.y)
-    by_row = xp.take(beside(factors, rows.y), xp.astype(rows.y[:, 0], xp.int64))
-    return replace(rows, weights=rows.weighted(by_row))
+    return replace(rows, weights=rows.weighted(look_up(factors, rows.y[:, 0])))
 
 
-def _most_probable(classes: np.ndarray, z: Array) -> Array:
-    xp = namespace(z)
-    codes = xp.astype(z[:, 0] > 0, xp.int64) if len(classes) == 2 else xp.argmax(z, axis=1)
-    if classes.dtype.kind in "fiub":
-        return xp.take(beside(classes, z), codes)
-    return classes[to_host(codes)]
+def _most_probable(family: Categorical, classes: np.ndarray, z: Array) -> Array:
+    codes = family.most_probable(z)
+    return look_up(classes, codes) if classes.dtype.kind in "fiub" else classes[to_host(codes)]

@@ -1,47 +1,60 @@
 """Gradient descent that keeps its history, and says so when it has not found the minimum."""
 
 import warnings
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, Self
 
+from lineal.data import Dataset
 from lineal.descent.driver import Run, State, descend_further, run_descent
 from lineal.descent.history import History
-from lineal.descent.settings import Parameters, Settings
+from lineal.descent.schedule import Schedule, ScheduleFields
 from lineal.errors import ConvergenceError, DataError, DivergenceError
 from lineal.estimators.base import LinearModel, Regressor
 from lineal.estimators.classifier import Classifier
 from lineal.estimators.protocol import sklearn_class
-from lineal.estimators.summaries import Summarised
+from lineal.estimators.splits import read_request
 from lineal.estimators.training import Training
+from lineal.fitting.request import Request
 
 
-class _Descent(Parameters, Summarised, LinearModel):
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Descent(ScheduleFields, LinearModel):
+    alpha: float = 0.0
+    l1_ratio: float = 0.0
+    scale: str | None = "standard"
+    fit_intercept: bool = True
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Descend from `start`."""
         with self._read(X, y, sample_weight) as training:
-            self._descend(training, partial=False)
+            self._descend(training, run_descent)
         return self
 
     @property
     def history_(self) -> History:
         """The loss, gradient norm, coefficients and intercept by epoch, from epoch 0."""
         self._require_fitted()
-        return _history(self._progress, self.coef_.ndim == 1)
+        return self._state.recorder.history(flat=self.coef_.ndim == 1)
 
-    def _descend(self, training: Training, partial: bool) -> None:
-        settings = Settings(**{one.name: getattr(self, one.name) for one in fields(Settings)})
-        data, classes = training.data, 0 if training.classes is None else len(training.classes)
-        earlier = getattr(self, "_progress", None) if partial else None
-        if earlier is not None and not classes and data.targets != earlier.theta.shape[1]:
-            raise DataError(f"y has {data.targets} targets, but had {earlier.theta.shape[1]}.")
-        if partial:
-            run = descend_further(data, classes, settings, earlier)
-        else:
-            run = run_descent(data, classes, settings)
-        _complain(run, training.one_target and not classes)
-        self._adopt(run.fit, training)  # type: ignore[attr-defined]
-        self._keep_summary(run.fit, training, se=None)
-        self._progress: State = run.progress
+    def _descend(
+        self, training: Training, how: Callable[[Dataset, Request, Schedule], Run]
+    ) -> None:
+        schedule = Schedule(**{one.name: getattr(self, one.name) for one in fields(Schedule)})
+        penalty = {"alpha": self.alpha, "l1_ratios": (self.l1_ratio,)}
+        run = how(
+            training.data, read_request(vars(self), family=training.family, **penalty), schedule
+        )
+        if run.message is not None:
+            if run.diverged:
+                flat = training.one_target and training.classes is None
+                raise DivergenceError(run.message, run.state.recorder.history(flat))
+            if run.outcome == "failed":
+                raise ConvergenceError(run.message)
+            warnings.warn(run.message, sklearn_class("ConvergenceWarning"), 3)
+        self._adopt(run.fit, training)
+        self._state: State = run.state
         self.n_iter_, self.converged_ = run.fit.iterations, run.outcome == "converged"
         self.learning_rate_, self.stable_rate_ = run.rate, run.stable_rate
 
@@ -62,13 +75,13 @@ class GradientDescentRegressor(_Descent, Regressor):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on with more rows: for one epoch, or with the rate "auto" until they are fitted."""
         with self._read(X, y, sample_weight, more=True) as training:
-            self._descend(training, partial=True)
+            self._descend(training, partial(descend_further, earlier=getattr(self, "_state", None)))
         return self
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GradientDescentClassifier(_Descent, Classifier):
-    """Minimises the mean log loss + alpha·P(w). See `GradientDescentRegressor` for the settings."""
+    """Minimises the mean log loss + alpha·P(w). See `GradientDescentRegressor` for the schedule."""
 
     class_weight: Any = None
 
@@ -76,26 +89,9 @@ class GradientDescentClassifier(_Descent, Classifier):
         """Go on with more rows. The first call needs `classes` unless its rows hold them all."""
         known = getattr(self, "classes_", None)
         classes = known if classes is None else classes
-        with self._read(X, y, sample_weight, True, classes) as training:
+        with self._read(X, y, sample_weight, True, classes=classes) as training:
             assert training.classes is not None
             if known is not None and known.tolist() != training.classes.tolist():
                 raise DataError(f"classes must stay {known.tolist()}, as in the first call.")
-            self._descend(training, partial=True)
+            self._descend(training, partial(descend_further, earlier=getattr(self, "_state", None)))
         return self
-
-
-def _history(progress: State, flat: bool) -> History:
-    history = progress.recorder.history()
-    if flat:
-        return replace(history, coef=history.coef[:, 0], intercept=history.intercept[:, 0])
-    return history
-
-
-def _complain(run: Run, flat: bool) -> None:
-    if run.message is None:
-        return
-    if run.outcome == "diverged":
-        raise DivergenceError(run.message, _history(run.progress, flat))
-    if run.outcome == "failed":
-        raise ConvergenceError(run.message)
-    warnings.warn(run.message, sklearn_class("ConvergenceWarning"), 4)

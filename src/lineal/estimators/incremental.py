@@ -2,12 +2,11 @@
 
 from typing import Any, Self
 
-from lineal.data.moments import Moments
+from lineal.data import Moments, Ranges
 from lineal.data.streaming_qr import StreamingQR
 from lineal.errors import DataError, LinealError
 from lineal.estimators.base import Regressor
 from lineal.estimators.training import Training
-from lineal.fitting.scaling import Ranges, ranges_of, widest
 from lineal.solvers.result import Fit
 
 
@@ -35,11 +34,13 @@ class Incremental(Regressor):
         with self._read(X, y, sample_weight, more=True) as training:
             data, ranged = training.data, str(getattr(self, "scale", None)) == "minmax"
             seen = data.reduce(StreamingQR.of)
-        ranges = data.reduce(ranges_of, widest) if ranged else None
+        ranges = data.ranges if ranged else None
         if self.__sklearn_is_fitted__():
             seen = self._earlier(ranged, data.targets) + seen
-            ranges = ranges and self._ranges and widest(ranges, self._ranges)
-        training.data, training.stands_for = seen.dataset(ranges), seen.n
+            ranges = ranges and self._ranges and ranges + self._ranges
+        training.data, training.stands_for = seen.dataset(), seen.n
+        if ranges is not None:
+            training.data.ranges = ranges
         self._adopt(self._solve(training), training)
         self._seen, self._ranges = seen, ranges
         return self

@@ -1,34 +1,17 @@
 """Turn what users pass as X, y and weights into blocks and vectors, or say what is wrong."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Array, beside, namespace, to_host
-from lineal.data.blocks import Block, DenseBlock
-from lineal.data.device import DeviceBlock
+from lineal.data import Array, Block, Rows, is_on_device, is_sparse, namespace, to_host
 from lineal.data.moments import LARGEST
-from lineal.data.rows import Rows
 from lineal.errors import DataError
-
-# From here on, Numba's kernels save more than a later fit in the same process loses to loading it.
-_COMPILED_CELLS = 1 << 21
 
 
 class NotNumericError(DataError, TypeError):
     """A cell is not a number."""
-
-
-def is_sparse(X: Any) -> bool:
-    """Whether X is one of SciPy's sparse types, without importing them."""
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
-
-
-def is_on_device(X: Any) -> bool:
-    """Whether X belongs to an array library that computes where the array lives."""
-    return hasattr(X, "__dlpack__") and hasattr(X, "device") and not isinstance(X, np.ndarray)
 
 
 def column_labels(X: Any) -> list[Any] | None:
@@ -38,26 +21,24 @@ def column_labels(X: Any) -> list[Any] | None:
     return None if labels is None else list(labels)
 
 
-def as_block(X: Any) -> Block:
-    """A view of X where it can be one."""
-    if is_sparse(X):
-        from scipy import sparse
-
-        from lineal.data.sparse import SparseBlock
-
-        _check_matrix(X.shape)
-        as_numbers(np.empty(0, X.dtype), "X")
-        values = (sparse.csc_array if X.format == "csc" else sparse.csr_array)(X, dtype=np.float64)
-        if not values.has_canonical_format:
-            values = values.copy()
-            values.sum_duplicates()
-        return SparseBlock(values)
+def as_matrix(X: Any) -> Array:
+    """A checked view of X where it can be one: an array, or a float64 CSR or CSC array."""
     if is_on_device(X):
         _check_matrix(tuple(X.shape))
-        return DeviceBlock(X.detach() if hasattr(X, "detach") else X)
-    values = as_numbers(X, "X")
-    _check_matrix(values.shape)
-    return DenseBlock(values, compiled=values.size >= _COMPILED_CELLS)
+        return X.detach() if hasattr(X, "detach") else X
+    if not is_sparse(X):
+        values = as_numbers(X, "X")
+        _check_matrix(values.shape)
+        return values
+    from scipy import sparse
+
+    _check_matrix(X.shape)
+    as_numbers(np.empty(0, X.dtype), "X")
+    matrix = (sparse.csc_array if X.format == "csc" else sparse.csr_array)(X, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
 
 
 def as_numbers(values: Any, what: str) -> np.ndarray:
@@ -96,31 +77,30 @@ def as_array(values: Any, what: str) -> np.ndarray:
 
 def as_row_values(values: Any, what: str, X: Block) -> Array:
     """Numbers for each row of X, in float64 and where X lives."""
-    if is_on_device(values) and isinstance(X, DeviceBlock):
-        array = namespace(values).astype(values, namespace(values).float64, copy=False)
-    else:
-        array = np.asarray(as_numbers(values, what), dtype=np.float64)
-        array = beside(array, X.values) if isinstance(X, DeviceBlock) else array
+    array = X.beside(values if is_on_device(values) else as_numbers(values, what))
     check_length(tuple(array.shape), what, X.shape[0])
     return array
 
 
+def as_vector(values: Any, what: str, X: Block, least: float = -np.inf) -> Array | None:
+    """One finite number for each row, or one for all, with none below `least`."""
+    if values is None:
+        return None
+    vector = as_row_values(np.full(X.shape[0], values) if np.isscalar(values) else values, what, X)
+    if vector.ndim != 1:
+        raise DataError(f"{what} must have one number for each row.")
+    xp = namespace(vector)
+    if not (least <= xp.min(vector) > -np.inf and xp.max(vector) < np.inf):
+        values = to_host(vector)
+        row = np.flatnonzero(~(np.isfinite(values) & (values >= least)))[0]
+        fault = "negative" if values[row] < least else "not finite"
+        raise DataError(f"{what} is {fault} in row {row}: {values[row]:g}.")
+    return vector
+
+
 def as_weights(weights: Any, X: Block) -> Array | None:
     """Finite weights that are not negative."""
-    if weights is None:
-        return None
-    if np.isscalar(weights):
-        weights = np.full(X.shape[0], weights)
-    weights = as_row_values(weights, "sample_weight", X)
-    if weights.ndim != 1:
-        raise DataError("sample_weight must have one number for each row.")
-    xp = namespace(weights)
-    if not (xp.min(weights) >= 0 and xp.max(weights) < np.inf):
-        values = to_host(weights)
-        row = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))[0]
-        fault = "negative" if values[row] < 0 else "not finite"
-        raise DataError(f"sample_weight is {fault} in row {row}: {values[row]:g}.")
-    return weights
+    return as_vector(weights, "sample_weight", X, least=0.0)
 
 
 def check_length(shape: tuple[int, ...], what: str, n: int) -> None:

@@ -4,19 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lineal.data.arrays import Floats
+from lineal.data import Floats
 from lineal.errors import LinealError
 from lineal.estimators.incremental import Incremental
 from lineal.estimators.splits import read_request
-from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training
 from lineal.fitting.estimate import estimate
-from lineal.inference.summary import check_se
+from lineal.rules import check_se
 from lineal.solvers.result import Fit
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearRegression(Summarised, Incremental):
+class LinearRegression(Incremental):
     """Minimises ‖y − Xw − b‖²; of several minimisers, takes the one with the least ‖w‖.
 
     `se` is the kind of standard error that `summary` shows: "classical", or "HC0" to "HC3".
@@ -29,9 +28,9 @@ class LinearRegression(Summarised, Incremental):
     @property
     def singular_(self) -> Floats:
         """The singular values of X, centred if there is an intercept, where a factor holds them."""
-        if self._basis is None:
+        if self._factor is None:
             raise AttributeError("singular_")
-        values = 1 / np.linalg.svdvals(self._basis.shortest(self._basis.root))[::-1]
+        values = 1 / np.linalg.svdvals(self._factor.shortest(self._factor.root))[::-1]
         return np.pad(values, (0, self.n_features_in_ - len(values)))
 
     def _solve(self, training: Training) -> Fit:
@@ -41,6 +40,6 @@ class LinearRegression(Summarised, Incremental):
     def _adopt(self, fit: Fit, training: Training) -> None:
         if training.stands_for and self.se != "classical":
             raise LinealError("Robust errors need all the rows at once: use fit, not partial_fit.")
-        self._keep_summary(fit, training, None if self.positive else self.se)
         super()._adopt(fit, training)
-        self._basis, self.rank_ = fit.basis, fit.basis.rank if fit.basis else fit.rank
+        self._factor = fit.factorisation
+        self.rank_ = self._factor.rank if self._factor else fit.rank

@@ -6,31 +6,27 @@ they are accepted so that code written for scikit-learn runs.
 """
 
 from collections import defaultdict
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from lineal.data.arrays import Floats
-from lineal.errors import LinealError
+from lineal.data import Floats
 from lineal.estimators.classifier import Classifier
 from lineal.estimators.protocol import score_with
 from lineal.estimators.splits import read_folds, read_grid, read_list, read_request
-from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training
-from lineal.fitting.likelihood_problem import LikelihoodProblem, fit_logistic
+from lineal.fitting.estimate import estimate, problem_of
 from lineal.fitting.problem import Problem
 from lineal.fitting.request import Request
 from lineal.fitting.tuning import Splits, at_point, best_point, curves, search
-from lineal.fitting.validation import validate
+from lineal.rules import check_setting
 from lineal.solvers.result import Curve, Fit, Path
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Logistic(Summarised, Classifier):
+class _Logistic(Classifier):
     fit_intercept: bool = True
     class_weight: Any = None
     scale: Any = None
@@ -40,14 +36,12 @@ class _Logistic(Summarised, Classifier):
     random_state: Any = None
 
     def _request_with(self, training: Training, **settings: Any) -> Request:
-        assert training.classes is not None
-        settings |= {"classes": len(training.classes), "names": training.names}
+        settings |= {"family": training.family, "names": training.names}
         return read_request(vars(self), summed=True, **settings)
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
         self.n_iter_, self.optimality_ = np.array([max(fit.iterations, 1)]), fit.optimality
-        self._keep_summary(fit, training, se=getattr(self, "se", None))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -67,7 +61,7 @@ class LogisticRegression(_Logistic):
         """Fit labels of any kind. A weight multiplies its row's log loss."""
         with self._read(X, y, sample_weight) as training:
             request = self._request_with(training, alpha=_alpha(self.C), l1_ratios=(self.l1_ratio,))
-            self._adopt(fit_logistic(training.data, request), training)
+            self._adopt(estimate(training.data, request), training)
         return self
 
 
@@ -102,8 +96,7 @@ class LogisticRegressionCV(_Logistic):
                 l1_ratios=read_list(0.0 if self.l1_ratios is None else self.l1_ratios, "l1_ratios"),
                 folding=folding,
             )
-            validate(request, data.p)
-            self._tune(LikelihoodProblem(data, request), training)
+            self._tune(problem_of(data, request), training)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -112,7 +105,7 @@ class LogisticRegressionCV(_Logistic):
             return super().score(X, y, sample_weight)
         return score_with(self.scoring, self, X, y, sample_weight)
 
-    def _tune(self, problem: LikelihoodProblem, training: Training) -> None:
+    def _tune(self, problem: Problem, training: Training) -> None:
         request, splits = problem.request, problem.split(problem.request.folding)
         paths: dict[tuple[float, Problem], list[Path]] = defaultdict(list)
         found = search(problem, request, partial(self._measure, problem, splits, training, paths))
@@ -129,7 +122,9 @@ class LogisticRegressionCV(_Logistic):
             rows, ats = np.unravel_index(scores.reshape(len(splits), -1).argmax(axis=1), Cs.shape)
             mean, C = coefs[range(len(splits)), rows, ats].mean(axis=0), Cs[rows, ats].mean()
             ratio = float(np.mean(np.take(request.l1_ratios, rows)))
-            fit = replace(fit, coef=mean[:, :-1].T, intercept=mean[:, -1], l1_ratio=ratio, rss=None)
+            fit = replace(
+                fit, coef=mean[:, :-1].T, intercept=mean[:, -1], l1_ratio=ratio, deviance=None
+            )
         self._adopt(replace(fit, curves=found), training)
         order: Any = slice(None)
         if not isinstance(request.alphas, int):
@@ -156,16 +151,6 @@ class LogisticRegressionCV(_Logistic):
         request = replace(problem.request, l1_ratios=(l1_ratio,), alphas=tuple(alphas))
         return curves(problem, request, splits, loss)[0]
 
-    def _scored(self, training: Training, held_out: Problem, path: Path) -> Floats:
-        """Minus what the scorer gives each fit."""
-        assert training.classes is not None
-        rows, model, scores = held_out.data.collect(), copy(self), []
-        X, y = rows.X.matrix(), training.classes[rows.y[:, 0].astype(int)]
-        for coef, intercept in zip(path.coef, path.intercept, strict=True):
-            Classifier._adopt(model, Fit(coef, intercept, "Newton"), training)
-            scores.append(model.score(X, y, rows.weights))
-        return -np.array(scores)
-
     def _keep_search(
         self, C: float, l1_ratio: float, scores: Floats, coefs: Floats, iterations: Floats
     ) -> None:
@@ -188,8 +173,7 @@ class LogisticRegressionCV(_Logistic):
 
 
 def _alpha(C: Any) -> float:
-    if not (isinstance(C, Real) and float(C) > 0):
-        raise LinealError(f"C must be above 0, or inf for no penalty, but is {C!r}.")
+    check_setting("C", C)
     return 1 / float(C)
 
 

@@ -14,15 +14,14 @@ from lineal.errors import LinealError
 from lineal.estimators.base import Regressor
 from lineal.estimators.incremental import Incremental
 from lineal.estimators.splits import read_list, read_request
-from lineal.estimators.summaries import Summarised
 from lineal.estimators.training import Training
-from lineal.fitting.least_squares_problem import fit_linear
+from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
 from lineal.solvers.result import Fit
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Penalised(Summarised, Regressor):
+class Penalised(Regressor):
     """What every penalised regressor has. `optimality_` is the certificate reached; 0 is exact."""
 
     fit_intercept: bool = True
@@ -38,7 +37,6 @@ class Penalised(Summarised, Regressor):
         self.optimality_ = fit.optimality
         gap = np.zeros(len(fit.intercept)) if fit.gap is None else fit.gap
         self.dual_gap_ = float(gap[0]) if len(gap) == 1 else gap
-        self._keep_summary(fit, training, se=None)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -56,7 +54,7 @@ class _AtOneAlpha(Penalised, Incremental):
             vars(self), alpha=self.alpha, l1_ratios=(ratio,), summed=isinstance(self, Ridge)
         )
         if np.isscalar(self.alpha):
-            return fit_linear(training.data, request)
+            return estimate(training.data, request)
         alphas, targets = read_list(self.alpha, "alpha"), training.data.targets
         if len(alphas) not in (1, targets):
             raise LinealError(f"alpha has {len(alphas)} values, and y has {targets} target(s).")
@@ -71,7 +69,7 @@ class Ridge(_AtOneAlpha):
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
-        self.solver_ = fit.method
+        self.solver_ = fit.route
 
 
 @dataclass(eq=False, repr=False)
@@ -103,9 +101,7 @@ class Lasso(ElasticNet):
 
 def fit_each_target(training: Training, request: Request, alphas: Any) -> Fit:
     """Each target at an alpha of its own."""
-    fits = {
-        alpha: fit_linear(training.data, replace(request, alpha=alpha)) for alpha in set(alphas)
-    }
+    fits = {alpha: estimate(training.data, replace(request, alpha=alpha)) for alpha in set(alphas)}
 
     def gathered(name: str) -> Any:
         values = [getattr(fits[alpha], name) for alpha in alphas]
@@ -113,5 +109,5 @@ def fit_each_target(training: Training, request: Request, alphas: Any) -> Fit:
             return None
         return np.stack([value[..., at] for at, value in enumerate(values)], axis=-1)
 
-    fields = {name: gathered(name) for name in ("coef", "intercept", "rss", "gap")}
+    fields = {name: gathered(name) for name in ("coef", "intercept", "deviance", "gap")}
     return replace(fits[max(alphas)], **fields)

@@ -21,7 +21,7 @@ class _Requests(dict[tuple[str, str], Any]):
         return _Requests(self)
 
 
-class Protocol:
+class SklearnProtocol:
     """Subclasses are `@dataclass(eq=False, repr=False)`: their fields are their parameters."""
 
     _role: ClassVar[str]  # "regressor", "classifier" or "transformer"

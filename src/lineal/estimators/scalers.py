@@ -1,16 +1,22 @@
 """The scaling that `scale=` applies, as transformers. NaN is left out of a fit, and kept."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from lineal.data.arrays import Floats
-from lineal.data.blocks import TILE_CELLS, Block
-from lineal.data.column_moments import ColumnMoments
-from lineal.data.dataset import Dataset
-from lineal.data.moments import is_constant
-from lineal.data.rows import Rows
+from lineal.data import (
+    TILE_CELLS,
+    Array,
+    ColumnMoments,
+    Dataset,
+    Floats,
+    Rows,
+    block_of,
+    is_constant,
+    is_on_device,
+    is_sparse,
+)
 from lineal.errors import DataError, LinealError, NotFiniteError
 from lineal.estimators import inputs
 from lineal.estimators.base import Estimator, by_runs, to_numpy
@@ -81,31 +87,28 @@ class _Scaler(Estimator):
     def _clipped(self, values: Any) -> Any:
         return values
 
-    def _checked(self, X: Any, fitted: bool) -> Block:
+    def _checked(self, X: Any, fitted: bool) -> Array:
         self._check_flags()
-        if inputs.is_sparse(X) and not self._keeps_zeros():
+        if is_sparse(X) and not self._keeps_zeros():
             raise DataError(
                 "Shifting the columns would make sparse X dense. Use "
                 "StandardScaler(with_mean=False), or give the estimator itself a scale=."
             )
-        X = to_numpy(X) if inputs.is_on_device(X) else X
-        block = self._block(X) if fitted else inputs.as_block(X)
-        values: Any = block.values  # type: ignore[attr-defined]
-        if np.isinf(values.data if inputs.is_sparse(values) else values).any():
+        X = to_numpy(X) if is_on_device(X) else X
+        values = self._matrix(X) if fitted else inputs.as_matrix(X)
+        if np.isinf(values.data if is_sparse(values) else values).any():
             raise DataError("X holds infinity. Drop those rows, or make the cells NaN.")
-        return block
+        return values
 
     def _values(self, X: Any) -> Any:
-        values = self._checked(X, fitted=True).values  # type: ignore[attr-defined]
-        return (
-            type(X)(values, dtype=np.result_type(X.dtype, "f")) if inputs.is_sparse(X) else values
-        )
+        values = self._checked(X, fitted=True)
+        return type(X)(values, dtype=np.result_type(X.dtype, "f")) if is_sparse(X) else values
 
     def _framed(self, values: Any, X: Any) -> Any:
         kind = getattr(self, "_sklearn_output_config", {}).get("transform", "default")
         if kind == "default":
             return values
-        if inputs.is_sparse(values):
+        if is_sparse(values):
             raise LinealError(f"A {kind} frame cannot hold sparse output. Use the default output.")
         names = self.get_feature_names_out().tolist()
         if kind == "polars":
@@ -133,7 +136,7 @@ class StandardScaler(_Scaler):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those seen so far."""
         started = self.__sklearn_is_fitted__()
-        block = self._checked(X, started)
+        block = block_of(self._checked(X, started))
         weights = inputs.as_weights(sample_weight, block)
         if weights is not None and not weights.any():
             raise DataError("Every weight is zero, so there are no rows to fit.")
@@ -175,7 +178,7 @@ class MinMaxScaler(_Scaler):
         if ends.shape != (2,) or not ends[0] < ends[1]:
             raise LinealError(f"feature_range must be (low, high), not {self.feature_range}.")
         started = self.__sklearn_is_fitted__()
-        values = self._checked(X, started).values  # type: ignore[attr-defined]
+        values = self._checked(X, started)
         low, high = (_extreme(end, values) for end in (np.fmin, np.fmax))
         if started:
             low, high = np.fmin(low, self.data_min_), np.fmax(high, self.data_max_)
@@ -207,13 +210,13 @@ def _present_columns(rows: Rows) -> Any:
     """Each column's weight, mean and squares over the cells that are not NaN."""
     p = rows.X.shape[1]
     try:
-        found = Dataset.of(rows).reduce(ColumnMoments.of)
+        found = Dataset.of(rows).column_moments
         return np.array([np.full(p, found.weight), found.mean[:p], found.squares[:p]])
     except NotFiniteError:
         if p == 1 and not (missing := np.isnan(rows.X.dot(np.ones(1)))).any():
             raise
     if p > 1:
-        halves = (replace(rows, X=rows.X.columns(at)) for at in np.array_split(np.arange(p), 2))
+        halves = map(rows.on_columns, np.array_split(np.arange(p), 2))
         return np.hstack([_present_columns(half) for half in halves])
     present = rows.where(rows.weighted(~missing) > 0)
     return _present_columns(present) if len(present) else np.array([[_NO_WEIGHT], [0], [0]])
@@ -230,7 +233,7 @@ def _extreme(end: np.ufunc, values: np.ndarray) -> Floats:
 
 def _affine(values: Any, shift: Any, scale: Floats, offset: Any) -> Any:
     dtype = np.float32 if values.dtype == np.float32 else np.float64
-    if inputs.is_sparse(values):
+    if is_sparse(values):
         scaled = values.tocoo(copy=True)
         scaled.data = (scaled.data / scale[scaled.col]).astype(dtype)
         return scaled.asformat(values.format)

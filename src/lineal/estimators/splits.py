@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Indices, Mask, beside, to_host
-from lineal.data.dataset import Dataset
-from lineal.data.rows import Rows
+from lineal.data import Dataset, Indices, Mask, Rows, beside, is_on_device, to_host
 from lineal.errors import DataError, LinealError
 from lineal.estimators import inputs
 from lineal.estimators.training import Training
@@ -89,7 +87,7 @@ def _positions(given: Any, kept: Mask) -> Indices:
 
 
 def _group_codes(groups: Any, kept: Mask) -> Indices:
-    groups = to_host(groups) if inputs.is_on_device(groups) else inputs.as_array(groups, "groups")
+    groups = to_host(groups) if is_on_device(groups) else inputs.as_array(groups, "groups")
     inputs.check_length(groups.shape, "groups", len(kept))
     groups = groups.reshape(len(kept), -1)[kept]
     try:

@@ -1,6 +1,7 @@
 """The arguments of `fit` as a dataset, whether they are in memory, on a device or on Dask."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -9,18 +10,31 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Array, beside, namespace, to_host
-from lineal.data.blocks import Block
-from lineal.data.dataset import Dataset, has_weight
-from lineal.data.device import DeviceBlock
-from lineal.data.rows import Rows
-from lineal.data.sources import LocalSource, Source, itself
+from lineal.data import (
+    Array,
+    Block,
+    Dataset,
+    LocalSource,
+    Rows,
+    Source,
+    beside,
+    block_of,
+    is_on_device,
+    is_sparse,
+    itself,
+    namespace,
+    to_host,
+)
+from lineal.data.dataset import has_weight
 from lineal.errors import DataError, NotFiniteError
 from lineal.estimators import inputs
 from lineal.estimators.protocol import sklearn_class
+from lineal.families import family_named
+from lineal.families.categorical import check_labels, check_weights
+from lineal.families.family import Family
 
-# X, y and the weights of one chunk, as the user holds them.
-ArrayChunk = tuple[Any, Any, Any]
+# X, y, the weights and the offset of one chunk, as the user holds them.
+ArrayChunk = tuple[Any, Any, Any, Any]
 
 
 @dataclass(slots=True)
@@ -30,6 +44,7 @@ class Training:
     data: Dataset
     # Every row, with those of zero weight.
     given: Source[Rows]
+    family: Family
     labels: list[Any] | None
     classes: np.ndarray | None
     one_target: bool
@@ -47,38 +62,49 @@ class Training:
 
     def __exit__(self, kind: Any, error: BaseException | None, trace: TracebackType | None) -> None:
         if isinstance(error, NotFiniteError):
-            starts = list(accumulate(self.given.results(len), initial=0))[:-1]
-            found = self.given.map(partial(inputs.find_non_finite, self.labels), starts)
-            for message in filter(None, found.results(itself)):
-                raise DataError(message) from None
+            self.refuse(partial(inputs.find_non_finite, self.labels))
+
+    def refuse(self, fault: Callable[[Rows, int], str | None]) -> None:
+        """Raise the first message that `fault` gives of a part, which begins at some row."""
+        starts = list(accumulate(self.given.results(len), initial=0))[:-1]
+        for message in filter(None, self.given.map(fault, starts).results(itself)):
+            raise DataError(message) from None
 
 
 def read_training(
-    X: Any, y: Any, weights: Any, classify: bool = False, classes: Any = None
+    X: Any, y: Any, weights: Any, family: str = "linear", classes: Any = None, offset: Any = None
 ) -> Training:
-    """Check the arguments and view them as a dataset. `classes` fixes the labels beforehand."""
+    """Check the arguments and view them as a dataset. Given `classes`, some may be absent."""
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
-    labels = inputs.column_labels(X)
+    finds_classes = family_named(family).categorical and classes is None
     classes = None if classes is None else _distinct(_as_labels(classes))
     if is_dask(X):
-        chunks = _dask_chunks(X, y, weights)
-        if classify and classes is None:
+        chunks = _dask_chunks(X, y, weights, offset)
+        if finds_classes:
             classes = chunks.reduce(lambda chunk: _distinct(_as_labels(chunk[1])), np.union1d)
         given = chunks.map(partial(_as_rows, classes)).keep()
-        data = Dataset.over(given)
+        data, flat = Dataset.over(given), y.ndim == 1
         if weights is not None:
             data = data.where(has_weight)
-        return Training(data, given, labels, classes, y.ndim == 1)
-    block = inputs.as_block(X)
-    if classify:
-        y = _as_labels(y)
-        classes = _distinct(y) if classes is None else classes
-    rows, one_target = _rows_of(block, y, weights, classes)
-    if rows.weights is not None and not namespace(rows.weights).max(rows.weights) > 0:
-        raise DataError("Every weight is zero, so there are no rows to fit.")
-    given = LocalSource.of([rows])
-    return Training(Dataset.of(rows), given, labels, classes, one_target, inputs.is_sparse(X))
+    else:
+        block = block_of(inputs.as_matrix(X))
+        y = _as_labels(y) if finds_classes or classes is not None else y
+        classes = _distinct(y) if finds_classes else classes
+        rows, flat = _rows_of(block, y, weights, offset, classes)
+        if rows.weights is not None and not namespace(rows.weights).max(rows.weights) > 0:
+            raise DataError("Every weight is zero, so there are no rows to fit.")
+        data, given = Dataset.of(rows), LocalSource.of([rows])
+
+    found = family_named(family, 0 if classes is None else len(classes), data.targets)
+    training = Training(data, given, found, inputs.column_labels(X), classes, flat, is_sparse(X))
+    if classes is not None:
+        check_labels(classes.tolist(), data.n if finds_classes else 2 * len(classes))
+        if finds_classes and weights is not None:
+            check_weights(classes.tolist(), data.add_up(found.totals)[1])
+    if found.outside_message:
+        training.refuse(partial(_find_outside, found))
+    return training
 
 
 def is_dask(X: Any) -> bool:
@@ -86,7 +112,7 @@ def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
-def _dask_chunks(X: Any, y: Any, weights: Any) -> Source[ArrayChunk]:
+def _dask_chunks(X: Any, y: Any, weights: Any, offset: Any) -> Source[ArrayChunk]:
     """Chunks of rows that line up, without bringing any to the client."""
     import dask
     import dask.array
@@ -101,7 +127,7 @@ def _dask_chunks(X: Any, y: Any, weights: Any) -> Source[ArrayChunk]:
 
     X = as_array(X)
     columns = []
-    for what, values in (("X", X), ("y", y), ("sample_weight", weights)):
+    for what, values in (("X", X), ("y", y), ("sample_weight", weights), ("offset", offset)):
         if values is None:
             columns.append([None] * X.numblocks[0])
             continue
@@ -115,18 +141,33 @@ def _dask_chunks(X: Any, y: Any, weights: Any) -> Source[ArrayChunk]:
 
 
 def _as_rows(classes: np.ndarray | None, chunk: ArrayChunk) -> Rows:
-    X, y, weights = chunk
+    X, y, weights, offset = chunk
     y = y if classes is None else _as_labels(y)
-    return _rows_of(inputs.as_block(X), y, weights, classes)[0]
+    return _rows_of(block_of(inputs.as_matrix(X)), y, weights, offset, classes)[0]
 
 
-def _rows_of(X: Block, y: Any, weights: Any, classes: np.ndarray | None) -> tuple[Rows, bool]:
-    y = inputs.as_row_values(y if classes is None else _codes(y, classes, X), "y", X)
-    return Rows(X, y[:, None] if y.ndim == 1 else y, inputs.as_weights(weights, X)), y.ndim == 1
+def _rows_of(
+    X: Block, y: Any, weights: Any, offset: Any, classes: np.ndarray | None
+) -> tuple[Rows, bool]:
+    y = inputs.as_row_values(y if classes is None else _codes(y, classes), "y", X)
+    weights, offset = inputs.as_weights(weights, X), inputs.as_vector(offset, "offset", X)
+    return Rows(X, y[:, None] if y.ndim == 1 else y, weights, offset=offset), y.ndim == 1
+
+
+def _find_outside(family: Family, rows: Rows, start: int) -> str | None:
+    outside = family.outside(rows.y[:, 0])
+    (at,) = namespace(outside).nonzero(
+        outside if rows.weights is None else outside & has_weight(rows)
+    )
+    if not at.shape[0]:
+        return None
+    row = int(at[0])
+    place = f"row {start + row} (counting from 0)"
+    return f"y holds {float(rows.y[row, 0]):g} in {place}, which {family.outside_message}"
 
 
 def _as_labels(y: Any) -> Array:
-    y = y if inputs.is_on_device(y) else inputs.as_array(y, "y")
+    y = y if is_on_device(y) else inputs.as_array(y, "y")
     if y.ndim == 2 and y.shape[1] == 1:
         category = sklearn_class("DataConversionWarning")
         warnings.warn("A column-vector y was passed when a 1d array was expected.", category, 4)
@@ -164,7 +205,7 @@ def _distinct(y: Array) -> np.ndarray:
     return classes
 
 
-def _codes(y: Array, classes: np.ndarray, X: Block) -> Array:
+def _codes(y: Array, classes: np.ndarray) -> Array:
     xp = namespace(y)
     known = beside(classes, y)
     if len(classes) == 2:
@@ -178,4 +219,4 @@ def _codes(y: Array, classes: np.ndarray, X: Block) -> Array:
         raise DataError(
             f"y holds the label {label}, which is not among classes={classes.tolist()}."
         )
-    return codes if isinstance(X, DeviceBlock) else to_host(codes)
+    return codes

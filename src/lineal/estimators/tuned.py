@@ -5,6 +5,7 @@ folds. With `groups` in `fit`, a number of folds keeps each group together. `one
 strongest penalty within one standard error of the best. `curves_` has the losses and their errors.
 """
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,17 +13,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from lineal.data.arrays import Floats
+from lineal.data import Floats, Rows
 from lineal.errors import LinealError
 from lineal.estimators.penalised import Penalised, fit_each_target
 from lineal.estimators.protocol import score_with
 from lineal.estimators.splits import read_folds, read_grid, read_list, read_request
 from lineal.estimators.training import Training
-from lineal.fitting.least_squares_problem import LeastSquaresProblem, fit_linear
+from lineal.fitting.estimate import estimate
+from lineal.fitting.least_squares_problem import LeastSquaresProblem
 from lineal.fitting.leave_one_out import left_out_residuals, tune_ridge
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.tuning import best_point, choose, cross_validate, search
-from lineal.fitting.validation import validate
+from lineal.solvers import routes
 from lineal.solvers.result import Curve, Fit, Path
 
 
@@ -67,7 +69,7 @@ class ElasticNetCV(_Tuned):
 
     def _tune(self, training: Training, request: Request) -> None:
         request = replace(request, l1_ratios=read_list(self.l1_ratio, "l1_ratio"), eps=self.eps)
-        fit = fit_linear(training.data, request)
+        fit = estimate(training.data, request)
         self._adopt(fit, replace(training, one_target=training.data.targets == 1))
         self.l1_ratio_, self.mse_path_ = fit.l1_ratio, np.array([c.losses for c in fit.curves])
         if len(fit.curves) == 1:
@@ -100,12 +102,14 @@ class RidgeCV(_Tuned):
         leaves_one_out = self.cv is None and request.folding.kind == "random"
         folding = Folding("loo") if leaves_one_out else request.folding
         request = replace(request, summed=True, folding=folding)
-        validate(request, training.data.p)
+        request.check(training.data.p)
         problem = LeastSquaresProblem(training.data, request)
         if not leaves_one_out:
             if self.store_cv_results or self.alpha_per_target:
                 raise LinealError("store_cv_results and alpha_per_target need cv=None.")
-            loss: Any = _minus_r2 if self.scoring is None else partial(self._scored, training)
+            loss: Callable[..., Floats] = (
+                _minus_r2 if self.scoring is None else partial(self._scored, training)
+            )
             fit = cross_validate(problem, request, loss)
         elif self.scoring is None:
             fit = tune_ridge(problem, request)
@@ -117,14 +121,16 @@ class RidgeCV(_Tuned):
             fit.curves[0].mean[best_point(fit.curves, request.one_se)[1]]
         )
         if leaves_one_out and self.scoring is None:
-            self.best_score_ *= problem.weight / problem.data.n  # scikit-learn's mean is over rows
+            self.best_score_ *= (
+                problem.data.weight / problem.data.n
+            )  # scikit-learn's mean is over rows
         if self.store_cv_results or self.alpha_per_target:
             self._use_residuals(problem, training, fit)
 
     def _use_residuals(self, problem: LeastSquaresProblem, training: Training, fit: Fit) -> None:
         """The options that need each row's left-out residual."""
         alphas = self.alphas_ if isinstance(problem.request.alphas, int) else np.ravel(self.alphas)
-        rows = problem.data.collect()
+        rows = routes.gather(problem.data)
         residuals = left_out_residuals(problem, problem.request, alphas.astype(float))
         squares = rows.weighted((residuals**2).reshape(len(rows), -1)).reshape(residuals.shape)
         predictions = rows.y[:, None] - residuals
@@ -141,21 +147,15 @@ class RidgeCV(_Tuned):
             Penalised._adopt(self, fit_each_target(training, problem.request, best), training)
             self.alpha_, self.best_score_ = best, scores.max(axis=0)
 
-    def _scored(self, training: Training, held_out: LeastSquaresProblem, path: Path) -> Floats:
-        rows, scores = held_out.data.collect(), []
-        for coef, intercept in zip(path.coef, path.intercept, strict=True):
-            scores.append(self._score(rows.X.dot(coef) + intercept, rows.y, rows))
-        return -np.array(scores)
-
     def _scored_left_out(
         self, problem: LeastSquaresProblem, l1_ratio: float, alphas: Floats
     ) -> Curve:
-        rows = problem.data.collect()
+        rows = routes.gather(problem.data)
         residuals = left_out_residuals(problem, problem.request, alphas).transpose(1, 0, 2)
         losses = -np.array([self._score(rows.y - each, rows.y, rows) for each in residuals])
         return Curve(l1_ratio, alphas, losses[:, None], losses, np.zeros_like(losses))
 
-    def _score(self, predictions: Floats, y: Floats, rows: Any) -> float:
+    def _score(self, predictions: Floats, y: Floats, rows: Rows) -> float:
         """Scorers ask an estimator to predict, so they get one that returns these predictions."""
         if y.shape[1:] == (1,):
             predictions, y = predictions[:, 0], y[:, 0]

@@ -6,32 +6,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineal.data.arrays import Floats
+from lineal.data import Floats
 from lineal.reading.column import Column
-from lineal.terms.schema import Factor, Schema
+from lineal.terms.expression import Expression
+from lineal.terms.schema import Schema
 
 
 class Lookup(NamedTuple):
-    """An effect: the product of `numbers`, times the entry of `table` at the levels of `keys`.
+    """Some terms: the product of `numbers`, times the entry of `table` at the levels of `keys`.
 
     The table has an axis for each key, baseline included, and then the axes of a coefficient.
     """
 
-    numbers: list[Factor]
+    numbers: list[Expression]
     keys: list[Column]
     table: Floats
 
 
 def lookups(schema: Schema, coef: Floats) -> Iterator[Lookup]:
-    """The effects whose sum, with the intercept, is the linear predictor."""
-    for effect, span in zip(schema.effects, schema.spans, strict=True):
-        coded = [factor for factor in effect if factor.transform == "levels"]
-        keys = [schema.by_name[factor.column] for factor in coded]
-        table = np.zeros([len(key.levels) for key in keys] + list(coef.shape[1:]))
-        past_baselines: Any = (*(slice(factor.first, None) for factor in coded), ...)
-        fitted = table[past_baselines]
-        fitted[...] = coef[span.start : span.stop].reshape(fitted.shape)
-        yield Lookup([factor for factor in effect if factor not in coded], keys, table)
+    """The terms whose sum, with the intercept and the offsets, is the linear predictor."""
+    for _, numbers, levels, span in schema.products:
+        keys = [schema.by_name[factor.column] for factor in levels]
+        widths = [len(factor.levels) for factor in levels]
+        table = coef[span.start : span.stop].reshape((*widths, *coef.shape[1:]))
+        for axis, (factor, key) in enumerate(zip(levels, keys, strict=True)):
+            # A baseline's position of −1 finds the zeros at the end.
+            table = np.insert(table, widths[axis], 0.0, axis).take(factor.positions(key), axis)
+        yield Lookup([factor.expressions()[at] for factor, at in numbers], keys, table)
 
 
 def spellings(column: Column) -> dict[Any, int]:
@@ -49,10 +50,3 @@ def spellings(column: Column) -> dict[Any, int]:
             ways = [float(value)]
         found.update(dict.fromkeys(ways, position))
     return found
-
-
-def class_scores(coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
-    """A column for each class. A binary model stores only the second; the first is zero."""
-    if len(intercept) > 1:
-        return coef, intercept
-    return np.pad(coef, ((0, 0), (1, 0))), np.pad(intercept, (1, 0))

@@ -1,15 +1,19 @@
 """A model as an ONNX graph with an input for each raw column. A bad cell makes its row NaN."""
 
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from lineal.data import Floats
 from lineal.errors import LinealError
-from lineal.export.lookups import Lookup, class_scores, lookups, spellings
+from lineal.export.lookups import Lookup, lookups, spellings
+from lineal.families.categorical import Categorical
 from lineal.reading.column import Column
 from lineal.solvers.result import Fit
-from lineal.terms.schema import Factor, Schema
+from lineal.terms.expression import Call, Expression
+from lineal.terms.schema import Schema
 from lineal.version import __version__
 
 try:
@@ -17,6 +21,14 @@ try:
 except ImportError as error:
     raise LinealError("Writing ONNX needs lineal's [export] extra: install it.") from error
 
+_OPERATORS = {
+    "add": "Add",
+    "multiply": "Mul",
+    "power": "Pow",
+    "exp": "Exp",
+    "log": "Log",
+    "sqrt": "Sqrt",
+}
 _ML = "ai.onnx.ml"
 _OPSETS = {"": 20, _ML: 4}
 _ISO_DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
@@ -26,11 +38,13 @@ def to_onnx(schema: Schema, fit: Fit) -> ModelProto:
     """The outputs are `prediction` and, for classes, `probability`, as `predict` gives them."""
     if not schema.columns:
         raise LinealError("The model reads no column, so a graph could not count its rows.")
-    graph = _Graph(schema)
-    if not schema.classes:
-        graph.output("prediction", graph.predictor(fit.coef[:, 0], fit.intercept[0]))
+    graph, family = _Graph(schema), fit.family
+    if isinstance(family, Categorical):
+        scores = map(family.class_scores, (fit.coef, fit.intercept, np.ones(family.outputs)))
+        graph.classify(graph.predictor(*scores))
     else:
-        graph.classify(graph.predictor(*class_scores(fit.coef, fit.intercept)))
+        z = graph.predictor(fit.coef[:, 0], fit.intercept[0], np.ones(()))
+        graph.output("prediction", z.to("Exp") if family.link == "log" else z)
     return helper.make_model_gen_version(
         helper.make_graph(graph.nodes, "lineal", graph.inputs, graph.outputs, graph.constants),
         opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
@@ -136,8 +150,11 @@ class _Graph:
         seconds = (hour * 60.0 + minute) * 60.0 + second
         return self.node("Where", valid, days + seconds / 86400.0, np.nan)
 
-    def predictor(self, coef: Any, intercept: Any) -> _Value:
-        effects = (self.effect(lookup, coef.ndim) for lookup in lookups(self.schema, coef))
+    def predictor(self, coef: Floats, intercept: Floats, offset_share: Floats) -> _Value:
+        offsets = (Lookup([*each.expressions()], [], offset_share) for each in self.schema.offsets)
+        effects = (
+            self.effect(each, coef.ndim) for each in chain(lookups(self.schema, coef), offsets)
+        )
         return reduce(_Value.__add__, effects) + intercept
 
     def effect(self, lookup: Lookup, axes: int) -> _Value:
@@ -148,7 +165,7 @@ class _Graph:
             ends = [(0, 1)] * len(keys) + [(0, 0)] * (axes - 1)
             codes = self.node("Concat", *map(self.codes, keys), axis=1)
             value = self.node("GatherND", np.pad(table, ends, constant_values=np.nan), codes)
-        for number in map(self.factor, numbers):
+        for number in map(self.expression, numbers):
             value = (number if axes == 1 else number.to("Unsqueeze", [1])) * value
         return value
 
@@ -166,13 +183,17 @@ class _Graph:
             .to("Unsqueeze", [1])
         )
 
-    def factor(self, factor: Factor) -> _Value:
-        value = self.cells[factor.column]
-        if factor.transform == "log":
-            value = self.node("Where", value.to("Greater", 0.0), value, np.nan).to("Log")
-        elif factor.transform == "sqrt":
-            value = value.to("Sqrt")
-        return value if factor.power == 1 else value.to("Pow", float(factor.power))
+    def expression(self, expression: Expression) -> _Value:
+        if isinstance(expression, str):
+            return self.cells[expression]
+        if not isinstance(expression, Call):
+            return _Value(self, self.name_of(float(expression)))
+        first, *others = map(self.expression, expression.arguments)
+        if expression.operation == "positive_part":
+            return self.node("Where", first.to("Less", 0.0), 0.0, first)
+        if expression.operation == "log":  # of zero, it is to be NaN and not infinite
+            first = self.node("Where", first.to("Greater", 0.0), first, np.nan)
+        return first.to(_OPERATORS[expression.operation], *others)
 
     def classify(self, scores: _Value) -> None:
         classes, text = len(self.schema.classes), self.schema.target.kind == "text"
@@ -181,7 +202,7 @@ class _Graph:
         best = self.node("Where", unscored, classes, scores.to("ArgMax", axis=1, keepdims=0))
         self.output("prediction", self.node("Gather", labels, best), text=text)
         chances = scores.to("Softmax", axis=1)
-        if classes == 2:
+        if not self.schema.family.coupled:
             self.output("probability", chances.to("Gather", 1, axis=1))
         else:
             self.output("probability", chances, classes)

@@ -3,20 +3,27 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lineal.data.arrays import Floats
+import numpy as np
+
+from lineal.data import Floats
 from lineal.errors import LinealError
-from lineal.export.lookups import class_scores, lookups, spellings
-from lineal.models.predictions import probability_names
+from lineal.export.lookups import lookups, spellings
+from lineal.families.categorical import Categorical
 from lineal.reading.column import Column
 from lineal.solvers.result import Fit
-from lineal.terms.schema import Factor, Schema
+from lineal.terms.expression import Call, Expression, call
+from lineal.terms.schema import Schema
 
 # SQLite and DuckDB refuse an expression that is 1,000 deep, as a plain sum of that many terms is.
 _LONGEST_SUM = 50
-_TRANSFORMS = {
-    "identity": "{0}",
+# The dialect gives "exp".
+_OPERATIONS = {
+    "add": "({0} + {1})",
+    "multiply": "({0} * {1})",
+    "power": "POWER({0}, {1})",
     "log": "CASE WHEN {0} > 0 THEN LN({0}) END",
     "sqrt": "CASE WHEN {0} >= 0 THEN SQRT({0}) END",
+    "positive_part": "CASE WHEN {0} > 0 THEN {0} WHEN {0} <= 0 THEN 0e0 END",
 }
 _YES_NO = {"yes": "true", "no": "false", "t": "true", "f": "false"}
 
@@ -65,38 +72,41 @@ def to_sql(schema: Schema, fit: Fit, dialect: str, column: str | None) -> str:
     if name not in _DIALECTS:
         raise LinealError(f"--dialect is one of {', '.join(_DIALECTS)}, not {dialect!r}.")
     writer = _Writer(schema, name)
-    probabilities = probability_names(schema)
-    column = column or ("probability" if len(schema.classes) == 2 else "prediction")
+    family, probabilities = fit.family, schema.probability_names
+    column = column or ("probability" if "probability" in probabilities else "prediction")
     if column not in (choices := ["prediction", *probabilities]):
         raise LinealError(f"--column is one of {', '.join(map(repr, choices))}, not {column!r}.")
-    if not schema.classes:
-        return writer.predictor(fit.coef[:, 0], fit.intercept[0])
-    scores = class_scores(fit.coef, fit.intercept)
+    if not isinstance(family, Categorical):
+        z = writer.predictor(fit.coef[:, 0], fit.intercept[0])
+        return writer.dialect.exp.format(z) if family.link == "log" else z
+    scores = [family.class_scores(v) for v in (fit.coef, fit.intercept, np.ones(family.outputs))]
     if column == "prediction":
         return writer.label(*scores)
-    return writer.probability(*scores, probabilities[column])
+    return writer.probability(probabilities[column], *scores)
 
 
 class _Writer:
     def __init__(self, schema: Schema, dialect: str) -> None:
         self.schema, self.name, self.dialect = schema, dialect, _DIALECTS[dialect]
 
-    def predictor(self, coef: Floats, intercept: float) -> str:
-        terms = [f"CAST({self.literal(intercept)} AS DOUBLE PRECISION)"]
+    def predictor(self, coef: Floats, intercept: Any, offset_share: Any = 1.0) -> str:
+        terms = [f"CAST({self.literal(float(intercept))} AS DOUBLE PRECISION)"]
         for numbers, keys, table in lookups(self.schema, coef):
-            terms.append(" * ".join([self.entry(keys, table), *map(self.factor, numbers)]))
+            terms.append(" * ".join([self.entry(keys, table), *map(self.expression, numbers)]))
+        for offset in self.schema.offsets:
+            terms.append(
+                self.expression(call("multiply", float(offset_share), *offset.expressions()))
+            )
         return _sum(terms)
 
-    def probability(self, coef: Floats, intercept: Floats, code: int) -> str:
-        odds = [
-            self.dialect.exp.format(self.predictor(w - coef[:, code], b - intercept[code]))
-            for other, (w, b) in enumerate(zip(coef.T, intercept, strict=True))
-            if other != code
-        ]
-        return f"(1 / {_sum(['1', *odds])})"
+    def probability(self, code: int, *scores: Floats) -> str:
+        """`scores` are the arguments of `predictor`, with a last axis for the classes."""
+        others = (at for at in range(len(self.schema.classes)) if at != code)
+        gaps = (self.predictor(*(v[..., at] - v[..., code] for v in scores)) for at in others)
+        return f"(1 / {_sum(['1', *map(self.dialect.exp.format, gaps)])})"
 
-    def label(self, coef: Floats, intercept: Floats) -> str:
-        scores = list(map(self.predictor, coef.T, intercept))
+    def label(self, coef: Floats, intercept: Floats, offset_shares: Floats) -> str:
+        scores = list(map(self.predictor, coef.T, intercept, offset_shares))
         cases = zip(scores, map(self.literal, self.schema.labels), strict=True)
         return _case(f"{self.dialect.greatest}({', '.join(scores)})", cases)
 
@@ -111,9 +121,13 @@ class _Writer:
         cases = ((self.literal(way), self.entry(keys[1:], table[at])) for way, at in ways.items())
         return _case(self.cell(keys[0]), cases)
 
-    def factor(self, factor: Factor) -> str:
-        value = _TRANSFORMS[factor.transform].format(self.cell(self.schema.by_name[factor.column]))
-        return value if factor.power == 1 else f"POWER({value}, {factor.power})"
+    def expression(self, expression: Expression) -> str:
+        if isinstance(expression, str):
+            return self.cell(self.schema.by_name[expression])
+        if not isinstance(expression, Call):
+            return self.literal(expression)
+        template = (_OPERATIONS | {"exp": self.dialect.exp})[expression.operation]
+        return template.format(*map(self.expression, expression.arguments))
 
     def cell(self, column: Column) -> str:
         mark = self.dialect.quote

@@ -1,19 +1,33 @@
-"""Choose the solver for a request. Solvers load on demand, because most of them need Numba."""
+"""From a request to its fit."""
 
-from lineal.data.dataset import Dataset
+from lineal.data import Dataset
+from lineal.errors import LinealError
+from lineal.fitting.least_squares_problem import LeastSquaresProblem
+from lineal.fitting.leave_one_out import tune_ridge
+from lineal.fitting.problem import Problem
 from lineal.fitting.request import Request
-from lineal.solvers.least_squares import least_squares
+from lineal.fitting.tuning import cross_validate
 from lineal.solvers.result import Fit
 
 
 def estimate(data: Dataset, request: Request) -> Fit:
     """The model that the request defines."""
-    if request.classes:
-        from lineal.fitting.likelihood_problem import fit_logistic
+    problem = problem_of(data, request)
+    if request.alpha is not None:
+        return problem.fit(request)
+    if request.folding.kind == "loo":
+        assert isinstance(problem, LeastSquaresProblem)
+        return tune_ridge(problem, request)
+    return cross_validate(problem, request)
 
-        return fit_logistic(data, request)
-    if request.alpha != 0 or request.positive:
-        from lineal.fitting.least_squares_problem import fit_linear
 
-        return fit_linear(data, request)
-    return least_squares(data, request.intercept, wants_basis=request.inference)
+def problem_of(data: Dataset, request: Request) -> Problem:
+    """These rows, for a request that has been checked against them."""
+    request.check(data.p)
+    if request.family.squared:
+        return LeastSquaresProblem(data, request)
+    if request.family.coupled and data.has_offset:
+        raise LinealError("An offset adds the same to every class's score: leave it out.")
+    from lineal.fitting.likelihood_problem import LikelihoodProblem
+
+    return LikelihoodProblem(data, request)

@@ -12,13 +12,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, Indices, beside, namespace, to_host
-from lineal.data.dataset import Dataset
-from lineal.data.lazy import lazy
-from lineal.data.rows import Rows
+from lineal.data import (
+    Array,
+    Dataset,
+    Floats,
+    Indices,
+    LocalSource,
+    Rows,
+    Source,
+    beside,
+    count_codes,
+    itself,
+    lazy,
+    look_up,
+    namespace,
+    to_host,
+)
 from lineal.data.shuffle import shuffled_ranks
-from lineal.data.sources import LocalSource, Source, itself
 from lineal.errors import DataError
+from lineal.families.family import Family
 from lineal.fitting.request import Folding
 
 R = TypeVar("R")
@@ -29,7 +41,7 @@ Labelled = tuple[Rows, Array]
 class Folds:
     """`train` and `test` are splits × cells: how many times each split uses each cell's rows."""
 
-    def __init__(self, data: Dataset, folding: Folding, classes: int = 0) -> None:
+    def __init__(self, data: Dataset, folding: Folding, family: Family) -> None:
         self.data, count = data, folding.count
         if folding.kind == "given":
             cells, self.train, self.test = _given_cells(folding.splits, data.n)
@@ -49,7 +61,7 @@ class Folds:
         elif folding.kind == "groups":
             self._labelled = data.source.map(partial(_by_group, _deal_groups(data, folding)))
         else:
-            self._labelled = _deal_rows(data, folding, classes)
+            self._labelled = _deal_rows(data, folding, family)
         if data.whole is not None:  # a number for each row is cheaper to hold than to shuffle anew
             self._labelled = LocalSource.of(self._labelled.results(itself))
 
@@ -77,13 +89,8 @@ class Folds:
         return list(starmap(_refilled, pairs)) if self.has_gaps else pairs
 
     def _subset(self, uses: Indices) -> Dataset:
-        data, sizes = self.data, (self._counts @ uses).tolist()
-        source, cells = (
-            self._labelled.map(partial(_select, uses)),
-            data.cells * sum(sizes) // data.n,
-        )
-        subset = Dataset.counted(source, sizes, data.p, data.targets, cells)
-        return replace(subset, on_device=data.on_device)
+        source = self._labelled.map(partial(_select, uses))
+        return self.data.subset(source, (self._counts @ uses).tolist())
 
     @lazy
     def has_gaps(self) -> bool:
@@ -101,11 +108,11 @@ def count_groups(data: Dataset) -> Indices:
     return data.reduce(_count_groups, _add_ragged)
 
 
-def _deal_rows(data: Dataset, folding: Folding, classes: int) -> Source[Labelled]:
-    """Shuffle each class, lay the classes end to end, and deal the rows out in turn."""
-    sizes = data.source.results(partial(_count_classes, classes)) if classes else data.sizes
+def _deal_rows(data: Dataset, folding: Folding, family: Family) -> Source[Labelled]:
+    """Shuffle each stratum, lay the strata end to end, and deal the rows out in turn."""
+    sizes = data.source.results(partial(_count_strata, family)) if family.strata > 1 else data.sizes
     counts = np.array(list(sizes)).reshape(len(data.sizes), -1)
-    label = partial(_by_rank, folding, counts.sum(axis=0))
+    label = partial(_by_rank, family, folding, counts.sum(axis=0))
     return data.source.map(label, list(counts.cumsum(axis=0) - counts))
 
 
@@ -149,7 +156,7 @@ def _refilled(train: Dataset, test: Dataset) -> tuple[Dataset, Dataset]:
 
 def _select(uses: Indices, labelled: Labelled) -> Rows:
     (rows, cells), xp = labelled, namespace(labelled[1])
-    times = xp.take(beside(uses, cells), cells)
+    times = look_up(uses, cells)
     return rows.take(xp.repeat(xp.arange(len(rows), device=cells.device), times))
 
 
@@ -166,9 +173,11 @@ def _merge_cells(merge: Callable[[R, R], R], left: Any, right: Any) -> Any:
     return left[0] | right[0] | both, left[1] + right[1]
 
 
-def _by_rank(folding: Folding, totals: Indices, rows: Rows, starts: Indices) -> Labelled:
-    """Folds are drawn class by class, and then put in the rows' order where the labels are."""
-    counts = _count_classes(len(totals), rows) if len(totals) > 1 else [len(rows)]
+def _by_rank(
+    family: Family, folding: Folding, totals: Indices, rows: Rows, starts: Indices
+) -> Labelled:
+    """Folds are drawn stratum by stratum, and then put in the rows' order where the labels are."""
+    counts = _count_strata(family, rows) if len(totals) > 1 else [len(rows)]
     places = [
         before + shuffled_ranks(starts[code], counts[code], totals[code], folding.seed, 2 * code)
         for code, before in enumerate(totals.cumsum() - totals)
@@ -176,8 +185,8 @@ def _by_rank(folding: Folding, totals: Indices, rows: Rows, starts: Indices) -> 
     cells, xp = np.concatenate(places) % folding.count, namespace(rows.y)
     if len(totals) == 1:
         return rows, cells
-    by_class = xp.argsort(xp.astype(rows.y[:, 0], xp.int16), stable=True)
-    return rows, xp.take(beside(cells, rows.y), xp.argsort(by_class, stable=True))
+    by_stratum = xp.argsort(xp.astype(family.stratum(rows.y), xp.int16), stable=True)
+    return rows, xp.take(beside(cells, rows.y), xp.argsort(by_stratum, stable=True))
 
 
 def _by_position(edges: Indices, rows: Rows, start: int) -> Labelled:
@@ -192,18 +201,12 @@ def _pair(rows: Rows, cells: Indices) -> Labelled:
     return rows, cells
 
 
-def _count_classes(classes: int, rows: Rows) -> Indices:
-    return _count_codes(classes, rows.y[:, 0])
+def _count_strata(family: Family, rows: Rows) -> Indices:
+    return count_codes(family.stratum(rows.y), family.strata)
 
 
 def _count_cells(count: int, labelled: Labelled) -> Indices:
-    return _count_codes(count, labelled[1])
-
-
-def _count_codes(count: int, codes: Array) -> Indices:
-    if isinstance(codes, np.ndarray):
-        return np.bincount(codes.astype(np.intp, copy=False), minlength=count)
-    return np.array([int(namespace(codes).count_nonzero(codes == code)) for code in range(count)])
+    return count_codes(labelled[1], count)
 
 
 def _count_groups(rows: Rows) -> Indices:

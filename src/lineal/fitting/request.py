@@ -1,16 +1,22 @@
 """What either door asks of the engine."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from lineal.data.arrays import Floats
+import numpy as np
+
+from lineal.data import Floats, Indices
+from lineal.errors import LinealError
+from lineal.families.family import Family
+from lineal.families.gaussian import Gaussian
+from lineal.rules import check_setting
 
 
 @dataclass(frozen=True)
 class Folding:
     """How cross-validation divides the rows.
 
-    `random` folds are seeded, and stratified for classes. `groups` keeps together the rows that
+    `random` folds are seeded and stratified. `groups` keeps together the rows that
     share a code in `Rows.folds`. `forward` trains on earlier rows and scores on the next ones.
     `given` takes `splits`, pairs of training and held-out positions. `loo` is exact leave-one-out,
     for ridge.
@@ -19,18 +25,21 @@ class Folding:
     kind: Literal["random", "groups", "forward", "given", "loo"] = "random"
     count: int = 5
     seed: int = 0
-    splits: tuple[tuple[Any, Any], ...] = ()
+    splits: tuple[tuple[Indices, Indices], ...] = ()
+
+    def __post_init__(self) -> None:
+        check_setting("cv", self.count)
+        check_setting("seed", self.seed, "The seed")
 
 
 @dataclass(frozen=True)
 class Request:
     """Minimise the mean loss + alpha · Σ factor · (ρ|w| + ½(1 − ρ)w²), on scaled columns.
 
-    The mean loss is rᵀWr / 2ΣW, or the weighted mean log loss.
+    The mean loss is the family's: rᵀWr / 2ΣW, the weighted mean log loss, and so on.
     """
 
-    # 0 for a linear model.
-    classes: int = 0
+    family: Family = Gaussian()  # noqa: RUF009 (it is frozen)
     intercept: bool = True
     # None chooses among `alphas` and `l1_ratios` by cross-validation.
     alpha: float | None = 0.0
@@ -53,3 +62,39 @@ class Request:
     names: tuple[str, ...] | None = None
     # False lets least squares on many sparse columns skip the factor that standard errors need.
     inference: bool = True
+    # Takes the route of this name, whatever would be quickest.
+    route: str | None = None
+
+    def check(self, p: int) -> None:
+        """Refuse settings that define no model of p columns."""
+        if not self.l1_ratios or (self.alpha is not None and len(self.l1_ratios) > 1):
+            raise LinealError("Give one l1_ratio, or several with alpha left to cross-validation.")
+        if not (self.alphas >= 1 if isinstance(self.alphas, int) else len(self.alphas)):
+            raise LinealError(
+                "alphas must be a count of 1 or more, or a list of at least one alpha."
+            )
+        grid = () if isinstance(self.alphas, int) else self.alphas
+        for alpha in grid if self.alpha is None else (self.alpha, *grid):
+            check_setting("alpha", alpha)
+        for ratio in self.l1_ratios:
+            check_setting("l1_ratio", ratio)
+        check_setting("eps", self.eps)
+        check_setting("scale", self.scale)
+        if self.positive and not self.family.squared:
+            raise LinealError("positive=True is for linear models only.")
+        if self.firth is True and (self.alpha != 0 or not self.family.has_firth):
+            raise LinealError(
+                "Firth's method is for two classes and no other penalty. Leave it out, and use a "
+                "ridge penalty (a finite C) to keep the coefficients finite."
+            )
+        if self.penalty_factor is not None:
+            _check_factors(self.penalty_factor, p)
+
+
+def _check_factors(factors: Floats, p: int) -> None:
+    if factors.shape != (p,):
+        raise LinealError(
+            f"penalty_factor needs a number for each of {p} columns, but has shape {factors.shape}."
+        )
+    if not (factors.min() >= 0 and factors.max() < np.inf):
+        raise LinealError("Each penalty_factor must be finite and not negative; 0 is unpenalised.")

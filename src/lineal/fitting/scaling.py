@@ -4,13 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lineal.data.arrays import Floats
-from lineal.data.column_moments import ColumnMoments
-from lineal.data.moments import Moments, is_constant
-from lineal.data.rows import Rows
+from lineal.data import ColumnMoments, Floats, Ranges, is_constant
 from lineal.errors import NotFiniteError
-
-Ranges = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -31,8 +26,7 @@ class Scaling:
     @classmethod
     def minmax(cls, ranges: Ranges) -> "Scaling":
         """To values from 0 to 1."""
-        low, high = ranges
-        return cls._by(low, high - low)
+        return cls._by(ranges.low, ranges.high - ranges.low)
 
     @classmethod
     def _by(cls, shift: Floats, scale: Floats) -> "Scaling":
@@ -40,19 +34,3 @@ class Scaling:
             raise NotFiniteError("The data holds NaN, infinity or values too large to square.")
         size = np.where(shift == 0, 1.0, np.abs(shift))
         return cls(shift, np.where(is_constant(shift, scale**2), size, scale))
-
-
-def columns_in(moments: Moments) -> ColumnMoments:
-    """The column statistics that moments hold."""
-    squares = moments.sums.diagonal()[:-1] - moments.weight * moments.offset**2
-    return ColumnMoments(moments.weight, moments.mean, np.maximum(squares, 0.0))
-
-
-def ranges_of(rows: Rows) -> Ranges:
-    """Each column's least and greatest value in one part."""
-    return rows.X.ranges()
-
-
-def widest(left: Ranges, right: Ranges) -> Ranges:
-    """The merge for ranges."""
-    return np.minimum(left[0], right[0]), np.maximum(left[1], right[1])

@@ -1,4 +1,4 @@
-"""Grids of alphas, and the choice among them by cross-validation, for either family."""
+"""Grids of alphas, and the choice among them by cross-validation, for every family."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,8 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from lineal.data.arrays import Floats
-from lineal.data.threads import parallel_map
+from lineal.data import Floats, parallel_map
 from lineal.errors import DataError
 from lineal.fitting.problem import Problem
 from lineal.fitting.request import Request
@@ -22,9 +21,6 @@ Splits = Sequence[tuple[Problem, Problem]]
 
 # An automatic grid grows by a third of its length at a time, until the curve is this flat.
 _FLAT, _MOST_EXTENSIONS = 1e-5, 9
-# A gain below this share of the curve's height is none. The log loss of separated classes falls
-# for ever, and each step down is a harder fit.
-_NO_GAIN, _NO_GAIN_IN_LOG_LOSS = 1e-10, 1e-3
 # Below this many cells, folds spend their time in Python, where threads only contend.
 _THREADED_CELLS = 1 << 16
 
@@ -56,7 +52,6 @@ def search(
     if not isinstance(request.alphas, int) or found[0].alphas[0] == found[0].alphas[-1]:
         return tuple(found)
     steps, improving = np.arange(1, request.alphas // 3 + 2), [True] * len(found)
-    no_gain = _NO_GAIN_IN_LOG_LOSS if request.classes else _NO_GAIN
     for _ in range(_MOST_EXTENSIONS):
         if not any(map(_edge, compress(found, improving))):
             break
@@ -68,7 +63,7 @@ def search(
             else:
                 found[at] = _joined(old, measure(old.l1_ratio, old.alphas[-1] * ratios))
             gain = best - found[at].mean.min()
-            improving[at] = gain > _FLAT * abs(best) + no_gain * np.ptp(old.mean)
+            improving[at] = gain > _FLAT * abs(best) + request.family.least_gain * np.ptp(old.mean)
     return tuple(found)
 
 

@@ -1,115 +1,162 @@
-"""Judge a fit in full: its summary with the findings, and what its intervals need."""
+"""Judge a fit on its own rows: all that its summary and its intervals need."""
 
 import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
-from lineal.data.arrays import EPS, Indices
-from lineal.data.dataset import Dataset
-from lineal.data.threads import one_blas_thread
-from lineal.inference.covariance import Covariance
-from lineal.inference.residual_findings import residual_notes, residual_sizes
+from lineal.data import Dataset, Indices, Rows, lazy, one_blas_thread
+from lineal.inference.covariance import Covariance, fisher_covariance, least_squares_covariances
+from lineal.inference.evaluation import null_deviance, tally_rows
 from lineal.inference.residual_scale import PLAIN_RATIO, ResidualScale, spread_ratio
-from lineal.inference.sample import SAMPLE_ROWS, RowSample, draw_sample
-from lineal.inference.scan import scan_rows
-from lineal.inference.statistics import FitStatistics, measure_covariances
-from lineal.inference.summary import Labels, Summary, check_se
-from lineal.inference.tabulate import summarise
+from lineal.inference.sandwich import sandwich
+from lineal.inference.scan import SAMPLE_ROWS, ResidualScan, RowSample, draw_sample, scan_rows
 from lineal.inference.uncertainty import Uncertainty
-from lineal.scoring.tallies import ClassTally, ErrorTally
+from lineal.rules import check_se
+from lineal.scoring.tallies import ClassTally, ErrorTally, Tally
 from lineal.solvers.result import Fit
 
-# The most columns that are checked one by one for curvature and unequal variance.
-_MOST_CHECKED = 40
+# The most coefficients for which the information of any but a linear model is formed and inverted.
+_MOST_PARAMETERS = 6000
 # The most coefficients whose robust covariance a model keeps.
 _MOST_KEPT = 300
 
 
 @dataclass(frozen=True)
-class Assessment:
-    """Neither part holds a training row."""
+class FitStatistics:
+    """`se` is None where there are no standard errors. Only a `scan` holds any rows."""
 
-    summary: Summary
-    uncertainty: Uncertainty
+    fit: Fit
+    tally: Tally
+    se: str | None
+    # Each target's covariance, unless the fit itself implies it.
+    measured: tuple[Covariance, ...]
+    # Whether standard errors were wanted, and the fit was too large or too flat to give them.
+    declined: bool
+    likelihood_sum: float
+    # For any but a linear fit, the deviance with no column: with an intercept, and as fitted.
+    baseline_deviance: float
+    null_deviance: float
+    scan: ResidualScan | None
+
+    @lazy
+    def covariances(self) -> tuple[Covariance, ...]:
+        """One for each target, or none."""
+        if self.measured or self.se is None:
+            return self.measured
+        return least_squares_covariances(self.fit, self.tally.n)
+
+    def uncertainty(self, held_out: Sequence[tuple[Dataset, Fit]] = ()) -> Uncertainty:
+        """Of a scanned fit. `held_out` pairs rows with a fit that never saw them.
+
+        Those give a penalised linear model its intervals.
+        """
+        assert self.scan is not None
+        plain, scale = _uncertainty(self.fit, self.covariances, self.tally.n), None
+        if not self.fit.family.squared:
+            return plain
+        if self.covariances and self.covariances[0].scale > 0:
+            scale = _residual_scale(self.scan.sample, only_if_plain=True)
+        if held_out and plain.whitening is None:
+            size = -(-SAMPLE_ROWS // len(held_out))
+            samples = (draw_sample(rows, fit, size=size) for rows, fit in held_out)
+            scale = _residual_scale(reduce(operator.add, samples), only_if_plain=False)
+        return replace(plain, spread=scale, weight=math.exp(self.likelihood_sum / self.tally.n))
 
 
 def assess(
-    data: Dataset,
-    fit: Fit,
-    labels: Labels,
-    se: str | None = "classical",
-    held_out: Sequence[tuple[Dataset, Fit]] | None = None,
-) -> Assessment:
-    """Assess a fit of one target on its own rows. An `se` of None asks for no standard errors.
+    data: Dataset, fit: Fit, se: str | None, watched: Indices | None = None
+) -> FitStatistics:
+    """An `se` of None asks for no standard errors.
 
-    `held_out` pairs rows with a fit that never saw them, and gives a penalised model its intervals.
+    Given columns to watch, it scans every row for the findings. Otherwise it spares what passes it
+    can, and leaves out the scores that would need them.
     """
-    asked = None if se is None else check_se(se, fit.alpha)
-    with one_blas_thread():
-        covariances = measure_covariances(data, fit, asked)
-        covariance, se = (covariances[0], asked) if covariances else (None, None)
-        uncertainty = _uncertainty(fit, covariance, data.n)
-        columns = _columns_to_check(fit, labels)
-        found = scan_rows(data, fit, uncertainty, columns)
-        tally, spread = found.tally, None
-        if isinstance(tally, ErrorTally) and covariance and fit.rss is not None:
-            tally = replace(tally, squared=np.maximum(fit.rss, 0.0))  # the solver's has more digits
-        statistics = FitStatistics(
-            fit, tally, se, covariances, found.log_weights, declined=se != asked
+    family, asked, scan = fit.family, None if se is None else check_se(se, fit.alpha), None
+    implied = family.squared and asked == "classical" and watched is None
+    measured = () if implied or asked is None else _covariances(data, fit, asked)
+    se = asked if measured or (implied and fit.factorisation) else None
+    if watched is None:
+        tally = _quick_tally(data, fit, brief=se is None or data.on_device)
+        needed = not family.categorical and (se or not family.has_dispersion)
+        summed = data.add_up(family.likelihood_sum) if needed else 0.0
+    else:
+        scan = scan_rows(data, fit, _uncertainty(fit, measured, data.n), watched)
+        tally, summed = scan.tally, scan.likelihood_sum
+        if family.squared and measured and fit.deviance is not None:  # the solver's has more digits
+            tally = replace(tally, squared=np.maximum(fit.deviance, 0.0))
+    baseline = null = math.nan
+    if not isinstance(tally, ErrorTally):
+        baseline = null_deviance(data, family, tally)
+        null = (
+            baseline if fit.has_intercept or not se else null_deviance(data, family, tally, False)
         )
-        summary = summarise(statistics, labels)
-        if _has_residuals(tally, covariance):
-            notes = residual_notes(found, fit, uncertainty, se, columns, labels)
-            summary = replace(summary, notes=(*summary.notes, *notes))
-            if covariance and not fit.classes:
-                spread = _spread(found.sample, only_if_plain=True)
-        if held_out and not fit.classes and uncertainty.whitening is None:
-            spread = _spread(_held_out_sample(held_out), only_if_plain=False)
-    weight = math.exp(found.log_weights / data.n)
-    return Assessment(summary, replace(uncertainty, spread=spread, weight=weight))
+    if se is None:
+        fit = replace(fit, moments=None, factorisation=None, path=None, curves=())
+    return FitStatistics(fit, tally, se, measured, se != asked, summed, baseline, null, scan)
 
 
-def _has_residuals(tally: ErrorTally | ClassTally, covariance: Covariance | None) -> bool:
-    """Whether they are more than rounding, in which patterns would mean nothing."""
-    if covariance is not None:
-        return covariance.scale > 0
-    return isinstance(tally, ClassTally) or 0 < EPS * tally.variation()[0] < tally.squared[0]
+def _covariances(data: Dataset, fit: Fit, se: str) -> tuple[Covariance, ...]:
+    """One for each target, or none where the fit has no standard errors."""
+    family, classical = fit.family, tuple[Covariance, ...]()
+    with one_blas_thread():
+        if family.squared and fit.factorisation:
+            classical = least_squares_covariances(fit, data.n)
+        elif (
+            not family.squared
+            and (data.p + 1) * (family.outputs - family.coupled) <= _MOST_PARAMETERS
+        ):
+            classical = tuple(filter(None, [fisher_covariance(data, fit)]))
+        if se == "classical":
+            return classical
+        if len(classical) < 2:
+            return tuple(sandwich(data, fit.bare(), covariance, se) for covariance in classical)
+        fits = (Fit(fit.coef[:, [at]], fit.intercept[[at]], family) for at in range(data.targets))
+        targets = map(data.of_target, range(data.targets))
+        return tuple(map(partial(sandwich, se=se), targets, fits, classical))
 
 
-def _uncertainty(fit: Fit, covariance: Covariance | None, n: int) -> Uncertainty:
-    if covariance is None or fit.classes > 2 or np.isnan(covariance.scale):
-        return Uncertainty(fit.classes)
+def _quick_tally(data: Dataset, fit: Fit, brief: bool) -> Tally:
+    """From the solver's own sums where it can. Ranking rows for an AUC is not `brief`."""
+    family = fit.family
+    if family.squared and fit.deviance is not None:
+        moments = fit.moments or data.less_offset().on_columns(np.empty(0, np.intp)).moments
+        total = moments.centred.diagonal()[moments.p :]
+        return ErrorTally(moments.n, moments.weight, moments.mean[moments.p :], total, fit.deviance)
+    if family.categorical and brief:
+        deviance = (
+            data.reduce(partial(_deviance, fit.bare())) if fit.deviance is None else fit.deviance[0]
+        )
+        return ClassTally(data.n, data.add_up(family.totals)[1], deviance)
+    tally = data.reduce(partial(tally_rows, fit.bare()))
+    return tally.closed() if isinstance(tally, ClassTally) else tally
+
+
+def _deviance(fit: Fit, rows: Rows) -> float:
+    return 2 * float(rows.total(fit.family.evaluate(fit.linear_predictor(rows), rows.y)[0]))
+
+
+def _uncertainty(fit: Fit, covariances: tuple[Covariance, ...], n: int) -> Uncertainty:
+    if not covariances or fit.family.coupled or np.isnan(covariances[0].scale):
+        return Uncertainty(fit.family)
+    (covariance,) = covariances
     keep = covariance.parameters <= _MOST_KEPT and not covariance.unmeasured.any()
     return Uncertainty(
-        fit.classes,
+        fit.family,
         covariance.whitening,
         float(covariance.scale),
-        None if fit.classes else n - covariance.parameters,
+        n - covariance.parameters if fit.family.has_dispersion else None,
         robust=covariance.inner is not None,
         inner=covariance.inner if keep else None,
         robust_df=covariance.df,
     )
 
 
-def _columns_to_check(fit: Fit, labels: Labels) -> Indices:
-    """The first plain numbers among the terms in use."""
-    plain = np.count_nonzero(fit.coef, axis=1) * (fit.classes <= 2)
-    for positions in labels.groups.values():
-        plain[list(positions)] = 0
-    return np.flatnonzero(plain)[:_MOST_CHECKED]
-
-
-def _held_out_sample(held_out: Sequence[tuple[Dataset, Fit]]) -> RowSample:
-    size = -(-SAMPLE_ROWS // len(held_out))
-    return reduce(operator.add, (draw_sample(rows, fit, size=size) for rows, fit in held_out))
-
-
-def _spread(sample: RowSample, only_if_plain: bool) -> ResidualScale | None:
-    usable, sizes = residual_sizes(sample)
+def _residual_scale(sample: RowSample, only_if_plain: bool) -> ResidualScale | None:
+    usable, sizes = sample.sizes()
     fitted = sample.fitted[usable]
     plain = spread_ratio(fitted, sizes) >= PLAIN_RATIO
     return ResidualScale.of(fitted, sizes, plain) if plain or not only_if_plain else None

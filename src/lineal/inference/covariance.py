@@ -7,21 +7,16 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from lineal.data.arrays import Array, Floats, Indices, Mask, namespace
-from lineal.data.dataset import Dataset
-from lineal.data.lazy import lazy
-from lineal.data.moments import Moments
-from lineal.data.rows import Rows
-from lineal.families.losses import log_loss_for
-from lineal.scoring.tallies import bare, linear_predictor
+from lineal.data import EPS, Array, Dataset, Floats, Indices, Mask, Rows, lazy, namespace
+from lineal.families.family import LEAST_CURVATURE
 from lineal.solvers.factorisation import Factorisation, factorise
 from lineal.solvers.result import Fit
 from lineal.solvers.whitening import Whitening
 
 # A share of a variance below which it is only rounding.
 NEGLIGIBLE = 1e-12
-# Keeps a row that is predicted with certainty from having no weight at all.
-_LEAST_CURVATURE = 1e-100
+# Residuals within this many roundings of the values that they came from are no residuals.
+_ROUNDINGS = 4.0
 
 
 @dataclass(frozen=True)
@@ -48,17 +43,20 @@ class Covariance:
     clusters: int | None = None
 
     @classmethod
-    def of(cls, moments: Moments, basis: Factorisation, intercept: bool) -> "Covariance":
+    def of(cls, factor: Factorisation) -> "Covariance":
         """The inverse of the weighted cross-products."""
         # A dependency that sums to a constant involves the intercept. A constant column is simply
         # given no coefficient, which leaves the intercept its meaning.
-        null = basis.null[basis.norms > 0]
-        level = basis.centre[basis.norms > 0]
+        null = factor.null[factor.norms > 0]
+        level = factor.centre[factor.norms > 0]
         tied = np.abs(level @ null) > 1e-9 * (np.abs(level) @ np.abs(null))
-        unidentified = np.append(basis.null.any(axis=1), tied.any())
-        whitening = Whitening.of(moments, basis, intercept)
+        unidentified = np.append(factor.null.any(axis=1), tied.any())
         return cls(
-            whitening, basis.inflation, basis.null, unidentified, np.zeros_like(unidentified)
+            factor.whitening,
+            factor.inflation,
+            factor.null,
+            unidentified,
+            np.zeros_like(unidentified),
         )
 
     @property
@@ -96,7 +94,7 @@ class Covariance:
 
         NaN where V has no inverse.
         """
-        if positions is None:  # the same fit, from only the columns that the basis kept
+        if positions is None:  # the same fit, from only the columns that the factorisation kept
             kept = self.inflation > 0
             positions, coef = np.flatnonzero(kept), coef[:-1]
             coef = coef - self.null @ np.linalg.solve(self.null[~kept], coef[~kept])
@@ -109,7 +107,7 @@ class Covariance:
     def _wald(self, coef: Floats, positions: Indices) -> float:
         b, white = coef[positions] / self.scale, self.whitening
         if self.inner is None:
-            return _least_squared_norm(white.lone[positions], white.root[positions], b[:, 0])
+            return _least_squared_norm(white.scales[positions], white.root[positions], b[:, 0])
         if self.clusters and b.size >= self.clusters:
             return np.nan
         span = None
@@ -134,19 +132,40 @@ class Covariance:
         return float(np.sum(solve_triangular(factor, b.T.ravel() * unit, lower=True) ** 2))
 
 
-def logistic_covariance(data: Dataset, fit: Fit) -> Covariance | None:
-    """The inverse of Fisher's information: one pass for two classes, and two for more."""
-    working = data.map(partial(_with_curvature, bare(fit)))
-    moments = working.reduce(Moments.of)
-    basis = factorise(working, moments, fit.has_intercept)
-    covariance = Covariance.of(moments, basis, fit.has_intercept)
-    if fit.classes == 2:
+def least_squares_covariances(fit: Fit, n: int) -> tuple[Covariance, ...]:
+    """Of a direct solve, for each target. An exact fit has a scale of zero."""
+    assert fit.factorisation is not None and fit.deviance is not None
+    moments, p = fit.factorisation.moments, len(fit.coef)
+    inverse = Covariance.of(fit.factorisation)
+    df = max(n - inverse.parameters, 0)
+    spread = np.sqrt(np.abs(moments.centred.diagonal()))
+    level = np.abs(moments.mean[p:]) * moments.weight**0.5
+    roundings = _ROUNDINGS * EPS * (spread[:p] @ np.abs(fit.coef) + spread[p:] + level)
+    norms = np.sqrt(np.abs(fit.deviance))
+    scales = norms * (norms > roundings) / (df**0.5 or np.nan)
+    return tuple(
+        replace(inverse, scale=float(scale), rounding=rounding, df=df)
+        for scale, rounding in zip(scales, roundings, strict=True)
+    )
+
+
+def fisher_covariance(data: Dataset, fit: Fit) -> Covariance | None:
+    """The inverse of Fisher's information: one pass, or two for coupled outputs or a scale."""
+    family, bare = fit.family, fit.bare()
+    covariance = Covariance.of(
+        factorise(data.map(partial(_with_curvature, bare)), fit.has_intercept)
+    )
+    if family.has_dispersion:
+        df = max(data.n - covariance.parameters, 0)
+        dispersion = data.reduce(partial(_pearson, bare)) / (df or np.nan)
+        return replace(covariance, scale=dispersion**0.5, df=df)
+    if not family.coupled:
         return covariance
-    factor = cholesky(data.reduce(partial(_information, bare(fit), covariance.whitening)))
+    factor = cholesky(data.reduce(partial(_information, bare, covariance.whitening)))
     if factor is None:
         return None
     half = solve_triangular(factor, np.eye(len(factor)), lower=True)
-    return replace(covariance, inner=half.T @ half, outputs=fit.classes - 1)
+    return replace(covariance, inner=half.T @ half, outputs=family.outputs - 1)
 
 
 def symmetric(blocks: dict[tuple[int, int], Floats]) -> Floats:
@@ -172,29 +191,34 @@ def cholesky(matrix: Floats) -> Floats | None:
 
 
 def _with_curvature(fit: Fit, rows: Rows) -> Rows:
-    curvature = log_loss_for(fit.classes).curvature(linear_predictor(rows.X, fit))
-    weights = namespace(curvature).mean(curvature, axis=1) + _LEAST_CURVATURE
-    return Rows(rows.X, rows.y, rows.weighted(weights))
+    curvature = fit.family.curvature(fit.linear_predictor(rows))
+    weights = namespace(curvature).mean(curvature, axis=1) + LEAST_CURVATURE
+    return replace(rows, weights=rows.weighted(weights))
+
+
+def _pearson(fit: Fit, rows: Rows) -> float:
+    z = fit.linear_predictor(rows)
+    return float(rows.total(fit.family.evaluate(z, rows.y)[1] ** 2 / fit.family.curvature(z))[0])
 
 
 def _information(fit: Fit, whitening: Whitening, rows: Rows) -> Floats:
-    loss, z = log_loss_for(fit.classes), linear_predictor(rows.X, fit)
-    chance, own = loss.probabilities(z)[:, 1:], loss.curvature(z)[:, 1:]
+    family, z = fit.family, fit.linear_predictor(rows)
+    chance, own = family.mean(z)[:, 1:], family.curvature(z)[:, 1:]
     return symmetric(
         {
             (i, j): whitening.products(
                 rows.X, rows.weighted(own[:, i] if i == j else -chance[:, i] * chance[:, j])
             )
-            for i, j in pairs(fit.classes - 1)
+            for i, j in pairs(family.outputs - 1)
         }
     )
 
 
-def _least_squared_norm(disjoint: Floats, root: Floats, b: Floats) -> float:
+def _least_squared_norm(scales: Floats, root: Floats, b: Floats) -> float:
     """The least |s|² + |t|² with lone·s + root·t = b. Only t's few columns are factorised."""
-    is_disjoint, k, total = disjoint > 0, root.shape[1], 0.0
+    is_disjoint, k, total = scales > 0, root.shape[1], 0.0
     if is_disjoint.any():
-        scaled = np.column_stack([root, b])[is_disjoint] / disjoint[is_disjoint, None]
+        scaled = np.column_stack([root, b])[is_disjoint] / scales[is_disjoint, None]
         triangle: Array = np.linalg.qr(np.vstack([scaled, np.eye(k, k + 1)]), mode="r")
         root = solve_triangular(triangle[:k, :k], root[~is_disjoint].T, trans="T").T
         b, total = b[~is_disjoint] - root @ triangle[:k, k], triangle[k, k] ** 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lineal.data.arrays import Floats
+from lineal.data import Floats
 
 
 def critical_value(level: float, df: int | None) -> float:

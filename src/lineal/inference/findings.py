@@ -1,21 +1,17 @@
 """What to know about a fit: one sentence each, with its remedy, and only if it matters."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices
+from lineal.data import Floats, Indices
+from lineal.inference.assess import FitStatistics
+from lineal.inference.covariance import Covariance
 from lineal.inference.summary import Labels
-from lineal.notes import Note, count, quote
+from lineal.notes import Note, count, listing, quote
 from lineal.scoring.tallies import ErrorTally
-from lineal.text import listing
 
-if TYPE_CHECKING:
-    from lineal.inference.covariance import Covariance
-    from lineal.inference.statistics import FitStatistics
-
-# The kinds of note that are findings, here and in `residuals`.
+# The kinds of note that are findings, here and in `residual_findings`.
 KINDS = frozenset(
     {
         "separation",
@@ -40,7 +36,7 @@ _MOST_DEPENDENT = 40
 
 
 def model_notes(
-    statistics: "FitStatistics", target: int, coef: Floats, labels: Labels
+    statistics: FitStatistics, target: int, coef: Floats, labels: Labels
 ) -> Iterator[Note]:
     """What the coefficients and their covariance show."""
     fit, tally = statistics.fit, statistics.tally
@@ -93,7 +89,7 @@ def _names(labels: Labels, positions: "Indices | range | tuple[int, ...]", most:
     )
 
 
-def _covariance_notes(covariance: "Covariance", labels: Labels) -> Iterator[Note]:
+def _covariance_notes(covariance: Covariance, labels: Labels) -> Iterator[Note]:
     dependent = np.flatnonzero(covariance.unidentified[:-1])
     if len(dependent):
         cause = "is constant, so the data cannot identify its coefficient: leave it out."
@@ -132,7 +128,7 @@ def _covariance_notes(covariance: "Covariance", labels: Labels) -> Iterator[Note
         )
 
 
-def _collinearity(covariance: "Covariance", labels: Labels) -> Iterator[Note]:
+def _collinearity(covariance: Covariance, labels: Labels) -> Iterator[Note]:
     inflation = covariance.inflation * ~covariance.unidentified[:-1]
     # The levels of a column and the powers of a number overlap by design.
     for positions in labels.groups.values():

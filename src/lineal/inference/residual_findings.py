@@ -4,16 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices, Mask
+from lineal.data import EPS, ColumnMoments, Floats, Indices
+from lineal.families.family import Family
+from lineal.inference.assess import FitStatistics
 from lineal.inference.residual_scale import spread_ratio
-from lineal.inference.sample import RowSample
-from lineal.inference.scan import ResidualScan
+from lineal.inference.scan import ResidualScan, RowSample
 from lineal.inference.summary import Labels
-from lineal.inference.uncertainty import Uncertainty
-from lineal.notes import Note, quote
+from lineal.notes import Note, listing, quote
 from lineal.scoring.tallies import ErrorTally
 from lineal.solvers.result import Fit
-from lineal.text import listing
 
 # How large each thing must be to matter.
 _COOKS_DISTANCE, _SPREAD_RATIO, _CORRELATION = 1.0, 1.5, 0.3
@@ -24,44 +23,47 @@ _BEND, _CLASS_BEND = 0.05, 0.02
 # How many standard errors from zero a pattern must be, and how unlikely: several are looked for.
 _SURE, _CHANCE = 4.0, 1e-4
 _FEWEST_ROWS = 20
+# The most columns that are checked one by one for curvature and unequal variance.
+_MOST_WATCHED = 40
 
 
-def residual_notes(
-    found: ResidualScan,
-    fit: Fit,
-    uncertainty: Uncertainty,
-    se: str | None,
-    columns: Indices,
-    labels: Labels,
-) -> Iterator[Note]:
-    """`columns` are those of X that the sample holds."""
-    sample, tally, run = found.sample, found.tally, found.run
-    if tally.n < _FEWEST_ROWS or fit.classes > 2:
+def watched_columns(fit: Fit, labels: Labels) -> Indices:
+    """The first plain numbers among the terms in use, which the scan's sample should hold."""
+    plain = np.count_nonzero(fit.coef, axis=1) * (not fit.family.coupled)
+    for positions in labels.groups.values():
+        plain[list(positions)] = 0
+    return np.flatnonzero(plain)[:_MOST_WATCHED]
+
+
+def residual_notes(statistics: FitStatistics, labels: Labels) -> Iterator[Note]:
+    """What a scan of the `watched_columns` shows, if there was one."""
+    scan, fit, tally, se = statistics.scan, statistics.fit, statistics.tally, statistics.se
+    if scan is None or tally.n < _FEWEST_ROWS or fit.family.coupled or _is_exact(statistics):
         return
-    distances, positions = sample.cooks_distance, sample.positions
-    if run:
-        distances = np.append(distances, uncertainty.diagnose(run.row, fit)["cooks_distance"])
-        positions = np.append(positions, run.position)
-    yield from _influence(np.nan_to_num(distances, posinf=0.0), positions, labels)
+    sample, neighbours, columns = scan.sample, scan.neighbours, watched_columns(fit, labels)
+    yield from _influence(scan, labels)
     names = ["the prediction", *(quote(labels.terms[at]) for at in columns)]
-    if se and fit.moments and not fit.classes:
-        variances = fit.moments.centred.diagonal()[columns] / fit.moments.weight
+    if se and fit.moments:
+        variances = ColumnMoments.within(fit.moments).variance[columns]
         yield from _extreme_values(sample, variances, names[1:])
-    yield from _curvature(sample, fit.classes, names)
-    if run and se == "classical":
+    yield from _curvature(sample, fit.family, names)
+    if neighbours and se == "classical":
         yield from _unequal_variance(sample, names)
-    if run and isinstance(tally, ErrorTally) and se not in (None, "cluster"):
-        yield from _serial_correlation(run.lagged / tally.squared[0], tally.n)
+    if neighbours and isinstance(tally, ErrorTally) and se not in (None, "cluster"):
+        yield from _serial_correlation(neighbours.lagged / tally.squared[0], tally.n)
 
 
-def residual_sizes(sample: RowSample) -> tuple[Mask, Floats]:
-    """The rows that have a residual of their own, and its size, as if each had unit weight."""
-    free = np.where(np.isnan(sample.leverage), 1.0, 1.0 - sample.leverage)
-    usable = free > 1e-6
-    return usable, np.abs(sample.residual[usable]) * np.sqrt(sample.weights[usable] / free[usable])
+def _is_exact(statistics: FitStatistics) -> bool:
+    """Whether the residuals are only rounding, in which patterns would mean nothing."""
+    if statistics.covariances:
+        return not statistics.covariances[0].scale > 0
+    tally = statistics.tally
+    return isinstance(tally, ErrorTally) and not 0 < EPS * tally.variation()[0] < tally.squared[0]
 
 
-def _influence(distances: Floats, positions: Indices, labels: Labels) -> Iterator[Note]:
+def _influence(scan: ResidualScan, labels: Labels) -> Iterator[Note]:
+    rows = scan.sample + scan.neighbours.worst if scan.neighbours else scan.sample
+    distances, positions = np.nan_to_num(rows.cooks_distance, posinf=0.0), rows.positions
     at = distances.argmax()
     if distances[at] > _COOKS_DISTANCE:
         number = labels.row_number and labels.row_number(int(positions[at]))
@@ -99,7 +101,7 @@ def _serial_correlation(correlation: float, n: int) -> Iterator[Note]:
 
 
 def _unequal_variance(sample: RowSample, names: list[str]) -> Iterator[Note]:
-    usable, sizes = residual_sizes(sample)
+    usable, sizes = sample.sizes()
     along = np.column_stack([sample.fitted, sample.columns])[usable]
     best, ratio = 0, spread_ratio(along[:, 0], sizes, _CHANCE)
     if ratio < _SPREAD_RATIO and len(names) > 1:
@@ -116,16 +118,15 @@ def _unequal_variance(sample: RowSample, names: list[str]) -> Iterator[Note]:
         )
 
 
-def _curvature(sample: RowSample, classes: int, names: list[str]) -> Iterator[Note]:
+def _curvature(sample: RowSample, family: Family, names: list[str]) -> Iterator[Note]:
     """Whether the square of the prediction, or of a column, would explain the residuals."""
-    predictor, variance = sample.fitted, np.ones(1)
-    if classes:
-        chance = np.clip(sample.fitted, 1e-6, 1 - 1e-6)
-        predictor, variance = np.log(chance / (1 - chance)), chance * (1 - chance)
+    z = family.bounded(sample.predictor[:, None])
+    predictor, variance = z[:, 0], family.curvature(z)[:, 0]
     root = np.sqrt(sample.weights * variance)[:, None]
     units = _standardise(np.column_stack([predictor, sample.columns]))
     lines, bends = np.hstack([root, units * root]), units**2 * root
-    errors = sample.residual * np.sqrt(sample.weights / variance)
+    errors = family.evaluate(z, sample.observed[:, None])[1][:, 0]
+    errors *= np.sqrt(sample.weights / variance)
     errors /= np.abs(errors).max() or 1.0
     whole = np.einsum("ij,ij->j", bends, bends)
     bends -= lines @ np.linalg.lstsq(lines.T @ lines, lines.T @ bends, rcond=1e-10)[0]
@@ -136,11 +137,11 @@ def _curvature(sample: RowSample, classes: int, names: list[str]) -> Iterator[No
     shares = np.divide(overlap**2, size * total, out=np.zeros_like(size), where=sure)
     # A column is the better advice, where it does nearly as well as the prediction.
     best = (shares * np.append(0.7, np.ones(len(shares) - 1))).argmax()
-    if shares[best] > (_CLASS_BEND if classes else _BEND):
+    if shares[best] > (_CLASS_BEND if family.categorical else _BEND):
         remedy = "add a curved term for it, such as poly() or log(), with --formula"
         if not best:
             remedy = "add curved terms or interactions with --formula"
-            remedy += "" if classes else ", or model the target's logarithm"
+            remedy += ", or model the target's logarithm" * family.squared
         yield Note(
             "curvature",
             f"The residuals curve with {names[best]} (a bend would explain {shares[best]:.0%} of "

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices
+from lineal.data import Floats, Indices
 from lineal.inference.distributions import critical_value, two_sided_p
 
 # The spread plainly changes when the thirds of the rows differ by this factor, beyond chance.

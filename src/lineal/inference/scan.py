@@ -2,33 +2,92 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineal.data.arrays import Indices
-from lineal.data.dataset import Dataset
-from lineal.data.rows import Rows
-from lineal.data.sources import itself
-from lineal.inference.sample import RowSample, choose_rows
-from lineal.inference.statistics import log_weights
+from lineal.data import (
+    Dataset,
+    Floats,
+    Indices,
+    Mask,
+    Rows,
+    add_each,
+    itself,
+    one_blas_thread,
+    to_host,
+)
+from lineal.inference.evaluation import tally_rows
 from lineal.inference.uncertainty import Uncertainty
-from lineal.scoring.tallies import ClassTally, ErrorTally, bare, linear_predictor, tally_rows
 from lineal.solvers.result import Fit
+
+SAMPLE_ROWS = 10_000
+_NO_COLUMNS = np.empty(0, np.intp)
+
+
+@dataclass(frozen=True)
+class RowSample:
+    """Rows in order, at `positions`, as `Uncertainty.diagnose` gives them. Add to join."""
+
+    positions: Indices
+    observed: Floats
+    weights: Floats
+    # Some chosen columns of X.
+    columns: Floats
+    predictor: Floats
+    fitted: Floats
+    residual: Floats
+    studentised: Floats
+    leverage: Floats
+    cooks_distance: Floats
+
+    @classmethod
+    def of(
+        cls,
+        fit: Fit,
+        uncertainty: Uncertainty,
+        columns: Indices,
+        rows: Rows,
+        start: int,
+        at: Indices,
+    ) -> "RowSample":
+        """The rows `at` these positions of a part that begins at `start`."""
+        if not len(at):
+            return cls(at, at, at, np.empty((0, len(columns))), *np.empty((6, 0)))  # type: ignore[arg-type]
+        rows = rows if len(at) == len(rows) else rows.take(at)
+        weights, values = rows.host_weights, rows.X.columns(columns).dot(np.eye(len(columns)))
+        return cls(
+            start + at,
+            to_host(rows.y)[:, 0],
+            np.ones(len(at)) if weights is None else weights,
+            to_host(values),
+            to_host(fit.linear_predictor(rows))[:, 0],
+            **uncertainty.diagnose(rows, fit),
+        )
+
+    def __add__(self, other: "RowSample") -> "RowSample":
+        both = zip(vars(self).values(), vars(other).values(), strict=True)
+        return RowSample(*map(np.concatenate, both))
+
+    def sizes(self) -> tuple[Mask, Floats]:
+        """The rows that have a residual of their own, and its size, as if each had unit weight."""
+        free = np.where(np.isnan(self.leverage), 1.0, 1.0 - self.leverage)
+        usable = free > 1e-6
+        return usable, np.abs(self.residual[usable]) * np.sqrt(self.weights[usable] / free[usable])
 
 
 @dataclass(frozen=True)
 class Neighbours:
     """Weighted residuals in row order: the sum of neighbours' products, and the two ends.
 
-    The row at `position` has the `largest` of them, which a sample would probably miss.
+    The `worst` row has the `largest` of them, which a sample would probably miss.
     """
 
     lagged: float
     first: float
     last: float
     largest: float
-    position: int
-    row: Rows
+    worst: RowSample
 
     def __add__(self, later: "Neighbours") -> "Neighbours":
         lagged = self.lagged + self.last * later.first + later.lagged
@@ -36,38 +95,56 @@ class Neighbours:
         return replace(worse, lagged=lagged, first=self.first, last=later.last)
 
 
-@dataclass(frozen=True)
-class ResidualScan:
-    """Only a linear fit has `log_weights` and a `run`."""
+class ResidualScan(NamedTuple):
+    """The sample holds some columns of X. Only a linear fit has `neighbours`."""
 
-    tally: ErrorTally | ClassTally
+    tally: Any
+    likelihood_sum: float
     sample: RowSample
-    log_weights: float = 0.0
-    run: Neighbours | None = None
-
-    def __add__(self, later: "ResidualScan") -> "ResidualScan":
-        both = zip(vars(self).values(), vars(later).values(), strict=True)
-        return ResidualScan(*(None if a is None else a + b for a, b in both))  # type: ignore[arg-type]
+    neighbours: Neighbours | None
 
 
+@one_blas_thread()
 def scan_rows(data: Dataset, fit: Fit, uncertainty: Uncertainty, columns: Indices) -> ResidualScan:
-    """Of rows on the host. The sample holds these `columns` of X."""
-    look = partial(_survey_part, bare(fit), uncertainty, columns)
-    return data.source.map(look, data.starts, choose_rows(data)).reduce(itself)
+    """Of rows on the host."""
+    look = partial(_scan_part, fit.bare(), uncertainty, columns)
+    parts = data.source.map(look, data.starts, choose_rows(data))
+    return ResidualScan(*parts.reduce(itself, add_each))
 
 
-def _survey_part(
+def choose_rows(data: Dataset, size: int = SAMPLE_ROWS) -> list[Indices]:
+    """Positions in each part: one at random from each of `size` equal runs of all the rows."""
+    chosen = np.arange(min(size, data.n) + 1) * data.n // min(size, data.n)
+    chosen = (
+        chosen[:-1]
+        if data.n <= size
+        else np.random.default_rng(0).integers(chosen[:-1], chosen[1:])
+    )
+    starts = data.starts
+    parts = np.split(chosen, chosen.searchsorted(starts[1:]))
+    return [part - start for part, start in zip(parts, starts, strict=True)]
+
+
+def draw_sample(
+    data: Dataset, fit: Fit, uncertainty: Uncertainty | None = None, size: int = SAMPLE_ROWS
+) -> RowSample:
+    """One pass. Without `uncertainty`, only the fitted values and residuals are known."""
+    draw = partial(RowSample.of, fit.bare(), uncertainty or Uncertainty(fit.family), _NO_COLUMNS)
+    return data.source.map(draw, data.starts, choose_rows(data, size)).reduce(itself)
+
+
+def _scan_part(
     fit: Fit, uncertainty: Uncertainty, columns: Indices, rows: Rows, start: int, at: Indices
-) -> ResidualScan:
-    sample = RowSample.of(fit, uncertainty, columns, rows, start, at)
-    if fit.classes:
-        return ResidualScan(tally_rows(fit, rows), sample)
-    z = linear_predictor(rows.X, fit)
+) -> tuple[Any, ...]:
+    family, sample = fit.family, RowSample.of(fit, uncertainty, columns, rows, start, at)
+    if not family.squared:
+        return tally_rows(fit, rows), family.likelihood_sum(rows), sample, None
+    z = fit.linear_predictor(rows)
     errors = rows.y[:, 0] - z[:, 0]
     if rows.weights is not None:
         errors *= np.sqrt(rows.weights)
     worst = int(np.abs(errors).argmax())
     ends = errors[1:] @ errors[:-1], errors[0], errors[-1]
-    row = replace(rows, gaps=None).take(np.array([worst]))
-    run = Neighbours(*ends, abs(errors[worst]), start + worst, row)
-    return ResidualScan(ErrorTally.of(rows.y, z, rows.weights), sample, log_weights(rows), run)
+    row = RowSample.of(fit, uncertainty, columns, rows, start, np.array([worst]))
+    neighbours = Neighbours(*ends, abs(errors[worst]), row)
+    return family.tally(z, rows), family.likelihood_sum(rows), sample, neighbours

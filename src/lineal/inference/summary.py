@@ -1,25 +1,19 @@
-"""The summary of a fit, as immutable records. None stands for whatever does not apply."""
+"""The summary of a fit, and its layout. None stands for whatever does not apply."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, TypeAlias
+from itertools import chain, groupby
+from typing import Any, Literal
 
-from lineal.errors import LinealError
-from lineal.notes import Note
+from lineal.families import family_named
+from lineal.notes import Note, count
+from lineal.scoring.scores import FitScores, Label, Scores, rows_used
+from lineal.text import Grid, Passage, Shown, number
 
-Label: TypeAlias = str | bool | int | float
-
-SE_KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
-_SE_SPELLINGS = {kind.lower(): kind for kind in SE_KINDS}
-
-
-def check_se(se: object, alpha: float = 0.0) -> str | None:
-    """The kind of standard errors that `se` names, in any case. A penalised fit has none."""
-    if not isinstance(se, str) or se.lower() not in _SE_SPELLINGS:
-        raise LinealError(f"se must be one of {', '.join(SE_KINDS[:-1])}, not {se!r}.")
-    if alpha and se.lower() != "classical":
-        raise LinealError(f"A penalised fit has no standard errors: drop the penalty, or {se}.")
-    return None if alpha else _SE_SPELLINGS[se.lower()]
+# Past this many rows, a table shows only the first levels of each text column.
+_MOST_ROWS, _FIRST_LEVELS = 500, 10
+RATIOS, _ENDS = ("odds", "rate"), ("ratio", "low", "high")
 
 
 @dataclass(frozen=True)
@@ -52,6 +46,9 @@ class Coefficient:
     odds_ratio: float | None = None
     odds_low: float | None = None
     odds_high: float | None = None
+    rate_ratio: float | None = None
+    rate_low: float | None = None
+    rate_high: float | None = None
     label: Label | None = None
 
 
@@ -67,87 +64,14 @@ class JointTest:
     p: float | None
 
 
-class _Shown:
-    """Prints as text and renders in a notebook."""
-
-    def __repr__(self) -> str:
-        from lineal.inference.display import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from lineal.inference.display import as_html
-
-        return as_html(self)
-
-
 @dataclass(frozen=True, repr=False)
-class Scores(_Shown):
-    """How well a model predicts `n` rows. Means and counts are weighted.
-
-    `confusion` has a row for each observed class and a column for each predicted one.
-    """
-
-    n: int
-    r2: float | None = None
-    mse: float | None = None
-    rmse: float | None = None
-    mae: float | None = None
-    log_loss: float | None = None
-    accuracy: float | None = None
-    auc: float | None = None
-    brier: float | None = None
-    mcfadden_r2: float | None = None
-    classes: tuple[Label, ...] | None = None
-    confusion: tuple[tuple[int | float, ...], ...] | None = None
-    n_dropped: int = 0
-
-    def __getitem__(self, name: str) -> Any:
-        return self.to_dict()[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
-
-    def keys(self) -> list[str]:
-        """The scores' names, so that `dict(scores)` works."""
-        return list(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Strict JSON data."""
-        lists = {
-            "classes": self.classes and list(self.classes),
-            "confusion": self.confusion and [list(row) for row in self.confusion],
-        }
-        return asdict(self) | lists
-
-
-@dataclass(frozen=True, repr=False)
-class FitScores(Scores):
-    """The scores on the fitted rows, and what else only they can tell.
-
-    `f` is the classical statistic, whatever the standard errors. Without an intercept, R² is
-    measured about zero, and `r2_kind` says so.
-    """
-
-    r2_kind: Literal["centred", "uncentred"] | None = None
-    adj_r2: float | None = None
-    sigma: float | None = None
-    f: float | None = None
-    df_residual: int | None = None
-    loglik: float | None = None
-    aic: float | None = None
-    bic: float | None = None
-    deviance: float | None = None
-
-
-@dataclass(frozen=True, repr=False)
-class Summary(_Shown):
+class Summary(Shown):
     """`se` is None where there are no standard errors; `test` scores rows that the fit never saw.
 
     The coefficients of an unpenalised multinomial model are differences from its first class.
     """
 
-    family: Literal["linear", "logistic"]
+    family: str
     target: str
     n: int
     title: str
@@ -166,31 +90,119 @@ class Summary(_Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON data, with every coefficient."""
+        own = family_named(self.family).ratio
+        spare = {"label", *(f"{ratio}_{end}" for ratio in RATIOS if ratio != own for end in _ENDS)}
         return vars(self) | {
-            "coefficients": [self._row(coefficient) for coefficient in self.coefficients],
+            "coefficients": [_as_dict(row, spare) for row in self.coefficients],
             "fit": self.fit.to_dict() | {"n_dropped": self.n_dropped},
             "tests": [asdict(test) for test in self.tests],
             "test": self.test and self.test.to_dict(),
             "notes": [asdict(note) for note in self.notes],
         }
 
-    def _row(self, coefficient: Coefficient) -> dict[str, Any]:
-        row = vars(coefficient).copy()
-        label = row.pop("label")
-        if self.family == "linear":
-            del row["odds_ratio"], row["odds_low"], row["odds_high"]
-        return row if label is None else {"class": label} | row
+    def sections(self) -> Iterator[Sequence[Passage]]:
+        yield [self.title, self.subtitle()]
+        shown, hidden = self.shown_coefficients()
+        for label, rows in groupby(shown, lambda row: row.label):
+            heading = [] if label is None else [f"Class {label}"]
+            yield [*heading, self._table_of(list(rows))]
+        if hidden:
+            yield [f"And {count(hidden, 'more term')}: --json and to_dict() list them all."]
+        if self.tests:
+            yield [self.test_table()]
+        yield from self.fit.sections("Scores on the fitted rows")
+        if test := self.test:
+            yield from test.sections(f"Scores on {rows_used(test.n, test.n_dropped, 'test row')}")
+        yield self.notes
+
+    def subtitle(self) -> str:
+        """The rows used, and the penalty or the kind of standard errors."""
+        parts = [rows_used(self.n, self.n_dropped)]
+        if self.alpha:
+            parts.append(f"alpha {self.alpha:.4g}")
+        if self.l1_ratio:
+            kept = sum(bool(row.coef) for row in self.coefficients if row.term != "Intercept")
+            among = sum(row.term != "Intercept" for row in self.coefficients)
+            parts += [f"l1 ratio {self.l1_ratio:g}"] * (self.l1_ratio < 1)
+            parts.append(f"kept {kept:,} of {count(among, 'term')}")
+        if self.se:
+            errors = f"errors from {self.clusters:,} clusters" if self.clusters else None
+            parts += [errors or f"{self.se} errors", "95% intervals"]
+        return "; ".join(parts)
+
+    def shown_coefficients(self) -> tuple[list[Coefficient], int]:
+        """The terms worth printing, and how many others there is no room for."""
+        rows = [r for r in self.coefficients if r.coef or not self.alpha or r.term == "Intercept"]
+        if len(rows) <= _MOST_ROWS:
+            return rows, 0
+        seen: Counter[Any] = Counter()
+        shown: list[Coefficient] = []
+        for row in rows:
+            column = row.label, row.term.partition("[")[0]
+            seen[column] += 1
+            if seen[column] <= _FIRST_LEVELS and len(shown) < _MOST_ROWS:
+                shown.append(row)
+        return shown, len(rows) - len(shown)
+
+    def coefficient_table(self) -> Grid:
+        """In one piece. A multinomial model's rows start with the class."""
+        rows = self.shown_coefficients()[0]
+        table = self._table_of(rows)
+        if not rows or rows[0].label is None:
+            return table
+        body = [[str(row.label), *line] for row, line in zip(rows, table.rows, strict=True)]
+        return Grid(["class", *table.header], body)
+
+    def test_table(self) -> Grid:
+        """The overall test, and the joint test of each text column."""
+        rows = [
+            [
+                "(all terms)" if test.term is None else test.term,
+                test.kind,
+                number(test.statistic),
+                ", ".join(str(df) for df in (test.df, test.df_residual) if df),
+                _probability(test.p),
+            ]
+            for test in self.tests
+        ]
+        return Grid(["joint test", "kind", "statistic", "df", "p"], rows)
+
+    def _table_of(self, rows: list[Coefficient]) -> Grid:
+        family, columns = family_named(self.family), {"coef": "estimate"}
+        if self.se:
+            statistic = "t" if family.has_dispersion or self.clusters else "z"
+            columns |= {"se": "std err", "statistic": statistic, "p": "p"}
+        if family.ratio:
+            columns[f"{family.ratio}_ratio"] = f"{family.ratio} ratio"
+        if self.se:
+            columns |= {f"{family.ratio}_{end}" if family.ratio else end: end for end in _ENDS[1:]}
+        body = [[row.term, *(_cell(key, getattr(row, key)) for key in columns)] for row in rows]
+        return Grid(["term", *columns.values()], body)
 
 
-class Summaries(tuple[Summary, ...]):
+class Summaries(Shown, tuple[Summary, ...]):
     """A summary for each of several targets."""
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON data."""
         return {"targets": [summary.to_dict() for summary in self]}
 
-    def __repr__(self) -> str:
-        return "\n\n".join(map(repr, self))
+    def sections(self) -> Iterator[Sequence[Passage]]:
+        return chain.from_iterable(summary.sections() for summary in self)
 
-    def _repr_html_(self) -> str:
-        return "".join(summary._repr_html_() for summary in self)
+
+def _as_dict(row: Coefficient, spare: set[str]) -> dict[str, Any]:
+    values = {key: value for key, value in vars(row).items() if key not in spare}
+    return values if row.label is None else {"class": row.label} | values
+
+
+def _cell(key: str, value: float | None) -> str:
+    if key == "statistic" and value is not None and abs(value) < 1000:
+        return f"{value:.2f}"
+    if key.startswith(RATIOS) and value is not None and 0 < abs(value - 1) < 1e-3:
+        return f"{value:.6f}"
+    return _probability(value) if key == "p" else number(value, 5 if key == "coef" else 4)
+
+
+def _probability(p: float | None) -> str:
+    return "-" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"

@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lineal.data.arrays import Floats, to_host
-from lineal.data.blocks import Block
-from lineal.data.rows import Rows
+from lineal.data import Block, Floats, Rows, to_host
 from lineal.errors import LinealError
-from lineal.families.losses import log_loss_for
+from lineal.families.family import Family
 from lineal.inference.distributions import critical_value
 from lineal.inference.residual_scale import ResidualScale
-from lineal.scoring.tallies import host_weights, linear_predictor
 from lineal.solvers.result import Fit
 from lineal.solvers.whitening import Whitening
 
@@ -27,7 +24,7 @@ class Uncertainty:
     `spread` replaces equal variance in prediction bounds. `weight` stands in for a missing one.
     """
 
-    classes: int = 0
+    family: Family
     whitening: Whitening | None = None
     sigma: float = 1.0
     df: int | None = None
@@ -37,25 +34,6 @@ class Uncertainty:
     spread: ResidualScale | None = None
     weight: float = 1.0
 
-    def fits(self, p: int) -> bool:
-        """Whether the record is sound for a model of p columns, as one from a file may not be."""
-        white, spread = self.whitening, self.spread
-        shapes: list[tuple[Floats | None, tuple[int, ...]]] = []
-        if white is not None:
-            width = white.root.size // (p + 1)
-            shapes += [(white.origin, (p,)), (white.lone, (p,)), (white.root, (p + 1, width))]
-            shapes += [(self.inner, (len(white.disjoint_at) + width,) * 2)]
-        if spread is not None:
-            knots, levels = spread.knots.size or -1, spread.levels.size or -1
-            shapes += [(spread.knots, (knots,)), (spread.sizes, (knots,))]
-            shapes += [(spread.levels, (levels,)), (spread.quantiles, (knots, levels))]
-        return (
-            all(a is None or (a.shape == shape and np.isfinite(a).all()) for a, shape in shapes)
-            and (spread is None or spread.in_order)
-            and self.sigma >= 0
-            and all(value is None or value > 0 for value in (self.weight, self.df, self.robust_df))
-        )
-
     def check(self, level: float, kind: str = "prediction", method: str = "auto") -> None:
         """Raise, with the remedy, unless there are such bounds."""
         if not isinstance(level, float | np.floating) or not 0 < level < 1:
@@ -64,9 +42,9 @@ class Uncertainty:
             raise LinealError(f"An interval's kind is prediction or confidence, not {kind!r}.")
         if method not in ("auto", "classical"):
             raise LinealError(f"An interval's method is auto or classical, not {method!r}.")
-        if self.classes > 2:
+        if self.family.coupled:
             raise LinealError("A model of three classes or more has no intervals: ask for none.")
-        of_mean = kind == "confidence" or self.classes
+        of_mean = kind == "confidence" or not self.family.squared
         if self.whitening is None and (of_mean or method == "classical" or self.spread is None):
             remedy = "Fit it without a penalty, and with fewer columns than rows."
             raise LinealError(
@@ -91,10 +69,10 @@ class Uncertainty:
     ) -> tuple[Floats, Floats]:
         """Bounds for new rows, whose linear predictor is z: on the target, or on its mean.
 
-        A model of two classes always bounds the probability.
+        Any model but a linear one always bounds the mean.
         """
         self.check(level, kind, method)
-        of_mean, auto = kind == "confidence" or self.classes, method == "auto"
+        of_mean, auto = kind == "confidence" or not self.family.squared, method == "auto"
         robust = of_mean and auto and self.robust
         reach = np.zeros_like(z)
         if self.whitening is not None:
@@ -105,42 +83,33 @@ class Uncertainty:
             noise = self.spread.reach(z, level) if auto and self.spread else unit
             weight = self.weight if weights is None else np.where(weights > 0, weights, self.weight)
             reach = np.hypot(reach, noise / np.sqrt(weight))
-        if self.classes:
-            return np.exp(-np.logaddexp(0.0, reach - z)), np.exp(-np.logaddexp(0.0, -reach - z))
-        return z - reach, z + reach
+        low, high = (self.family.mean(end[:, None])[:, 0] for end in (z - reach, z + reach))
+        return low, high
 
     def diagnose(self, rows: Rows, fit: Fit) -> dict[str, Floats]:
-        """R's measures of each row, taken as one of those fitted. NaN where there is none.
-
-        For two classes, `fitted` is a probability; for more, that of the row's own class.
-        """
-        z, y = to_host(linear_predictor(rows.X, fit)), to_host(rows.y)
-        weights = np.ones(len(rows)) if rows.weights is None else host_weights(rows)
-        assert weights is not None
-        fitted, observed, variance = z[:, 0], y[:, 0], 1.0
-        if self.classes:
-            loss = log_loss_for(self.classes)
-            deviance, gradient = loss.evaluate(z, y)
-            fitted, variance = loss.probabilities(z)[:, 1], loss.curvature(z)[:, 0]
-        if self.classes > 2:
-            fitted, observed = np.exp(-deviance), np.ones(len(rows))
-        residual = -gradient[:, 0] if self.classes == 2 else observed - fitted
+        """R's measures of each row, taken as one of those fitted. NaN where there is none."""
+        family, z, y = self.family, to_host(fit.linear_predictor(rows)), to_host(rows.y)
+        weights = np.ones(len(rows)) if rows.weights is None else to_host(rows.weights)
+        (loss, gradient), curvature = family.evaluate(z, y), family.curvature(z)[:, 0]
+        fitted, residual = family.residuals(z, y)
         leverage, rank = np.full(len(rows), np.nan), 1
         if self.whitening is not None:
-            leverage = weights * variance * to_host(self.whitening.quadratic(rows.X))
+            leverage = weights * curvature * to_host(self.whitening.quadratic(rows.X))
             rank = self.whitening.rank
         with np.errstate(all="ignore"):
-            free = np.where(1 - leverage > PINNED, 1 - leverage, np.nan)
-            standard = residual / (self.sigma or np.nan) * np.sqrt(weights / variance / free)
-            if self.classes:
-                squares = 2 * weights * deviance + leverage * standard**2
-            else:
+            free, sigma = (
+                np.where(1 - leverage > PINNED, 1 - leverage, np.nan),
+                self.sigma or np.nan,
+            )
+            pearson = weights * (gradient[:, 0] / sigma) ** 2 / curvature / free
+            squares = 2 * weights * loss / sigma**2 + leverage * pearson
+            if family.has_dispersion:  # by the scale that the other rows give
                 df = self.df or np.nan
-                squares = standard**2 * ((df - 1) or np.nan) / np.maximum(df - standard**2, 0.0)
+                squares *= ((df - 1) or np.nan) / np.maximum(df - pearson, 0.0)
             return {
                 "fitted": fitted,
                 "residual": residual,
                 "studentised": np.sign(residual) * np.sqrt(squares),
                 "leverage": leverage,
-                "cooks_distance": standard**2 * leverage / (free * rank),
+                "cooks_distance": pearson * leverage / (free * rank),
             }

@@ -10,18 +10,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from lineal.data.dataset import Dataset
+from lineal.data import Dataset
 from lineal.notes import Note
-from lineal.options import READING, Options
-from lineal.reading.spec import Progress, ReadOptions, Spec
+from lineal.options import Options
+from lineal.reading.table import Progress
 from lineal.terms.apply_schema import Applied, apply_schema
 from lineal.terms.learn import Learned, learn
 from lineal.terms.schema import Schema
-
-_SPECIFYING = (
-    *("target", "features", "formula", "family", "positive", "weights", "cluster", "groups"),
-    *("missing", "test_size", "ordered", "seed"),
-)
 
 
 @dataclass(frozen=True)
@@ -34,30 +29,20 @@ class Access:
 
     def learn(self, data: Any, penalised: bool) -> Learned:
         """The schema and the rows to fit. A penalised fit gives every level a term."""
-        options = self.options
-        spec = Spec(
-            **options.given(_SPECIFYING),
-            intercept=not options.no_intercept,
-            drop_first=not penalised,
-        )
-        return learn(data, spec, self._reading, client=self.client, progress=self.progress)
+        return learn(data, self.options, not penalised, client=self.client, progress=self.progress)
 
     def apply_schema(
         self, schema: Schema, data: Any, keep: Sequence[str] = (), labelled: bool = False
     ) -> Applied:
         """New data, encoded as the training rows were."""
         where = {"client": self.client, "progress": self.progress}
-        return apply_schema(schema, data, self._reading, keep=keep, labelled=labelled, **where)
+        return apply_schema(schema, data, self.options, keep=keep, labelled=labelled, **where)
 
     def labelled(self, schema: Schema, data: Any) -> tuple[Dataset, int, list[Note]]:
         """The rows that can be scored, the number of the others, and what to say of them."""
         applied = self.apply_schema(schema, data, labelled=True)
         dataset, tally = applied.dataset()
         return dataset, tally.dropped, [*applied.notes, *tally.notes()]
-
-    @property
-    def _reading(self) -> ReadOptions:
-        return ReadOptions(**self.options.given(READING))
 
 
 @contextmanager

@@ -1,17 +1,19 @@
 """`lineal.compare`: rank penalties and scalings of one table by nested cross-validation."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from lineal import text
 from lineal.destinations import check_apart
+from lineal.families import family_named
 from lineal.fitting import nested_cv
 from lineal.models.access import accessing, rereadable
 from lineal.models.fit import fit_as_asked, request_of
 from lineal.notes import Note, count
 from lineal.options import COMPARING, Options, takes
-from lineal.reading.spec import Progress
+from lineal.reading.table import Progress
+from lineal.text import Command, Grid, Passage, Shown, number
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,14 @@ class Ranked:
     loss: float | None
     se: float | None
 
+    @property
+    def cells(self) -> tuple[str, str]:
+        """The loss and its error, as they print."""
+        return ("failed", "") if self.loss is None else (number(self.loss, 5), number(self.se))
+
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Shown):
     """`best` holds the keywords of `lineal.fit` that pick the winner, and `command` fits it."""
 
     family: str
@@ -43,39 +50,21 @@ class Comparison:
         """What `--json` prints."""
         return asdict(self)
 
-    def __repr__(self) -> str:
-        notes = "\n".join(text.wrap(note.message, "* ", "  ") for note in self.notes)
-        blocks = (text.wrap(self._title), text.table(*self._table, left=2), notes)
-        return "\n\n".join([*filter(None, blocks), f"To fit the best:\n{text.inert(self.command)}"])
-
-    def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{text.escape(note.message)}</p>" for note in self.notes)
-        return f"<p><b>{text.escape(self._title)}</b></p>{text.html_table(*self._table)}{notes}"
-
-    @property
-    def _title(self) -> str:
-        return f"Models of {self.target}, best first: {count(self.n, 'row')}, {self.folds} folds"
-
-    @property
-    def _table(self) -> tuple[list[str], list[list[str]]]:
-        linear = self.family == "linear"
+    def sections(self) -> Iterator[Sequence[Passage]]:
+        family = family_named(self.family)
         names = {
-            "none": "least squares" if linear else "no penalty",
-            "baseline": "baseline (the mean)" if linear else "baseline (class shares)",
+            "none": "least squares" if family.squared else "no penalty",
+            "baseline": f"baseline ({'class shares' if family.categorical else 'the mean'})",
         }
         rows = [
-            [
-                names.get(row.penalty, row.penalty),
-                row.scale or "",
-                *(
-                    ("failed", "")
-                    if row.loss is None
-                    else (text.number(row.loss, 5), text.number(row.se))
-                ),
-            ]
+            [names.get(row.penalty, row.penalty), row.scale or "", *row.cells]
             for row in self.ranking
         ]
-        return ["model", "scale", "held-out MSE" if linear else "held-out log loss", "se"], rows
+        loss = "MSE" if family.squared else family.loss_name
+        yield [f"Models of {self.target}, best first: {count(self.n, 'row')}, {self.folds} folds"]
+        yield [Grid(["model", "scale", f"held-out {loss}", "se"], rows, left=2)]
+        yield self.notes
+        yield ["To fit the best:", Command(self.command)]
 
 
 @takes(COMPARING)
@@ -101,12 +90,12 @@ def compare(
         if asked.save:
             fit_as_asked(source, winner, command, progress)
     return Comparison(
-        learned.schema.family,
+        request.family.name,
         learned.schema.target_name,
         learned.train.n,
         learned.dropped,
         len(entries[0].losses),
-        "log_loss" if request.classes else "mse",
+        request.family.loss_key,
         ranking,
         {"penalty": winner.penalty, "scale": winner.scale, **winner.given(["l1_ratio"])},
         command,

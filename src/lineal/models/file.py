@@ -4,20 +4,21 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from lineal.destinations import Destination, as_path
 from lineal.errors import DataError
-from lineal.models.model import Model
+from lineal.fitted import FittedModel
+from lineal.models.file_records import SavedModel
+from lineal.models.migrations import MIGRATIONS
 from lineal.models.plain_json import checksum, from_plain, to_json, to_plain
 from lineal.version import __version__
 
-FORMAT, VERSION = "lineal-model", 1
+FORMAT, VERSION = "lineal-model", 2
 
 
-def encode(model: Model) -> bytes:
+def encode_model(model: FittedModel) -> bytes:
     """The contents of a model's file."""
-    body = to_json(to_plain(model), b"\n  ")
+    body = to_json(to_plain(SavedModel.of(model)), b"\n  ")
     head = {
         "format": FORMAT,
         "format_version": VERSION,
@@ -29,8 +30,8 @@ def encode(model: Model) -> bytes:
     return b"{\n%b\n}\n" % b",\n".join(lines)
 
 
-def load(path: Destination) -> Model:
-    """Read a file from `Model.save`. Loading runs no code from it."""
+def read_model(path: Destination) -> FittedModel:
+    """From a file of any format version so far."""
     saved = _read(as_path(path))
     version = saved.get("format_version")
     if type(version) is int and version > VERSION:
@@ -39,15 +40,16 @@ def load(path: Destination) -> Model:
             f"version {VERSION}: upgrade lineal."
         )
     try:
-        if version != VERSION:
+        if type(version) is not int or version < 1:
             raise ValueError("it has no known format_version")
         if saved.get("checksum") != checksum(saved.get("model")):
             raise ValueError("its contents do not match its checksum")
-        model = from_plain(saved.get("model"), Model)
-        _check_parts_agree(model)
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        plain = saved["model"]
+        for earlier in range(version, VERSION):
+            plain = MIGRATIONS[earlier](plain)
+        return from_plain(plain, SavedModel).restore()
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise _damaged(path, error) from error
-    return model
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -67,14 +69,3 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _damaged(path: Destination, cause: Exception) -> DataError:
     return DataError(f"The model file {path} is damaged: {cause}. Restore it, or fit it again.")
-
-
-def _check_parts_agree(model: Model) -> None:
-    fit, p, classes = model.fit, model.schema.p, len(model.schema.classes)
-    outputs = classes if classes > 2 else 1
-    if (fit.coef.shape, fit.intercept.shape, fit.classes) != ((p, outputs), (outputs,), classes):
-        raise ValueError("its coefficients do not fit its terms")
-    if not (np.isfinite(fit.coef).all() and np.isfinite(fit.intercept).all()):
-        raise ValueError("a coefficient is not finite")
-    if not model.uncertainty.fits(p):
-        raise ValueError("its covariance does not fit its terms")

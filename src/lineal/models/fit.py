@@ -1,25 +1,29 @@
 """`lineal.fit`: from a table to a model."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from lineal.data import Dataset, one_blas_thread
 from lineal.destinations import check_apart, replacing
 from lineal.errors import DataError, LinealError
 from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Folding, Request
 from lineal.inference.assess import assess
+from lineal.inference.evaluation import score
+from lineal.inference.residual_findings import watched_columns
 from lineal.inference.summary import Labels
+from lineal.inference.tabulate import summarise
 from lineal.models.access import Access, accessing
 from lineal.models.conflicts import check_conflicts
-from lineal.models.model import KeptFit, Model
+from lineal.models.file import encode_model
+from lineal.models.model import Model
 from lineal.notes import Note, quote
-from lineal.options import FIELDS, L1_RATIOS, Options, takes
-from lineal.reading.spec import Progress
-from lineal.scoring.tallies import score
+from lineal.options import FITTING, L1_RATIOS, Options, takes
+from lineal.reading.table import Progress
 from lineal.solvers.result import Fit, Path
 from lineal.terms.learn import Learned
 from lineal.terms.schema import Schema
@@ -28,16 +32,16 @@ from lineal.terms.schema import Schema
 _PATH_CELLS, _FEWEST_ALPHAS = 200_000, 12
 
 
-@takes(FIELDS)
+@takes(FITTING)
 def fit(
     data: Any, target: Any = None, *, progress: Progress | None = None, **options: Any
 ) -> Model:
-    """Fit a linear or logistic model to a path, or to a pandas, Polars, Arrow or Dask frame.
+    """Fit a model to a path, or to a pandas, Polars, Arrow or Dask frame.
 
     The options are the flags of `lineal fit --help`, as in `penalty="lasso", test_size=0.2`.
     `progress(done, total)` is called as the pieces of a file are read.
     """
-    asked = Options.of(FIELDS, target=target, **options)
+    asked = Options.of(FITTING, target=target, **options)
     return fit_as_asked(data, asked, asked.command("fit", data), progress)
 
 
@@ -57,9 +61,7 @@ def fit_as_asked(data: Any, asked: Options, command: str, progress: Progress | N
         if asked.test is not None:
             model = _tested(model, access)
         if saved:
-            from lineal.models.file import encode
-
-            saved.write(encode(model))
+            saved.write(encode_model(model))
         if page:
             from lineal.display.page import render
 
@@ -69,12 +71,12 @@ def fit_as_asked(data: Any, asked: Options, command: str, progress: Progress | N
 
 def request_of(asked: Options, schema: Schema) -> Request:
     """What the options ask of the engine."""
-    if asked.firth and not schema.classes:
+    if asked.firth and not schema.family.categorical:
         raise LinealError(f"--firth is for classes, but {quote(schema.target_name)} is a quantity.")
     kind: Any = "forward" if asked.ordered else "groups" if asked.groups else "random"
     scale: Any = None if asked.scale == "none" else asked.scale
     return Request(
-        classes=len(schema.classes),
+        family=schema.family,
         intercept=schema.intercept,
         alpha=asked.alpha if asked.penalised else 0.0,
         l1_ratios=(L1_RATIOS[asked.penalty] if asked.l1_ratio is None else asked.l1_ratio,),
@@ -87,23 +89,30 @@ def request_of(asked: Options, schema: Schema) -> Request:
     )
 
 
-def model_of(learned: Learned, fit: Fit, command: str, **assessing: Any) -> Model:
-    """The model of a fit to the training rows. `assessing` are the keywords of `assess`."""
+def model_of(
+    learned: Learned,
+    fit: Fit,
+    command: str,
+    se: str | None,
+    held_out: Sequence[tuple[Dataset, Fit]] = (),
+) -> Model:
+    """The model of a fit to the training rows. See `FitStatistics.uncertainty` for `held_out`."""
     schema = learned.schema
-    groups = schema.categories | _polynomials(schema)
     names = schema.term_names, schema.target_name, tuple(schema.labels)
-    labels = Labels(*names, groups, row_number=learned.row_number)
-    assessment = assess(learned.train, fit, labels, **assessing)
+    labels = Labels(*names, schema.groups, row_number=learned.row_number)
+    statistics = assess(learned.train, fit, se, watched_columns(fit, labels))
+    with one_blas_thread():
+        summary, uncertainty = summarise(statistics, labels), statistics.uncertainty(held_out)
     summary = replace(
-        assessment.summary,
+        summary,
         n_dropped=learned.dropped,
-        notes=(*learned.notes, *assessment.summary.notes),
+        notes=(*learned.notes, *summary.notes),
         test=score(learned.test, fit, schema.labels) if learned.test else None,
     )
     # One layout, as after loading, so that products round in the same way.
-    fit = replace(fit, coef=np.ascontiguousarray(fit.coef), path=fit.path and _thinned(fit.path))
-    kept = KeptFit(**vars(replace(fit, moments=None, basis=None)))
-    return Model(command, schema, kept, summary, assessment.uncertainty)
+    coef, path = np.ascontiguousarray(fit.coef), fit.path and _thinned(fit.path)
+    kept = replace(fit, coef=coef, path=path, moments=None, factorisation=None)
+    return Model(command, schema, kept, summary, uncertainty)
 
 
 def _tested(model: Model, access: Access) -> Model:
@@ -117,8 +126,8 @@ def _tested(model: Model, access: Access) -> Model:
 def _fitted(learned: Learned, asked: Options, command: str) -> Model:
     request = request_of(asked, learned.schema)
     fit = estimate(learned.train, request)
-    held_out = None
-    if asked.penalised and not request.classes:
+    held_out: Sequence[tuple[Dataset, Fit]] = ()
+    if asked.penalised and request.family.squared:
         from lineal.fitting.nested_cv import held_out_fits
 
         try:
@@ -128,15 +137,6 @@ def _fitted(learned: Learned, asked: Options, command: str) -> Model:
                 raise
     se = "cluster" if asked.cluster else asked.se
     return model_of(learned, fit, command, se=se, held_out=held_out)
-
-
-def _polynomials(schema: Schema) -> dict[str, list[int]]:
-    """The positions of the powers of each column that has several, for a joint test."""
-    powers = defaultdict(list)
-    for (factor, *others), span in zip(schema.effects, schema.spans, strict=True):
-        if not others and factor.transform == "identity":
-            powers[factor.column].append(span.start)
-    return {f"poly({name}, {len(at)})": at for name, at in powers.items() if len(at) > 1}
 
 
 def _thinned(path: Path) -> Path:

@@ -1,44 +1,29 @@
 """A fitted model of a table: it predicts, explains, saves and exports itself."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from lineal.data.dataset import Dataset
+from lineal.data import Dataset
 from lineal.destinations import Destination, check_apart, replacing
 from lineal.errors import LinealError
-from lineal.inference.summary import Scores, Summary
-from lineal.inference.uncertainty import Uncertainty
+from lineal.fitted import FittedModel
+from lineal.inference.evaluation import score
+from lineal.inference.summary import Summary
 from lineal.models import predictions
 from lineal.models.access import Access, accessing, tell
+from lineal.models.file import encode_model, read_model
 from lineal.options import READING, SOURCE, Options, split_names, takes
-from lineal.reading.spec import Progress
-from lineal.solvers.result import Fit
-from lineal.terms.schema import Schema
+from lineal.reading.table import Progress
+from lineal.scoring.scores import Scores
 
 
-@dataclass(frozen=True)
-class KeptFit(Fit):
-    """A fit without the solver's working."""
-
-    moments: None = None
-    basis: None = None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(FittedModel):
     """From `lineal.fit` or `lineal.load`. It holds no training rows.
 
     Methods take the data as `lineal.fit` does, and its options for reading a file. Rows that they
     cannot score are counted in the "lineal" log, which goes to standard error by default.
     """
-
-    # The shell command that fits it again.
-    command: str
-    schema: Schema
-    fit: KeptFit
-    results: Summary
-    uncertainty: Uncertainty
 
     def __repr__(self) -> str:
         return f"<lineal.Model: {self.results.title}>"
@@ -90,7 +75,6 @@ class Model:
     @takes(SOURCE)
     def evaluate(self, data: Any, *, progress: Progress | None = None, **source: Any) -> Scores:
         """Scores on labelled rows. They print as a table, and have `to_dict`."""
-        from lineal.scoring.tallies import score
 
         with accessing(Options.of(SOURCE, **source), progress) as access:
             dataset, dropped, notes = access.labelled(self.schema, data)
@@ -122,10 +106,9 @@ class Model:
 
     def save(self, path: Destination) -> None:
         """Write the model file, which `lineal.load` reads."""
-        from lineal.models.file import encode
 
         with replacing(path) as file:
-            file.write(encode(self))
+            file.write(encode_model(self))
 
     def to_sql(self, dialect: str = "sqlite", column: str | None = None) -> str:
         """One SQL expression over the raw columns, for "sqlite", "duckdb" or "postgres".
@@ -159,3 +142,8 @@ class Model:
     def _labelled(self, data: Any, reading: dict[str, Any]) -> Dataset | None:
         access = Access(Options.of(READING, **reading))
         return None if data is None else access.labelled(self.schema, data)[0]
+
+
+def load(path: Destination) -> Model:
+    """Read a file from `Model.save`. Loading runs no code from it."""
+    return Model(**vars(read_model(path)))

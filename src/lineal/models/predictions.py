@@ -7,9 +7,9 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from lineal.data.rows import Rows
+from lineal.data import Rows
 from lineal.errors import LinealError
-from lineal.families.losses import log_loss_for
+from lineal.families.categorical import Categorical
 from lineal.models.access import tell
 from lineal.models.frame_output import frame_like, write_csv
 from lineal.notes import quote
@@ -21,24 +21,19 @@ from lineal.terms.schema import Schema
 Outputs = Callable[[Rows], dict[str, Any]]
 
 
-def probability_names(schema: Schema) -> dict[str, int]:
-    """The columns of probabilities, each with the code of its class."""
-    if len(schema.classes) == 2:
-        return {"probability": 1}
-    return {f"probability[{label}]": code for code, label in enumerate(schema.classes)}
-
-
-def predicted(schema: Schema, fit: Fit, bounds: Any, rows: Rows) -> dict[str, Any]:
+def predicted(
+    schema: Schema, fit: Fit, bounds: Callable[..., Any] | None, rows: Rows
+) -> dict[str, Any]:
     """The columns of `predict`, for rows that can be scored. `bounds` may give an interval."""
-    linear = rows.X.dot(fit.coef) + fit.intercept
-    columns: dict[str, Any] = {"prediction": linear[:, 0]}
-    if schema.classes:
-        chances = log_loss_for(fit.classes).probabilities(linear)
-        best = (linear[:, 0] > 0).astype(np.intp) if fit.classes == 2 else linear.argmax(axis=1)
-        columns = {"prediction": pl.Series(schema.labels, strict=False).gather(best)}
-        columns |= {name: chances[:, code] for name, code in probability_names(schema).items()}
+    family, z = fit.family, fit.linear_predictor(rows)
+    if isinstance(family, Categorical):
+        chances, labels = family.probabilities(z), pl.Series(schema.labels, strict=False)
+        columns: dict[str, Any] = {"prediction": labels.gather(family.most_probable(z))}
+        columns |= {name: chances[:, code] for name, code in schema.probability_names.items()}
+    else:
+        columns = {"prediction": family.mean(z)[:, 0]}
     if bounds:
-        columns["low"], columns["high"] = bounds(rows.X, linear[:, 0], weights=rows.weights)
+        columns["low"], columns["high"] = bounds(rows.X, z[:, 0], weights=rows.weights)
     return columns
 
 

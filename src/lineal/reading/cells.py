@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from lineal.data.arrays import Floats, Indices, Mask
+from lineal.data import Floats, Indices, Mask
 from lineal.reading.column import Column
 from lineal.reading.spelling import (
     DAY_FIRST,

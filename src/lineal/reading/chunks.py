@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from lineal.data.threads import parallel_map
+from lineal.data import parallel_map
 from lineal.reading.cells import Cells, cells_of
 from lineal.reading.pieces import Piece, Reader, blaming
 from lineal.reading.profiles import ColumnProfile

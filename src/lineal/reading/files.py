@@ -19,13 +19,13 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.notes import Note, count
+from lineal.options import Options
 from lineal.reading import text_blocks
 from lineal.reading.delimited import TextBlock
 from lineal.reading.frames import frame_reader
 from lineal.reading.layout import Layout, sniff
 from lineal.reading.names import header_names
 from lineal.reading.pieces import Part, Piece, blaming
-from lineal.reading.spec import ReadOptions
 
 # In a folder. Names that start with "_" or "." are the bookkeeping of the tools that write parts.
 _NOT_A_PART = re.compile(
@@ -73,7 +73,7 @@ class Opener:
     """`hold` keeps what can be read only once. `ranges` allows text to be cut unread."""
 
     wanted: Collection[str]
-    options: ReadOptions
+    options: Options
     hold: Callable[[Any], Callable[[], Any]]
     ranges: bool
     aligned: bool

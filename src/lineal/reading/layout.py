@@ -11,11 +11,11 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from lineal.data.lazy import lazy
+from lineal.data import lazy
 from lineal.errors import DataError, LinealError
 from lineal.limits import MAX_LINE_BYTES
+from lineal.options import Options
 from lineal.reading.names import fold, header_names
-from lineal.reading.spec import ReadOptions
 from lineal.reading.spelling import are_markers, read_as, written_with
 
 # Columns that are aligned by any run of spaces; or by runs of two, where cells hold single ones.
@@ -64,7 +64,7 @@ def split(text: str, separator: str, strict: bool = False) -> Iterator[tuple[Row
     return ((row, reader.line_num) for row in reader)
 
 
-def sniff(head: str, label: str, wanted: Collection[str], options: ReadOptions) -> Layout:
+def sniff(head: str, label: str, wanted: Collection[str], options: Options) -> Layout:
     """The header is the record that names the `wanted` columns, however it has to be split."""
     skipped = options.skip_rows or 0
     head = head.split("\n", skipped)[-1] if head.count("\n") >= skipped else ""
@@ -150,7 +150,7 @@ def _commonest(values: list[int]) -> int:
 
 
 def _profile(
-    names: list[str], body: list[Row], separator: str, options: ReadOptions
+    names: list[str], body: list[Row], separator: str, options: Options
 ) -> tuple[tuple[int, ...], dict[str, str], frozenset[str], dict[str, str | None]]:
     """The fields of a `Layout` that come from the cells, all columns at once."""
     cells = pl.Series([cell for row in body for cell in row], dtype=pl.String)

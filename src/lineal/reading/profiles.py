@@ -42,7 +42,7 @@ class ColumnProfile:
 
     @classmethod
     def of(cls, cells: Cells, list_all: bool) -> "ColumnProfile":
-        """The profiles of one piece. Texts are listed where they may turn out to be levels."""
+        """The profile of one piece. Texts are listed where they may turn out to be levels."""
         if isinstance(cells, Numbers):
             counts = dict.fromkeys(_TYPED_TAGS[cells.kind], len(cells.values) - cells.missing)
             counts["infinite"] = cells.low == -np.inf or cells.high == np.inf
@@ -67,7 +67,7 @@ class ColumnProfile:
         return self.counts.get(tag, 0)
 
     def absorb(self, other: "ColumnProfile", list_all: bool) -> None:
-        """Add another piece's profiles to this."""
+        """Add another piece's profile to this."""
         for tag, number in other.counts.items():
             self.counts[tag] = self[tag] + number
         self.units |= other.units

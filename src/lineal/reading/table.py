@@ -1,4 +1,4 @@
-"""A table from anywhere, parsed once into chunks, with the profiles about each column."""
+"""A table from anywhere, parsed once into chunks, with a profile of each column."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Mask
-from lineal.data.sources import LocalSource, Source, itself
+from lineal.data import LocalSource, Mask, Source, itself
 from lineal.data.spool import Spool
 from lineal.errors import DataError
 from lineal.notes import quote
+from lineal.options import Options
 from lineal.reading.cells import Texts
 from lineal.reading.chunks import Chunk, Recipe, parse_chunk
 from lineal.reading.column import Column, Kind
@@ -22,8 +22,10 @@ from lineal.reading.frames import open_frame
 from lineal.reading.names import UNNAMED, Names
 from lineal.reading.pieces import NotSplittable, Part, Reader
 from lineal.reading.profiles import ColumnProfile
-from lineal.reading.spec import Progress, ReadOptions
 from lineal.reading.text_blocks import check_unchanged, stamp
+
+# Called from any thread, with the pieces read so far and their total.
+Progress = Callable[[int, int], None]
 
 
 class Table:
@@ -36,7 +38,7 @@ class Table:
         self,
         data: Any,
         wanted: Collection[str],
-        options: ReadOptions,
+        options: Options,
         client: Any = None,
         progress: Progress | None = None,
         aligned: bool = False,

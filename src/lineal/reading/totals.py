@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from lineal.data.arrays import Floats, Indices
+from lineal.data import Floats, Indices
 from lineal.reading.layout import Layout
 from lineal.reading.non_data_rows import has_usual_levels
 from lineal.reading.spelling import read_bare, read_numbers

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Mask
+from lineal.data import Floats, Mask
 
 # Past this many distinct scores, neighbours share a bin. That moves an AUC by about 1e-8.
 _MOST_BINS, _FEWEST_BINS = 1 << 17, 1 << 11

@@ -1,24 +1,23 @@
-"""Scores, from tallies that merge: one pass gives them for any number of rows."""
+"""Tallies of how well some rows are predicted. They merge, so one pass scores any number."""
 
 import math
-import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from typing import TypeAlias
 
 import numpy as np
 
-from lineal.data.arrays import EPS, Array, Floats, Indices, beside, namespace, to_host
-from lineal.data.blocks import Block
-from lineal.data.dataset import Dataset
-from lineal.data.rows import Rows
-from lineal.families.losses import log_loss_for
-from lineal.inference.summary import Label, Scores
-from lineal.scoring.ranking import Curves, Ranking, mean_auc
-from lineal.solvers.result import Fit
-
-# Bounds the rows × classes that are scored at a time.
-_TILE_CELLS = 1 << 20
+from lineal.data import (
+    EPS,
+    Array,
+    Floats,
+    Indices,
+    beside,
+    namespace,
+    to_host,
+)
+from lineal.scoring.ranking import Ranking, mean_auc
+from lineal.scoring.scores import Label, Scores
 
 
 @dataclass(frozen=True)
@@ -83,14 +82,14 @@ class ErrorTally:
 
 @dataclass(frozen=True)
 class ClassTally:
-    """Weighted sums: each class's rows, the log loss, and the squared errors of the probabilities.
+    """Weighted sums: each class's rows, the deviance, and the squared errors of the probabilities.
 
     `rankings` sets each class against the rest; two classes need only one.
     """
 
     n: int
     totals: Floats
-    loss: float
+    deviance: float
     squared: float | None = None
     confusion: Floats | None = None
     rankings: tuple[Ranking, ...] = ()
@@ -106,7 +105,7 @@ class ClassTally:
         errors[observed] -= 1.0
         squared = add(np.einsum("ij,ij->i", errors, errors)) / (2 if classes == 2 else 1)
         confusion = confusion_of(codes, logs.argmax(axis=1), classes, weights)
-        return cls(n, confusion.sum(axis=1), -add(logs[observed]), squared, confusion)
+        return cls(n, confusion.sum(axis=1), -2 * add(logs[observed]), squared, confusion)
 
     def __add__(self, other: "ClassTally") -> "ClassTally":
         assert self.squared is not None and self.confusion is not None
@@ -115,7 +114,7 @@ class ClassTally:
         return ClassTally(
             self.n + other.n,
             self.totals + other.totals,
-            self.loss + other.loss,
+            self.deviance + other.deviance,
             self.squared + other.squared,
             self.confusion + other.confusion,
             tuple((a + b).bounded(len(self.rankings)) for a, b in both),
@@ -126,81 +125,77 @@ class ClassTally:
         return replace(self, rankings=(), auc=mean_auc(self.rankings)) if self.rankings else self
 
     @property
-    def null_loss(self) -> float:
-        """The loss of always predicting each class's share of the rows."""
+    def null_deviance(self) -> float:
+        """That of always predicting each class's share of the rows."""
         present = self.totals[self.totals > 0]
-        return float(present @ np.log(present.sum() / present))
+        return 2 * float(present @ np.log(present.sum() / present))
 
-    def scores(self, labels: Sequence[Label] = ()) -> Scores:
+    def scores(self, labels: Sequence[Label], null_deviance: float) -> Scores:
         """Without `labels`, the classes go by their codes."""
         weight, confusion = self.totals.sum(), self.confusion
         return Scores(
             self.n,
-            log_loss=finite(self.loss / weight),
+            log_loss=finite(self.deviance / 2 / weight),
             accuracy=None if confusion is None else finite(confusion.trace() / weight),
             auc=self.closed().auc,
             brier=None if self.squared is None else finite(self.squared / weight),
-            mcfadden_r2=finite(1 - self.loss / self.null_loss) if self.null_loss else None,
+            mcfadden_r2=explained(self.deviance, null_deviance),
             classes=tuple(labels or range(len(self.totals))),
             confusion=None if confusion is None else tuple(map(tuple, confusion.tolist())),
         )
+
+
+@dataclass(frozen=True)
+class DevianceTally:
+    """The `errors` of a quantity's fitted means, and their weighted deviance.
+
+    `reference` is the deviance of a linear predictor of zero, and `of_mean` gives the same for a
+    single value. The difference between the two is the deviance of the rows about their mean.
+    """
+
+    errors: ErrorTally
+    deviance: float
+    reference: float
+    of_mean: Callable[[float], float]
+
+    def __add__(self, other: "DevianceTally") -> "DevianceTally":
+        sums = self.deviance + other.deviance, self.reference + other.reference
+        return DevianceTally(self.errors + other.errors, *sums, self.of_mean)
+
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return self.errors.n
+
+    @property
+    def null_deviance(self) -> float:
+        """That of always predicting the rows' mean."""
+        if not self.errors.variation()[0]:
+            return 0.0
+        return self.reference - self.errors.weight * self.of_mean(self.errors.mean[0])
+
+    def scores(self, labels: Sequence[Label], null_deviance: float) -> Scores:
+        """A quantity has no labels."""
+        return replace(
+            self.errors.scores(),
+            r2=None,
+            mean_deviance=finite(self.deviance / self.errors.weight),
+            deviance_explained=explained(self.deviance, null_deviance),
+        )
+
+
+Tally: TypeAlias = ErrorTally | ClassTally | DevianceTally
+
+
+def explained(deviance: float, null_deviance: float) -> float | None:
+    """The share of the null model's deviance that a fit removes, where there is any."""
+    return finite(1 - deviance / null_deviance) if null_deviance else None
 
 
 def confusion_of(observed: Indices, predicted: Indices, classes: int, weights: Array) -> Floats:
     """The weight of each pair of classes; whole counts without weights."""
     pairs = np.bincount(observed * classes + predicted, weights, classes**2)
     return pairs.reshape(classes, classes)  # type: ignore[return-value]
-
-
-def linear_predictor(X: Block, fit: Fit) -> Array:
-    """Rows × outputs, where X lives."""
-    z = X.dot(fit.coef)
-    z += beside(fit.intercept, z)
-    return z
-
-
-def bare(fit: Fit) -> Fit:
-    """Only what predicts, which is small enough to send with a pass."""
-    return Fit(fit.coef, fit.intercept, fit.method, classes=fit.classes)
-
-
-def host_weights(rows: Rows) -> Floats | None:
-    """The rows' weights in NumPy."""
-    return None if rows.weights is None else to_host(rows.weights)
-
-
-def tally_rows(fit: Fit, rows: Rows) -> ErrorTally | ClassTally:
-    """The tally of one part."""
-    if not fit.classes:
-        return ErrorTally.of(rows.y, linear_predictor(rows.X, fit), rows.weights)
-    return reduce(
-        operator.add, map(partial(_tally_classes, fit), rows.tiles(_TILE_CELLS // fit.classes))
-    )
-
-
-def _tally_classes(fit: Fit, rows: Rows) -> ClassTally:
-    z, weights = to_host(linear_predictor(rows.X, fit)), host_weights(rows)
-    codes = to_host(rows.y)[:, 0].astype(np.intp)
-    logs = log_loss_for(fit.classes).log_probabilities(z)
-    if fit.classes == 2:
-        odds = {1: z[:, 0]}
-    else:
-        odds = dict(enumerate((logs - np.log(np.maximum(-np.expm1(logs), 1e-300))).T))
-    rankings = (Ranking.of(odds[code], codes == code, weights).bounded(len(odds)) for code in odds)
-    return replace(ClassTally.of(codes, logs, weights), rankings=tuple(rankings))
-
-
-def score(data: Dataset, fit: Fit, classes: Sequence[Label] = ()) -> Scores:
-    """How well the fit predicts these rows, in one pass."""
-    tally = data.reduce(partial(tally_rows, bare(fit)))
-    return tally.scores(classes) if isinstance(tally, ClassTally) else tally.scores()
-
-
-def class_curves(data: Dataset, fit: Fit) -> list[Curves]:
-    """ROC and calibration in one pass: of the second of two classes, or else of each class."""
-    tally = data.reduce(partial(tally_rows, bare(fit)))
-    assert isinstance(tally, ClassTally)
-    return [ranking.curves() for ranking in tally.rankings]
 
 
 def finite(value: float | None) -> float | None:

@@ -1,15 +1,14 @@
-"""Least squares and ridge by conjugate gradients, for thousands of sparse columns."""
+"""Conjugate gradients; and least squares by them, for thousands of sparse columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Mask
-from lineal.data.column_moments import ColumnMoments
-from lineal.data.dataset import Dataset
-from lineal.data.rows import Rows
-from lineal.solvers.factorisation import far_origin
+from lineal.data import Centre, Dataset, Floats, Mask, Rows, beside
+from lineal.families.gaussian import Gaussian
 from lineal.solvers.result import Fit
 
 # The gradient that counts as zero, on unit-norm columns and relative to its first value.
@@ -17,81 +16,88 @@ _TOLERANCE = 1e-11
 # A column whose known coefficient comes back this far off is part of a dependency.
 _ASTRAY = 1e-6
 
+Operator = Callable[[Floats], Floats]
+
+
+def conjugate_gradients(
+    multiply: Operator, precondition: Operator, residual: Floats, axis: int | None
+) -> Iterator[tuple[Floats, Floats]]:
+    """Steps from zero: the solution so far, and twice what the last step gained.
+
+    With an `axis` of 0 each column is a system of its own. `residual` is updated in place.
+    """
+
+    def dot(left: Floats, right: Floats) -> Any:
+        return np.vdot(left, right) if axis is None else np.einsum("ij,ij->j", left, right)
+
+    solution, direction = np.zeros_like(residual), precondition(residual)
+    size = dot(residual, direction)
+    while np.any(size > 0):
+        product = multiply(direction)
+        length = _ratio(size, dot(direction, product))
+        solution += length * direction
+        residual -= length * product
+        yield solution, length * size
+        scaled = precondition(residual)
+        size, before = dot(residual, scaled), size
+        direction = scaled + _ratio(size, before) * direction
+
 
 def fit_by_iteration(data: Dataset, intercept: bool, l2: Floats | None, steps: int) -> Fit | None:
     """The fit, or None if it takes more than so many steps."""
-    p, columns = data.p, data.reduce(ColumnMoments.of)
-    centre = columns.mean * intercept
-    spread = np.sqrt(columns.variance + (columns.mean - centre) ** 2)[:p]
-    origin = far_origin(centre[:p], spread)
+    p, columns = data.p, data.column_moments
+    level, spread = columns.about(intercept)
+    centre, spread = Centre.at(level[:p], spread[:p]), spread[:p, None]
     ridge = np.zeros((p, 1)) if l2 is None else l2[:, None]
-    diagonal = columns.weight * spread[:, None] ** 2 + ridge
-    inverse = (spread[:, None] > 0) / np.where(diagonal > 0, diagonal, 1.0)
+    diagonal = columns.weight * spread**2 + ridge
+    inverse = (spread > 0) / np.where(diagonal > 0, diagonal, 1.0)
 
     def multiply(vectors: Floats) -> Floats:
-        return data.reduce(partial(_product, origin, centre, vectors)) + ridge * vectors
+        return data.reduce(partial(_product, centre, vectors)) + ridge * vectors
 
-    solve = partial(_conjugate_gradients, multiply, inverse, steps)
-    neg_gradient = data.reduce(partial(_product, origin, centre, None))
+    solve = partial(_solve, multiply, inverse, steps)
+    products = data.reduce(partial(_with_targets, centre, level[p:]))
     if ridge.all():
-        coef, used, gap = solve(neg_gradient, inverse)
+        coef, used, gap = solve(products, inverse)
     elif l2 is None and p > data.n:
-        coef, used, gap = solve(neg_gradient, inverse > 0)
+        coef, used, gap = solve(products, inverse > 0)
     else:
         # Scaled steps are quick, but end at the shortest answer in scaled units. Solving for
         # known coefficients beside the targets shows the columns for which that matters.
         known = np.random.default_rng(0).uniform(1, 2, (p, 1)) * np.sqrt(inverse)
-        coef, used, gap = solve(np.hstack([neg_gradient, multiply(known)]), inverse)
+        coef, used, gap = solve(np.hstack([products, multiply(known)]), inverse)
         coef, astray = coef[:, :-1], np.abs(coef[:, -1:] - known) > _ASTRAY * known
         if astray.any() and gap <= _TOLERANCE:
             shortest, more, gap = solve(multiply(coef * astray), astray)
             coef, used = np.where(astray, shortest, coef), used + more
     if gap > _TOLERANCE:
         return None
-    constant = centre[p:] - centre[:p] @ coef
-    return Fit(coef, constant, "conjugate gradients", used, gap, has_intercept=intercept)
+    return Fit(coef, level[p:] - level[:p] @ coef, Gaussian(), used, gap)
 
 
-def _conjugate_gradients(
-    multiply: Callable[[Floats], Floats],
-    yardstick: Floats,
-    steps: int,
-    neg_gradient: Floats,
-    scaling: Floats | Mask,
+def _solve(
+    multiply: Operator, yardstick: Floats, steps: int, products: Floats, scaling: Floats | Mask
 ) -> tuple[Floats, int, float]:
-    """Solve for each column, from zero. Gives also the steps and the gradient left."""
-    yardstick = yardstick * (scaling > 0)
-    coef, residual = np.zeros_like(neg_gradient), neg_gradient.copy()
-    direction = scaling * residual
-    first, size = _dots(residual, yardstick * residual), _dots(residual, direction)
-    for step in range(steps + 1):
-        gaps = np.sqrt(_ratio(_dots(residual, yardstick * residual), first))
-        if gaps.max() <= _TOLERANCE or step == steps:
-            break
-        product = multiply(direction)
-        length = _ratio(size, _dots(direction, product)) * (gaps > _TOLERANCE)
-        coef += length * direction
-        residual -= length * product
-        scaled = scaling * residual
-        size, before = _dots(residual, scaled), size
-        direction = scaled + _ratio(size, before) * direction
-    return coef, step, float(gaps.max())
+    """Solve for each column. Gives also the steps and the gradient left."""
+    yardstick, residual = yardstick * (scaling > 0), products.copy()
+    first = np.einsum("ij,ij->j", residual, yardstick * residual)
+    coef, used, gaps = np.zeros_like(residual), 0, np.zeros_like(first)
+    iterates = conjugate_gradients(multiply, partial(np.multiply, scaling), residual, 0)
+    for coef, _ in islice(iterates, steps):  # noqa: B007 (returned)
+        left = np.sqrt(_ratio(np.einsum("ij,ij->j", residual, yardstick * residual), first))
+        used, gaps = used + 1, np.where(left > 0, left, gaps * (gaps <= _TOLERANCE))
+        residual[:, gaps <= _TOLERANCE] = 0.0  # going on would only gather rounding
+    return coef, used, float(gaps.max())
 
 
-def _product(origin: Floats, centre: Floats, vectors: Floats | None, rows: Rows) -> Floats:
-    """XᵀWX · vectors, or XᵀWy without them, about the centre."""
-    p = len(origin)
-    X, shift = rows.X.minus(origin), centre[:p] - origin
-    # One vector at a time, because SciPy's sparse products are slow for two or three at once.
-    if vectors is None:
-        fitted = list((rows.y - centre[p:]).T)
-    else:
-        fitted = [X.dot(vector) - shift @ vector for vector in vectors.T]
-    return np.column_stack([X.tdot(z) - shift * z.sum() for z in map(rows.weighted, fitted)])
+def _product(centre: Centre, vectors: Floats, rows: Rows) -> Floats:
+    """XᵀWX · vectors, one at a time: SciPy's sparse products are slow for two or three at once."""
+    X = centre.view(rows.X)
+    return np.column_stack([X.tdot(rows.weighted(X.dot(vector))) for vector in vectors.T])
 
 
-def _dots(left: Floats, right: Floats) -> Floats:
-    return np.einsum("ij,ij->j", left, right)
+def _with_targets(centre: Centre, level: Floats, rows: Rows) -> Floats:
+    return centre.view(rows.X).tdot(rows.weighted(rows.y - beside(level, rows.y)))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

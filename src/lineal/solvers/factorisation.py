@@ -1,4 +1,4 @@
-"""An orthonormal basis for the columns of X, and the dependencies among them.
+"""The one factorisation of X's cross-products: it solves, and gives leverages and dependencies.
 
 Pivoted Cholesky settles every column that the cross-products show to be well apart from the
 others. What remains of each other column is too small to trust after squaring, so a pass measures
@@ -13,12 +13,19 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 from scipy.linalg.lapack import dpotrf, dpstrf, dtrtri
 
-from lineal.data.arrays import EPS, Floats, Indices, beside, namespace, to_host
-from lineal.data.dataset import Dataset
-from lineal.data.lazy import lazy
-from lineal.data.moments import Moments
-from lineal.data.rows import Rows
-from lineal.data.sources import add_each
+from lineal.data import (
+    EPS,
+    Centre,
+    Dataset,
+    Floats,
+    Indices,
+    Moments,
+    Rows,
+    add_each,
+    lazy,
+    to_host,
+)
+from lineal.solvers.whitening import Whitening
 
 # A column is settled while this share of its variance is its own.
 _APART = 1e-6
@@ -26,20 +33,22 @@ _APART = 1e-6
 _PENALTY_APART = 4e4
 # A remainder within this many roundings of the values it came from is no remainder.
 _ROUNDINGS = 8.0
-# Taking the origin from a column this many deviations away is exact.
-_FAR = 64.0
+
+# Past this variance inflation, products of the raw columns would keep fewer than 9 digits.
+_ILL_CONDITIONED = 1e7
 
 
 @dataclass(frozen=True)
 class Factorisation:
-    """With C the (penalised) cross-products about `centre`: rootᵀ·C·root = I and C·null = 0.
+    """With C the (penalised) cross-products of `moments`: rootᵀ·C·root = I and C·null = 0.
 
     `root`·`root`ᵀ is a generalised inverse of C. `null` has a column for each dependency, with
     exact zeros for the columns that take no part in it. `norms` is the square root of C's diagonal,
-    and `inflation` each column's variance inflation factor.
+    and `inflation` each column's variance inflation factor. With an intercept, C is about the mean.
     """
 
-    centre: Floats
+    moments: Moments
+    intercept: bool
     norms: Floats
     root: Floats
     null: Floats
@@ -50,10 +59,31 @@ class Factorisation:
         """The number of independent columns, not counting the intercept."""
         return self.root.shape[1]
 
+    @property
+    def centre(self) -> Floats:
+        """The point that C is taken about."""
+        return self.moments.mean[: self.moments.p] * self.intercept
+
+    def with_intercept(self, origin: Floats) -> Floats:
+        """The root for [X − origin, 1]. Its last column is zero in a model without an intercept."""
+        return self.moments.with_intercept(self.root, origin, self.intercept)
+
     @lazy
-    def dependent(self) -> Indices:
-        """The columns whose coefficients the data cannot identify."""
-        return np.flatnonzero(self.null.any(axis=1))
+    def whitening(self) -> Whitening:
+        """The root with the intercept, in the compact form that gives leverages and errors."""
+        moments, p = self.moments, self.moments.p
+        origin = self.centre * (moments.origin[:p] != 0)  # zero keeps a sparse column sparse
+        root = self.with_intercept(origin)[:, : self.rank + self.intercept]
+        kept = self.inflation > 0
+        at = moments.disjoint[kept[moments.disjoint]]
+        scales = np.zeros(p)
+        scales[at] = moments.sums.diagonal()[at] ** -0.5
+        if len(at):  # the other rows span what is left
+            others = np.append(kept & (scales == 0), self.intercept)
+            root = root @ np.linalg.qr(root[others].T)[0]
+        return Whitening(
+            origin, scales, root, bool(self.inflation.max(initial=0) > _ILL_CONDITIONED)
+        )
 
     def solve(self, gradient: Floats) -> Floats:
         """Of all w with C·w = gradient, the shortest in the user's units."""
@@ -82,19 +112,9 @@ def graded_qr(matrix: Floats) -> tuple[Floats, Floats, Indices]:
     return q[np.argsort(by_size)], r, pivots
 
 
-def far_origin(centre: Floats, spread: Floats) -> Floats:
-    """The centre of columns whose offset dwarfs their spread, and zero for the others.
-
-    Products with `X.minus(this)` lose no digits to an offset; for most data it changes nothing.
-    """
-    return np.where(np.abs(centre) > _FAR * spread, centre, 0.0)
-
-
-def factorise(
-    data: Dataset, moments: Moments, intercept: bool, l2: Floats | None = None
-) -> Factorisation:
-    """The basis of `data`, whose moments these are, with `l2` added to the diagonal."""
-    p = moments.p
+def factorise(data: Dataset, intercept: bool, l2: Floats | None = None) -> Factorisation:
+    """Of the data's cross-products, with `l2` added to the diagonal."""
+    moments, p = data.moments, data.p
     centre, products = moments.about(intercept)
     centre, gram = centre[:p], products[:p, :p]
     if l2 is not None:
@@ -107,20 +127,18 @@ def factorise(
     if root is not None:
         inflation = (_lengths(root) * norms) ** 2
         if l2 is not None and l2.any() and p * p < data.n and inflation.max() > _PENALTY_APART:
-            return _penalised(factorise(data, moments, intercept), l2, norms)
+            return _penalised(factorise(data, intercept), l2, norms)
         if inflation.max(initial=0.0) * _APART < 1:
-            return Factorisation(centre, norms, root, np.empty((p, 0)), inflation)
+            return Factorisation(moments, intercept, norms, root, np.empty((p, 0)), inflation)
     root, pending, own = _settle(gram, norms)
     if l2 is not None and l2.any() and norms[own].any():
-        return _penalised(factorise(data, moments, intercept), l2, norms)
-    # The rounding in a column's values follows their size, offset included.
+        return _penalised(factorise(data, intercept), l2, norms)
+    # The rounding in a column's values follows their size, distance from zero included.
     sizes = np.hypot(norms, centre * moments.weight**0.5)
-    origin = far_origin(centre, norms / moments.weight**0.5)
-    shift = (moments.origin[:p] - origin) + moments.offset[:p] if intercept else centre
     constant = norms[own] == 0
     null, pending, own = pending[:, constant], pending[:, ~constant], own[~constant]
     while len(own):
-        measure = partial(_remainders, origin, shift, pending)
+        measure = partial(_remainders, moments.centre(intercept), pending)
         overlap, gram, totals = data.reduce(measure, add_each)
         # The mean has the rounding of a long sum, which must not pass for a remainder.
         gram -= intercept * np.outer(totals, totals) / moments.weight
@@ -139,7 +157,7 @@ def factorise(
         root = np.hstack([root, pending @ settled])
         again = ~vanished[kept]
         pending, own = pending @ rest[:, again], own[kept[again]]
-    return Factorisation(centre, norms, root, null, (_lengths(root) * norms) ** 2)
+    return Factorisation(moments, intercept, norms, root, null, (_lengths(root) * norms) ** 2)
 
 
 def _penalised(plain: Factorisation, l2: Floats, norms: Floats) -> Factorisation:
@@ -152,9 +170,8 @@ def _penalised(plain: Factorisation, l2: Floats, norms: Floats) -> Factorisation
     if plain.rank:
         _, r, pivots = graded_qr(np.vstack([root * np.sqrt(l2)[:, None], np.eye(plain.rank)]))
         root = solve_triangular(r, root[:, pivots].T, trans="T").T
-    return Factorisation(
-        plain.centre, norms, root, plain.null[:, :0], (_lengths(root) * norms) ** 2
-    )
+    inflation = (_lengths(root) * norms) ** 2
+    return replace(plain, norms=norms, root=root, null=plain.null[:, :0], inflation=inflation)
 
 
 def _lengths(matrix: Floats) -> Floats:
@@ -213,15 +230,14 @@ def _settle(gram: Floats, norms: Floats) -> tuple[Floats, Floats, Indices]:
     return root, rest, others
 
 
-def _remainders(origin: Floats, shift: Floats, vectors: Floats, rows: Rows) -> tuple[Floats, ...]:
-    """XᵀWZ, ZᵀWZ and 1ᵀWZ for Z = X·vectors, with X taken about `origin + shift`."""
+def _remainders(centre: Centre, vectors: Floats, rows: Rows) -> tuple[Floats, ...]:
+    """XᵀWZ, ZᵀWZ and 1ᵀWZ for Z = X·vectors, with X taken about the centre."""
     overlap, gram = np.zeros_like(vectors), np.zeros((vectors.shape[1],) * 2)
     totals = np.zeros(vectors.shape[1])
     for tile in rows.tiles(max(rows.X.tile_rows, 4 * vectors.shape[1])):
-        X = tile.X.minus(origin)
-        z = X.dot(vectors) - beside(shift @ vectors, tile.y)
-        weighted = tile.weighted(z)
-        totals += to_host(namespace(z).sum(weighted, axis=0))
-        overlap += X.tdot(weighted)
-        gram += to_host(z.mT @ weighted)
-    return overlap - np.outer(shift, totals), gram, totals
+        X = centre.view(tile.X)
+        z = X.dot(vectors)
+        totals += tile.total(z)
+        overlap += X.tdot(tile.weighted(z))
+        gram += to_host(z.mT @ tile.weighted(z))
+    return overlap, gram, totals

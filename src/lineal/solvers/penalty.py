@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices, Mask
+from lineal.data import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,11 @@ class Penalty:
     l2: Floats
     positive: bool = False
 
+    @classmethod
+    def none(cls, p: int, positive: bool = False) -> "Penalty":
+        """That of a plain fit of p columns."""
+        return cls(np.zeros(p), np.zeros(p), positive)
+
     def __mul__(self, alpha: float) -> "Penalty":
         return Penalty(alpha * self.l1, alpha * self.l2, self.positive)
 
@@ -30,7 +35,7 @@ class Penalty:
     @property
     def smooth(self) -> bool:
         """Whether nothing can hold a coefficient at exactly zero."""
-        return not (self.positive or self.l1.any())
+        return not (self.positive or np.count_nonzero(self.l1))
 
     def take(self, columns: Indices) -> "Penalty":
         """The penalty of some columns."""

@@ -9,10 +9,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, beside, namespace, to_host
-from lineal.data.blocks import TILE_CELLS
-from lineal.data.dataset import Dataset
-from lineal.data.rows import Rows
+from lineal.data import TILE_CELLS, Array, Dataset, Floats, Rows, beside, namespace, to_host
 
 # Bits of a head beneath its vector's norm. By Cauchy-Schwarz, a dot product of two heads needs
 # twice as many, however long it is.

@@ -1,12 +1,12 @@
-"""What a fit returns. Tables, JSON, plots, export and the model file all read these records."""
+"""What a fit returns."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from lineal.data.arrays import Floats
-from lineal.data.moments import Moments
+from lineal.data import Array, Floats, Moments, Rows
+from lineal.families.family import Family
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # it needs SciPy, which a loaded model does not
     from lineal.solvers.factorisation import Factorisation
 
 
@@ -25,7 +25,7 @@ class Path:
 class Curve:
     """Cross-validation for one `l1_ratio`: `losses` is alphas × folds.
 
-    A loss is the mean squared error or the mean log loss on the held-out rows.
+    A loss is the one that the family's users know, such as the mean squared error.
     """
 
     l1_ratio: float
@@ -44,12 +44,12 @@ class Fit:
 
     coef: Floats
     intercept: Floats
-    method: str
+    family: Family
     iterations: int = 0
     # The certificate reached, which has no units: zero is exact.
     optimality: float = 0.0
-    # 0 for a linear fit.
-    classes: int = 0
+    # The name of the way that it was solved.
+    route: str = ""
     has_intercept: bool = True
     # The penalty on the mean loss, as `lineal.path` defines it.
     alpha: float = 0.0
@@ -60,12 +60,26 @@ class Fit:
     # From cross-validation: a curve for each l1_ratio, and the path of the chosen one on all rows.
     curves: tuple[Curve, ...] = ()
     path: Path | None = None
-    # What a direct solve learned on its way, which spares inference a pass.
+    # What a solver learned on its way, which spares inference a pass.
     moments: Moments | None = None
-    basis: "Factorisation | None" = None
-    # Each target's weighted sum of squared residuals.
-    rss: Floats | None = None
+    factorisation: "Factorisation | None" = None
+    # Twice the weighted sum of the losses: for each target, the squared residuals.
+    deviance: Floats | None = None
     # Each target's duality gap, in the objective's units.
     gap: Floats | None = None
-    # The rank of X, where a solve without a basis found it.
+    # The rank of X, where the solver found it.
     rank: int | None = None
+
+    @classmethod
+    def at_end(cls, path: Path, family: Family) -> "Fit":
+        """The last fit of a path, with the path."""
+        ends = path.coef[-1], path.intercept[-1]
+        return cls(*ends, family, path.iterations, path.optimality, path=path)
+
+    def bare(self) -> "Fit":
+        """Only what predicts, which is small enough to send with a pass."""
+        return Fit(self.coef, self.intercept, self.family)
+
+    def linear_predictor(self, rows: Rows) -> Array:
+        """Rows × outputs, where the rows live."""
+        return rows.linear_predictor(self.coef, self.intercept)

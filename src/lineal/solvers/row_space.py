@@ -1,76 +1,113 @@
-"""Least squares and ridge with more columns than rows, solved in the space of the rows."""
+"""More columns than rows: under a smooth penalty, the coefficients lie in the span of the rows."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
 
-from lineal.data.arrays import EPS, Floats
-from lineal.data.column_moments import ColumnMoments
-from lineal.data.dataset import Dataset
-from lineal.data.sources import LocalSource
-from lineal.data.threads import one_blas_thread
-from lineal.solvers.factorisation import far_origin, graded_qr
+from lineal.data import (
+    EPS,
+    Array,
+    ColumnMoments,
+    Floats,
+    Rows,
+    as_dense,
+    far_origin,
+    one_blas_thread,
+    row_products,
+)
+from lineal.families.gaussian import Gaussian
+from lineal.solvers.factorisation import graded_qr
 from lineal.solvers.result import Fit
 
-# The rows' products serve up to this condition number; two refinements then reach full accuracy.
-_CONDITION = 1e9
-_MOST_SPARSE_ROWS = 15_000
+# The rows' products serve up to these condition numbers: for a solve, which two refinements bring
+# to full accuracy, and for a basis of eight digits.
+_SOLVE_CONDITION, _BASIS_CONDITION = 1e9, 1e8
+# Sparse rows are multiplied, or written out for QR, only up to a matrix of this side: gigabytes.
+_LARGEST_SIDE = 15_000
+# A column whose squares are this many times the small columns' total would round theirs away.
+_SWAMPING, _MOST_SWAMPING = 1e4, 256
+
+
+class RowSpace:
+    """`A` is the weighted rows, in the `unit`s that make every penalty 1, if there are any.
+
+    The `loose` columns are left out of A, and stand centred and weighted in `Z`: those without a
+    penalty, and if `guarded`, any that would swamp the others in the rows' products.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        columns: ColumnMoments,
+        intercept: bool,
+        l2: Floats | None,
+        guarded: bool = False,
+    ) -> None:
+        n, p = rows.X.shape
+        self.intercept, (self.centre, spread) = intercept, columns.about(intercept)
+        centre, spread = self.centre[:p], spread[:p]
+        self.roots = np.ones((n, 1)) if rows.weights is None else np.sqrt(rows.weights)[:, None]
+        self.target = self.roots * (rows.y - self.centre[p:])
+        self.unit = (spread > 0) / (1.0 if l2 is None else np.sqrt(np.where(l2 > 0, l2, np.inf)))
+        loose = (self.unit == 0) & (spread > 0)
+        if guarded:
+            sizes = (spread * self.unit) ** 2
+            loose |= sizes > _SWAMPING * np.sort(sizes)[: p - min(n, _MOST_SWAMPING)].sum()
+        self.loose = np.flatnonzero(loose)
+        self.unit[loose] = 0.0
+        # The rounding in a column's values follows their size, distance from zero included.
+        self.blur = np.hypot(spread, centre) * columns.weight**0.5 * self.unit
+
+        self.sparse = rows.X.sparse
+        origin = far_origin(centre, spread) if self.sparse else centre
+        X: Array = rows.X.minus(origin).matrix()
+        X = X if self.sparse else as_dense(X)
+        self.Z = self.roots * (as_dense(X[:, self.loose]) - (centre - origin)[self.loose])
+        X = X if rows.weights is None else X * self.roots
+        X = X if (self.unit == 1).all() else X * self.unit
+        self.A = X.tocsr() if self.sparse else X
+
+    def basis(self) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """Dense, unweighted rows in an orthonormal basis, and the way back for coefficients.
+
+        Centred rows are dependent, so they get a constant column; the intercept keeps it at zero.
+        """
+        A, products = self.A, row_products(self.A)
+        products += self.intercept * products.trace() / len(A) ** 2
+        if (factor := _trusty_cholesky(products, _BASIS_CONDITION)) is not None:
+            return factor, lambda coef: A.T @ linalg.solve_triangular(factor, coef, "T", lower=True)
+        span, narrow = linalg.qr(A.T, mode="economic", check_finite=False)
+        return narrow.T, span.__matmul__
 
 
 @one_blas_thread()  # NumPy's and SciPy's BLAS take turns here, and their idle threads would spin
-def fit_wide(data: Dataset, intercept: bool, l2: Floats | None) -> Fit | None:
-    """The fit, or None for sparse data that needs QR and is too large for its factors."""
-    p, columns, rows = data.p, data.reduce(ColumnMoments.of), data.collect()
-    centre = columns.mean * intercept
-    spread = np.sqrt(columns.variance + (columns.mean - centre) ** 2)[:p]
-    roots = np.ones((data.n, 1)) if rows.weights is None else np.sqrt(rows.weights)[:, None]
-    dense = data.cells == data.n * p and isinstance(rows.X.take(slice(1)).matrix(), np.ndarray)
-    origin = centre[:p] if dense else far_origin(centre[:p], spread)
-    X, target = rows.X.minus(origin).matrix(), roots * (rows.y - centre[p:])
-
-    # In these units every penalty is 1. What is unpenalised is projected out of the rows.
-    l2 = np.zeros(p) if l2 is None else l2
-    ridge = bool(l2.any())
-    free = np.flatnonzero((l2 == 0) & (spread > 0)) if ridge else np.empty(0, np.intp)
-    unit = (spread > 0) / (np.sqrt(np.where(l2 > 0, l2, np.inf)) if ridge else 1.0)
-    loose = X[:, free] if dense else X[:, free].toarray()
-    loose = roots * (loose - (centre[:p] - origin)[free])
-    unpenalised = np.hstack([roots[:, : int(intercept)], loose])
+def fit_wide(rows: Rows, columns: ColumnMoments, intercept: bool, l2: Floats | None) -> Fit | None:
+    """Least squares or ridge; None for sparse data that needs QR and is too large for it."""
+    space, (n, p), ridge = RowSpace(rows, columns, intercept, l2), rows.X.shape, l2 is not None
+    # What is unpenalised is projected out of the rows.
+    ones = space.roots[:, : int(intercept)]
+    unpenalised = np.hstack([ones, space.Z])
     removed = linalg.orth(unpenalised / np.linalg.norm(unpenalised, axis=0))
-    A = X if rows.weights is None else X * roots
-    A = A if (unit == 1).all() else A * unit
-    A = A if dense else A.tocsr()
-
-    coef, rank, method = None, data.n - intercept, "Cholesky on the rows"
-    if dense or data.n <= _MOST_SPARSE_ROWS:
-        coef = _by_row_products(A, target, removed, ridge)
-    # QR fills in sparse rows, but with fewer numbers than the columns' cross-products would hold.
-    if coef is None and (dense or data.n * p <= _MOST_SPARSE_ROWS**2):
-        A = A if dense else A.toarray()
-        blur = np.hypot(spread, centre[:p]) * columns.weight**0.5 * unit
-        coef, rank = _by_qr(_without(removed, A), _without(removed, target), blur, ridge)
-        method = "QR"
+    coef, rank = None, n - intercept
+    if not space.sparse or n <= _LARGEST_SIDE:
+        coef = _by_row_products(space.A, space.target, removed, ridge)
+    if coef is None and (not space.sparse or n * p <= _LARGEST_SIDE**2):
+        A, target = (_without(removed, as_dense(part)) for part in (space.A, space.target))
+        coef, rank = _by_qr(A, target, space.blur, ridge)
     if coef is None:
         return None
-    residual, coef = target - A @ coef, coef * unit[:, None]
-    if len(free):
-        residual = _without(roots[:, : int(intercept)] / columns.weight**0.5, residual)
-        coef[free] = _by_qr(loose, residual, np.linalg.norm(loose, axis=0), ridge=False)[0]
-    constant = centre[p:] - centre[:p] @ coef
-    return Fit(coef, constant, method, has_intercept=intercept, rank=None if ridge else rank)
+    residual, coef = space.target - space.A @ coef, coef * space.unit[:, None]
+    if len(space.loose):
+        residual = _without(ones / columns.weight**0.5, residual)
+        lengths = np.linalg.norm(space.Z, axis=0)
+        coef[space.loose] = _by_qr(space.Z, residual, lengths, ridge=False)[0]
+    constant = space.centre[p:] - space.centre[:p] @ coef
+    return Fit(coef, constant, Gaussian(), rank=None if ridge else rank)
 
 
-def row_products(A: Any) -> Floats:
-    """A·Aᵀ, on all threads."""
-    if not isinstance(A, np.ndarray):
-        return (A @ A.T).toarray()
-    slabs = np.array_split(A, 2 * (A.shape[1] // max(8 * len(A), 4096)) or 2, axis=1)
-    return LocalSource.of(slabs).reduce(lambda slab: slab @ slab.T)
-
-
-def trusty_cholesky(matrix: Floats, condition: float) -> Floats | None:
+def _trusty_cholesky(matrix: Floats, condition: float) -> Floats | None:
     """The lower factor, unless the matrix has a larger condition number than this."""
     factor, failed = dpotrf(matrix, lower=1)
     if failed or dpocon(factor, np.abs(matrix).sum(axis=0).max(), "L")[0] * condition < 1:
@@ -82,13 +119,13 @@ def _without(directions: Floats, values: Floats) -> Floats:
     return values - directions @ (directions.T @ values)
 
 
-def _by_row_products(A: Any, target: Floats, removed: Floats, ridge: bool) -> Floats | None:
+def _by_row_products(A: Array, target: Floats, removed: Floats, ridge: bool) -> Floats | None:
     """w = Aᵀ(AAᵀ + ridge·I)⁻¹ target, unless that matrix is ill-conditioned."""
     products = row_products(A)
     size = products.diagonal().mean() + ridge
     products = _without(removed, _without(removed, products).T) + size * removed @ removed.T
     products[np.diag_indices_from(products)] += ridge
-    if (factor := trusty_cholesky(products, _CONDITION)) is None:
+    if (factor := _trusty_cholesky(products, _SOLVE_CONDITION)) is None:
         return None
     coef, dual = np.zeros((A.shape[1], target.shape[1])), np.zeros_like(target)
     for _ in range(3):

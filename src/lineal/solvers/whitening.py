@@ -5,20 +5,20 @@ Leverage is a squared length there, and every covariance is well conditioned, wh
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, Indices, beside, namespace, to_host
-from lineal.data.blocks import TILE_CELLS, Block
-from lineal.data.lazy import lazy
-from lineal.data.moments import Moments
-
-if TYPE_CHECKING:
-    from lineal.solvers.factorisation import Factorisation
-
-# Past this variance inflation, products of the raw columns would keep fewer than 9 digits.
-_ILL_CONDITIONED = 1e7
+from lineal.data import (
+    TILE_CELLS,
+    Array,
+    Block,
+    Floats,
+    Indices,
+    beside,
+    lazy,
+    namespace,
+    to_host,
+)
 
 
 @dataclass(frozen=True)
@@ -26,39 +26,19 @@ class Whitening:
     """F, with F·Fᵀ an inverse of AᵀWA for A = [X − origin, 1]. A row a has coordinates z = Fᵀa.
 
     Columns that never share a row, as the levels of a text column, are orthogonal as they stand.
-    Each such column is a coordinate by itself, times its entry in `disjoint`, and `root` gives
+    Each such column is a coordinate by itself, times its entry in `scales`, and `root` gives
     the other coordinates. So thousands of levels cost thousands of numbers, not millions.
     """
 
     origin: Floats
-    lone: Floats
+    scales: Floats
     root: Floats
     ill_conditioned: bool = False
-
-    @classmethod
-    def of(cls, moments: Moments, basis: "Factorisation", intercept: bool) -> "Whitening":
-        """From what a direct solve has found."""
-        p, inner = moments.p, basis.root
-        # A zero origin keeps a sparse column sparse.
-        origin = basis.centre * (moments.origin[:p] != 0)
-        shift = ((moments.origin[:p] - origin) + moments.offset[:p]) * intercept
-        ones = np.append(-shift @ inner, [moments.weight**-0.5] * intercept)
-        kept = basis.inflation > 0
-        at = moments.disjoint[kept[moments.disjoint]]
-        disjoint = np.zeros(p)
-        disjoint[at] = moments.sums.diagonal()[at] ** -0.5
-        if len(at):  # the other columns' rows span what is left of F
-            rest = _pad(inner[kept & (disjoint == 0)], intercept)
-            span = np.linalg.qr(np.vstack([rest, *[ones] * intercept]).T)[0]
-            root = np.vstack([inner @ span[: basis.rank], ones @ span])
-        else:
-            root = np.vstack([_pad(inner, intercept), ones])
-        return cls(origin, disjoint, root, bool(basis.inflation.max(initial=0) > _ILL_CONDITIONED))
 
     @lazy
     def disjoint_at(self) -> Indices:
         """The positions of the disjoint columns, whose coordinates come first."""
-        return np.flatnonzero(self.lone)
+        return np.flatnonzero(self.scales)
 
     @property
     def rank(self) -> int:
@@ -73,36 +53,36 @@ class Whitening:
     def project(self, columns: Floats) -> Floats:
         """Fᵀ · columns."""
         at = self.disjoint_at
-        return np.vstack([self.lone[at, None] * columns[at], self.root.T @ columns])
+        return np.vstack([self.scales[at, None] * columns[at], self.root.T @ columns])
 
     def lift(self, columns: Floats) -> Floats:
         """F · columns."""
         at = self.disjoint_at
         lifted = self.root @ columns[len(at) :]
-        lifted[at] += self.lone[at, None] * columns[: len(at)]
+        lifted[at] += self.scales[at, None] * columns[: len(at)]
         return lifted
 
     def diagonal(self, inner: Floats | None = None) -> Floats:
         """The diagonal of F · inner · Fᵀ, where None is the identity."""
         at = self.disjoint_at
         if inner is None:
-            return np.einsum("ij,ij->i", self.root, self.root) + np.append(self.lone, 0.0) ** 2
+            return np.einsum("ij,ij->i", self.root, self.root) + np.append(self.scales, 0.0) ** 2
         half = self.lift(inner)
         total = np.einsum("ij,ij->i", half[:, len(at) :], self.root)
-        total[at] += self.lone[at] * half[at, np.arange(len(at))]
+        total[at] += self.scales[at] * half[at, np.arange(len(at))]
         return total
 
     def quadratic(self, X: Block, inner: Floats | None = None) -> Array:
         """Each row's zᵀ · inner · z, where None is the identity, and inner is symmetric."""
         at, pieces = self.disjoint_at, []
         if inner is not None and len(at):
-            whole = replace(self, lone=0 * self.lone, root=self.lift(np.eye(self.rank)))
+            whole = replace(self, scales=0 * self.scales, root=self.lift(np.eye(self.rank)))
             return whole.quadratic(X, inner)
         for _, tile, z in self._coordinates(X):
             xp = namespace(z)
             total = xp.vecdot(z, z if inner is None else z @ beside(inner, z))
             if len(at):
-                total += tile.entrywise(_scaled_square, self.lone).dot(np.ones(len(self.lone)))
+                total += tile.entrywise(_scaled_square, self.scales).dot(np.ones(len(self.scales)))
             pieces.append(total)
         return xp.concat(pieces)
 
@@ -122,7 +102,7 @@ class Whitening:
                 total += tile.columns(at).cross(z, weights[rows], np.zeros(self.rank))[:-1, :-1]
             else:
                 total += to_host(z.mT @ (z * weights[rows][:, None]))
-        scale = np.append(self.lone[at], np.ones(self.root.shape[1]))
+        scale = np.append(self.scales[at], np.ones(self.root.shape[1]))
         return total * scale * scale[:, None]
 
     def _coordinates(self, X: Block) -> Iterator[tuple[slice, Block, Array]]:
@@ -139,7 +119,3 @@ class Whitening:
 
 def _scaled_square(cells: Array, scale: Array) -> Array:
     return (cells * scale) ** 2
-
-
-def _pad(root: Floats, intercept: bool) -> Floats:
-    return np.hstack([root, np.zeros((len(root), int(intercept)))])

@@ -1,4 +1,4 @@
-"""Applied a schema on new data: by name, whatever that file's own order and format."""
+"""Apply a schema to new data: by name, whatever that file's own order and format."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,21 +11,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lineal.data.arrays import Indices, Mask
-from lineal.data.dataset import Dataset
-from lineal.data.rows import Rows
-from lineal.data.sources import Source
+from lineal.data import Dataset, Indices, Mask, Rows, Source
 from lineal.errors import DataError
 from lineal.notes import Note, count, lacking, quote
+from lineal.options import Options
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
-from lineal.reading.spec import AS_FOUND, Progress, ReadOptions
 from lineal.reading.spelling import DAY_FIRST, MONTH_FIRST
-from lineal.reading.table import Table
-from lineal.terms.design import weight_column
-from lineal.terms.encode import Plan, Values, outside_domain
+from lineal.reading.table import Progress, Table
+from lineal.terms.design import forbid_outside, weight_column
+from lineal.terms.encode import Plan, Values
+from lineal.terms.factors import numbers_in
 from lineal.terms.learn import dataset_of
-from lineal.terms.schema import Factor, Schema
+from lineal.terms.schema import Schema
 
 # A value is far outside the training range when it is beyond it by this share of its width.
 _FAR = 0.5
@@ -98,7 +96,7 @@ class Applied:
 def apply_schema(
     schema: Schema,
     data: Any,
-    options: ReadOptions = AS_FOUND,
+    options: Options,
     *,
     keep: Sequence[str] = (),
     labelled: bool = False,
@@ -106,8 +104,7 @@ def apply_schema(
     progress: Progress | None = None,
 ) -> Applied:
     """Encode a path or a frame. `labelled` rows also need the target."""
-    target = replace(schema.target, levels=schema.classes)
-    saved = [*schema.columns, *[target] * labelled]
+    saved = [*schema.columns, *[schema.target] * labelled]
     formats = {column.date_format for column in saved} - {None, DAY_FIRST, MONTH_FIRST}
     if formats and options.date_format is None:
         options = replace(options, date_format=formats.pop())
@@ -119,9 +116,11 @@ def apply_schema(
     texts = {column.name for column in saved if column.kind == "text"}
     table.load(list(dict.fromkeys(needed)), texts, [table.names.find(name) for name in keep])
     columns = [_as_written(table, column) for column in saved]
+    if labelled:
+        forbid_outside(table, schema.family, schema.response, columns[-1])
     plan = Plan.of(
         columns[: len(schema.columns)],
-        schema.effects,
+        schema.factors,
         target=columns[-1] if labelled else None,
         weights=weight_column(table, weights) if weights else None,
         filled=frozenset(column.name for column in schema.columns if column.fill is not None),
@@ -140,16 +139,13 @@ def _as_written(table: Table, saved: Column) -> Column:
 
 def _scorable(schema: Schema, plan: Plan, chunk: Chunk) -> Scorable:
     values = Values(plan, chunk)
-    undefined = {
-        factor.column: outside_domain(factor, values.numbers[factor.column].values)
-        for transform in ("sqrt", "log")  # the stricter comes last
-        for effect in schema.effects
-        for factor in effect
-        if factor.transform == transform
-    }
-    if plan.target is not None and schema.target_transform != "identity":
-        factor = Factor(plan.target.name, schema.target_transform)
-        undefined[factor.column] = outside_domain(factor, values.y)
+    inputs = [
+        (factor, values.numbers[factor.column].values) for factor in numbers_in(schema.factors)
+    ]
+    undefined: dict[str, Mask] = {}
+    for factor, cells in inputs + [(schema.response, values.y)] * (plan.target is not None):
+        if (rows := factor.undefined(cells)) is not None:
+            undefined[factor.column] = rows | undefined.get(factor.column, False)
     mask = values.complete & ~values.any_of([*values.unseen.values(), *undefined.values()])
     at = np.flatnonzero(mask)
     unseen = {name: rows & values.complete for name, rows in values.unseen.items()}

@@ -2,73 +2,93 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from lineal.data import Floats, Mask
 from lineal.errors import DataError, LinealError
+from lineal.families import family_named
+from lineal.families.family import Family
 from lineal.limits import MAX_CLASSES, MAX_LEVELS
 from lineal.notes import Note, quote
+from lineal.options import Options
 from lineal.reading.cells import level_of
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
 from lineal.reading.names import UNNAMED, clean
-from lineal.reading.spec import Spec
 from lineal.reading.spelling import CURRENCY, DAY_FIRST, MONTH_FIRST
 from lineal.reading.table import Table
-from lineal.terms.encode import GroupLabels, Plan, outside_domain
+from lineal.terms.encode import GroupLabels, Plan
+from lineal.terms.factors import AnyFactor, Factor, Levels, Power, Transformed, levels_in
 from lineal.terms.formula import Formula, parse_formula
-from lineal.terms.schema import Effect, Factor
 from lineal.terms.screening import CONSTANT, uninformative, unusable
 
 _ORDERS = {DAY_FIRST: " (day first)", MONTH_FIRST: " (month first)"}
 
 
-def formula_of(spec: Spec, find: Any = clean, others: Sequence[str] = ()) -> Formula:
-    """What the spec asks for, in either of its forms."""
-    if spec.formula is not None:
-        formula = parse_formula(spec.formula, find, others)
-        return replace(formula, intercept=formula.intercept and spec.intercept)
-    features = [spec.features] if isinstance(spec.features, str) else spec.features
-    names = others if features is None else dict.fromkeys(map(find, features))
-    effects: list[Effect] = [(Factor(name),) for name in names]
-    return Formula(Factor(find(spec.target)), effects, spec.intercept)
+def formula_of(
+    options: Options, find: Callable[[Any], str] = clean, others: Sequence[str] = ()
+) -> Formula:
+    """What the options ask for, in either of their forms."""
+    if options.formula is not None:
+        formula = parse_formula(options.formula, find, others)
+    elif options.target is not None:
+        names = others if options.features is None else dict.fromkeys(map(find, options.features))
+        formula = Formula(Power(find(options.target)), [(Power(name),) for name in names])
+    else:
+        raise LinealError("Name the column to predict with --target, or give a --formula.")
+    offsets = [Power(find(options.offset))] if options.offset is not None else []
+    exposures = [Transformed(find(options.exposure), "log")] if options.exposure is not None else []
+    intercept = formula.intercept and not options.no_intercept
+    return replace(formula, intercept=intercept, offsets=(*offsets, *exposures))
 
 
-def design(table: Table, spec: Spec) -> tuple[Plan, Formula, list[Note]]:
-    """Load the columns that the spec needs, and decide how to read each.
+def design(table: Table, options: Options) -> tuple[Plan, Formula, list[Note]]:
+    """Load the columns that the options need, and decide how to read each.
 
     The plan's levels are those of all the rows, and no factor has a baseline yet.
     """
     find = table.names.find
-    roles = [None if n is None else find(n) for n in (spec.weights, spec.cluster, spec.groups)]
+    roles = [
+        None if n is None else find(n) for n in (options.weights, options.cluster, options.groups)
+    ]
     weights, cluster, groups = roles
-    named = formula_of(spec, find)
+    named = formula_of(options, find)
     y = named.target.column
     if y in named.columns:
         raise LinealError(f"{quote(y)} is the target, so it cannot also be a feature.")
-    others = [name for name in table.columns if name != y and name not in roles]
-    widest = formula_of(spec, find, others)
+    taken = {y, *roles, *(factor.column for factor in named.offsets)}
+    others = [name for name in table.columns if name not in taken]
+    widest = formula_of(options, find, others)
     needed = list(dict.fromkeys([y, *filter(None, roles), *widest.columns]))
-    levelled = _levelled(widest) | ({y} if spec.family == "logistic" else set())
+    levelled = _levelled(widest) | (
+        {y} if options.family and family_named(options.family).categorical else set()
+    )
     table.load(needed, as_text={*filter(None, (cluster, groups))}, levelled=levelled)
     if not table.n:
         raise DataError(f"{table.label} has no rows.")
-    target = _target(table, named.target, spec)
+    target = _target(table, named.target, options)
     columns, reasons = _features(table, widest, set(named.columns), target)
-    formula = formula_of(spec, find, [n for n in others if n not in reasons]) if reasons else widest
+    formula = (
+        formula_of(options, find, [n for n in others if n not in reasons]) if reasons else widest
+    )
     notes = _left_out(table, reasons)
-    if not formula.effects and (reasons or spec.formula is None):
+    if not formula.effects and (reasons or options.formula is None):
         said = "".join(f"{note.message} " for note in notes[:10])
         raise DataError(f"No column is left to predict {quote(y)} from. {said}Use --features.")
     effects = [tuple(_resolved(table, f, columns[f.column]) for f in e) for e in formula.effects]
+    for factor in formula.offsets:
+        columns[factor.column] = table.numeric(factor.column, "number")
+        _forbid_undefined(table, factor, columns[factor.column])
     plan = Plan.of(
         (columns[name] for name in formula.columns),
-        effects,
+        [*chain(*effects), *formula.offsets],
         target=target,
         weights=weights and weight_column(table, weights),
         cluster=cluster and _labels(table, cluster),
@@ -115,13 +135,13 @@ def _left_out(table: Table, reasons: dict[str, str]) -> list[Note]:
 def weight_column(table: Table, name: str) -> Column:
     """A column of weights, none of which is negative."""
     column = table.numeric(name, "number")
-    negative = partial(_outside, Factor(name, "sqrt"), column)
+    negative = partial(_picked, partial(np.greater, 0.0), column)
     table.forbid(name, negative, "is a negative weight. Weights are zero or more.")
     return column
 
 
 def _levelled(formula: Formula) -> set[str]:
-    return {f.column for effect in formula.effects for f in effect if f.transform == "levels"}
+    return {factor.column for factor in levels_in(chain(*formula.effects))}
 
 
 def _column(table: Table, name: str, levelled: bool, most: int = MAX_LEVELS) -> Column:
@@ -145,40 +165,62 @@ def _column(table: Table, name: str, levelled: bool, most: int = MAX_LEVELS) -> 
     return column
 
 
-def _target(table: Table, factor: Factor, spec: Spec) -> Column:
-    """The target, whose levels are its classes if the family is logistic."""
-    name, family = factor.column, spec.family
-    if factor.transform != "identity":
-        if family == "logistic":
-            raise LinealError(f"A logistic model cannot predict {factor.name}.")
-        family = "linear"
-    elif family is None and spec.positive is not None:
-        family = "logistic"
-    found = table.profiles[name]
-    if family == "linear" and found.kind == "text" and found["filled"]:
-        if found.as_levels(name).kind == "boolean" and factor.transform == "identity":
-            return Column(name, "boolean")
-        return table.numeric(name, "number")
-    column = _column(table, name, family == "logistic", MAX_CLASSES)
+def _target(table: Table, response: Power | Transformed, options: Options) -> Column:
+    """The target, whose levels are its classes if it has any."""
+    name, found, plain = (
+        response.column,
+        table.profiles[response.column],
+        isinstance(response, Power),
+    )
+    family = None if options.family is None else family_named(options.family)
+    if family is None and not plain:
+        family = family_named("linear")
+    elif family is None and options.positive is not None:
+        family = family_named("logistic")
+    if family and family.categorical and not plain:
+        raise LinealError(f"A {family.name} model cannot predict {response.name}.")
+
+    if family and not family.categorical and found.kind == "text" and found["filled"]:
+        is_boolean = plain and found.as_levels(name).kind == "boolean"
+        column = Column(name, "boolean") if is_boolean else table.numeric(name, "number")
+    else:
+        column = _column(table, name, bool(family and family.categorical), MAX_CLASSES)
     if family is None and column.kind == "number":
         values = table.chunks.reduce(partial(_binary, column), np.union1d)
         column = replace(column, levels=("0", "1")) if values.tolist() == [0, 1] else column
-    if spec.positive is not None and not column.levels:
-        raise LinealError("--positive names a class, and a linear model has none.")
-    _resolved(table, factor, column)
+    if family and options.positive is not None and not column.levels:
+        raise LinealError(f"--positive names a class, and a {family.name} model has none.")
+    _forbid_undefined(table, response, column)
+    if family:
+        forbid_outside(table, family, response, column)
     return column
 
 
-def _resolved(table: Table, factor: Factor, column: Column) -> Factor:
+def forbid_outside(table: Table, family: Family, response: Factor, column: Column) -> None:
+    """Refuse a target that the family cannot have."""
+
+    @np.errstate(all="ignore")
+    def outside(values: Floats) -> Mask:
+        return family.outside(response.columns({column.name: values})[0])
+
+    if family.outside_message:
+        table.forbid(column.name, partial(_picked, outside, column), family.outside_message)
+
+
+def _resolved(table: Table, factor: AnyFactor, column: Column) -> AnyFactor:
     """The factor, once its column's kind is known and its cells are known to suit it."""
-    if column.kind in ("text", "boolean"):
-        if factor.transform not in ("identity", "levels") or factor.power > 1:
-            raise DataError(f"{factor.name} needs numbers, but {quote(column.name)} holds text.")
-        return replace(factor, transform="levels")
-    if factor.transform in ("log", "sqrt"):
-        problem = f"has no {factor.transform}. Empty the cell, or use the column as it is."
-        table.forbid(column.name, partial(_outside, factor, column), problem)
-    return factor
+    if column.kind in ("number", "date"):
+        _forbid_undefined(table, factor, column)
+        return factor
+    if factor not in (Power(column.name), Levels(column.name)):
+        raise DataError(f"{factor.name} needs numbers, but {quote(column.name)} holds text.")
+    return Levels(column.name)
+
+
+def _forbid_undefined(table: Table, factor: Factor, column: Column) -> None:
+    if factor.undefined(np.empty(0)) is not None:
+        problem = f"has no {factor.name.partition('(')[0]}. Correct the cell, or empty it."
+        table.forbid(column.name, partial(_picked, factor.undefined, column), problem)
 
 
 def _labels(table: Table, name: str) -> GroupLabels:
@@ -219,5 +261,5 @@ def _binary(column: Column, chunk: Chunk) -> np.ndarray:
     return _distinct(column, 2, chunk) if within else np.array([-1.0])
 
 
-def _outside(factor: Factor, column: Column, chunk: Chunk) -> np.ndarray:
-    return outside_domain(factor, chunk.cells[column.name].numbers(column).values)
+def _picked(test: Callable[[Floats], Any], column: Column, chunk: Chunk) -> np.ndarray:
+    return test(chunk.cells[column.name].numbers(column).values)

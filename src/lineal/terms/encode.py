@@ -1,23 +1,22 @@
 """Turn a chunk into rows of X and y, as a schema says."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lineal.data.arrays import Array, Floats, Indices, Mask
-from lineal.data.blocks import Block, DenseBlock
-from lineal.data.rows import Rows
+from lineal.data import Array, Block, Floats, Indices, Mask, Rows
+from lineal.data.blocks import DenseBlock
+from lineal.limits import MAX_FACTORS
 from lineal.reading.cells import ABSENT, UNSEEN, Numbers, Texts
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
-from lineal.terms.schema import Effect, Factor, Schema, has_levels
-
-TRANSFORMS: dict[str, Any] = {"identity": np.asarray, "log": np.log, "sqrt": np.sqrt}
+from lineal.terms.factors import AnyFactor, levels_in, numbers_in
+from lineal.terms.schema import Product, Schema
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,10 @@ class Plan:
     filled: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, columns: Iterable[Column], effects: Iterable[Effect], **rest: Any) -> "Plan":
-        """The plan for what these effects read."""
-        factors = [factor for effect in effects for factor in effect]
-        counted = frozenset(f.column for f in factors if f.transform != "levels")
-        coded = frozenset(f.column for f in factors if f.transform == "levels")
+    def of(cls, columns: Iterable[Column], factors: Sequence[AnyFactor], **rest: Any) -> "Plan":
+        """The plan for what these factors read."""
+        counted = frozenset(factor.column for factor in numbers_in(factors))
+        coded = frozenset(factor.column for factor in levels_in(factors))
         return cls(tuple(columns), counted, coded, **rest)
 
 
@@ -120,10 +118,14 @@ class Values:
         X = raw.filled(np.array([column.fill for column in raw.fillable]))
         y = np.empty((X.shape[0], 0))
         if self.y is not None:
-            y = TRANSFORMS[schema.target_transform](self.y[at].astype(float, copy=False))[:, None]
+            y = schema.response.columns({schema.target.name: self.y[at].astype(float, copy=False)})[
+                0
+            ][:, None]
         extras = (None if v is None else v[at] for v in (self.weights, self.groups, self.clusters))
         weights, groups, clusters = extras
-        return Rows(X, y, weights, groups, clusters, raw if with_gaps else None)
+        offsets = [factor.columns(raw.numbers)[0] for factor in schema.offsets]
+        offset, gaps = reduce(np.add, offsets) if offsets else None, raw if with_gaps else None
+        return Rows(X, y, weights, offset=offset, folds=groups, clusters=clusters, gaps=gaps)
 
 
 @dataclass(frozen=True)
@@ -150,51 +152,56 @@ class RawRows:
         """Two rows: each fillable column's weighted sum of present cells, and their weight."""
         return np.array([total(self.numbers[c.name], weights) for c in self.fillable]).T
 
+    @np.errstate(over="ignore")  # the fit says which column is too large
     def filled(self, means: Floats) -> Block:
         """X with these means in the gaps."""
-        numbers = dict(self.numbers)
+        schema, inputs = self.schema, dict(self.numbers)
         for column, mean in zip(self.fillable, means, strict=True):
-            numbers[column.name] = np.where(
-                np.isnan(numbers[column.name]), mean, numbers[column.name]
-            )
-        schema, n = self.schema, len(self.positions)
-        spanned = list(zip(schema.effects, schema.spans, strict=True))
-        coded = [pair for pair in spanned if has_levels(pair[0]) and not is_dense(schema)]
-        dense = np.empty((n, schema.p - sum(len(span) for _, span in coded)), order="F")
+            inputs[column.name] = np.where(np.isnan(inputs[column.name]), mean, inputs[column.name])
+        # The terms of one effect come together, and so share their factors' columns.
+        columns_of = lru_cache(MAX_FACTORS)(lambda factor: factor.columns(inputs))
+
+        def multiplier(product: Product) -> Floats | None:
+            numbers = [columns_of(factor)[at] for factor, at in product.numbers]
+            return reduce(np.multiply, numbers) if numbers else None
+
+        coded = [] if is_dense(schema) else [each for each in schema.products if each.levels]
+        width = schema.p - sum(len(product.span) for product in coded)
+        dense = np.empty((len(self.positions), width), order="F")
         columns = iter(dense.T)
-        for effect, span in spanned:
-            if not has_levels(effect):
-                next(columns)[:] = _product(effect, numbers)
+        for product in schema.products:
+            if not product.levels:
+                next(columns)[:] = multiplier(product)
             elif not coded:
-                codes, product = self._combined(effect), _product(effect, numbers)
-                for code in range(len(span)):
-                    next(columns)[:] = (codes == code) * (True if product is None else product)
+                codes, times = self._combined(product), multiplier(product)
+                for code in range(len(product.span)):
+                    next(columns)[:] = (codes == code) * (True if times is None else times)
         if not coded:
             return DenseBlock(dense)
         from lineal.data.sparse import MixedBlock, indicators
 
         thin = indicators(
-            [(self._combined(e), len(span), _product(e, numbers)) for e, span in coded]
+            [(self._combined(each), len(each.span), multiplier(each)) for each in coded]
         )
-        thin_at = np.concatenate([np.arange(span.start, span.stop) for _, span in coded])
+        thin_at = np.concatenate([np.arange(each.span.start, each.span.stop) for each in coded])
         return MixedBlock(DenseBlock(dense), thin, thin_at)
 
-    def _combined(self, effect: Effect) -> Indices:
-        """Each row's term within an effect; negative where a factor is at its baseline."""
-        combined: Any = None
-        for factor in effect:
-            if factor.transform == "levels":
-                codes = self.codes[factor.column] - factor.first
-                if combined is not None:
-                    width = len(self.schema.levels_of(factor))
-                    codes = np.where((combined < 0) | (codes < 0), -1, combined * width + codes)
-                combined = codes
+    def _combined(self, product: Product) -> Indices:
+        """Each row's term among a product's; negative where a factor is at its baseline."""
+        combined, *others = (
+            factor.positions(self.schema.by_name[factor.column])[self.codes[factor.column]]
+            for factor in product.levels
+        )
+        for factor, codes in zip(product.levels[1:], others, strict=True):
+            combined = np.where(
+                (combined < 0) | (codes < 0), -1, combined * len(factor.levels) + codes
+            )
         return combined
 
 
 def is_dense(schema: Schema) -> bool:
     """Whether levels are so few that a column for each is quicker than their codes."""
-    return schema.p <= 2 * len(schema.effects) + 8
+    return schema.p <= 2 * len(schema.products) + 8
 
 
 def total(values: Floats, weights: Floats | None) -> tuple[Any, Any]:
@@ -203,19 +210,3 @@ def total(values: Floats, weights: Floats | None) -> tuple[Any, Any]:
     if weights is None:
         return values[present].sum(), np.count_nonzero(present)
     return values[present] @ weights[present], weights[present].sum()
-
-
-def outside_domain(factor: Factor, values: Floats) -> Mask:
-    """The cells that have no log, or no square root."""
-    return values <= 0 if factor.transform == "log" else values < 0
-
-
-def _product(effect: Effect, numbers: dict[str, Floats]) -> Any:
-    product = None
-    for factor in effect:
-        if factor.transform != "levels":
-            values = TRANSFORMS[factor.transform](numbers[factor.column])
-            with np.errstate(over="ignore"):  # the fit says which column is too large
-                values = values if factor.power == 1 else values**factor.power
-                product = values if product is None else product * values
-    return product

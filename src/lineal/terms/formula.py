@@ -12,28 +12,29 @@ from itertools import chain
 from typing import NoReturn
 
 from lineal.errors import LinealError
-from lineal.limits import MAX_FACTORS, MAX_NESTING, MAX_POWER, MAX_TERMS
+from lineal.limits import MAX_FACTORS, MAX_NESTING, MAX_TERMS
+from lineal.notes import listing
 from lineal.reading.names import clean
-from lineal.terms.schema import Effect, Factor, Transform
+from lineal.terms.factors import FUNCTIONS, AnyFactor, Effect, Power, Transformed
 
 _TOKEN = re.compile(r"`[^`]+`|[^\s`~+\-*:(),^/|=;'\"\[\]{}<>!&%$@\\]+|\S")
-_CALLS: dict[str, Transform] = {"log": "log", "sqrt": "sqrt", "C": "levels", "poly": "identity"}
 # Keyed by their factors, because a:b and b:a are one effect.
-_Effects = dict[frozenset[Factor], Effect]
+_Effects = dict[frozenset[AnyFactor], Effect]
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A factor's transform is "identity" until its column turns out to hold levels."""
+    """A plain name is a `Power` until its column turns out to hold levels."""
 
-    target: Factor
+    target: Power | Transformed
     effects: list[Effect]
     intercept: bool = True
+    offsets: tuple[Power | Transformed, ...] = ()
 
     @property
     def columns(self) -> list[str]:
-        """The columns that the effects read, in order."""
-        return list(dict.fromkeys(factor.column for effect in self.effects for factor in effect))
+        """The columns that the effects and the offsets read, in order."""
+        return list(dict.fromkeys(factor.column for factor in chain(*self.effects, self.offsets)))
 
 
 def parse_formula(
@@ -55,7 +56,7 @@ class _Parser:
 
     def formula(self) -> Formula:
         target, *powers = self.factors()
-        if powers or target.transform == "levels":
+        if powers or not isinstance(target, Power | Transformed):
             self.fail("The target is a column, its log or its sqrt", 0)
         self.expect("~")
         effects = sorted(self.sum().values(), key=len)
@@ -100,7 +101,7 @@ class _Parser:
 
     def atom(self) -> _Effects:
         if self.accept("."):
-            return _keyed((Factor(name),) for name in self.others)
+            return _keyed((Power(name),) for name in self.others)
         if not self.accept("("):
             return _keyed((factor,) for factor in self.factors())
         self.depth += 1
@@ -111,20 +112,24 @@ class _Parser:
         self.expect(")")
         return effects
 
-    def factors(self) -> list[Factor]:
+    def factors(self) -> list[AnyFactor]:
         if not self.next or self.tokens[self.at + 1][0] != "(":
-            return [Factor(self.name())]
-        if not (call := self.accept(*_CALLS)):
-            self.fail("The functions are poly(x, k), log(x), sqrt(x) and C(x)")
+            return [Power(self.name())]
+        if not (name := self.accept(*FUNCTIONS)):
+            self.fail(
+                f"The functions are {listing([each.usage for each in FUNCTIONS.values()], 99)}"
+            )
         self.expect("(")
-        column, degree = self.name(), "1"
-        if call == "poly":
+        function, column, numbers = FUNCTIONS[name], self.name(), []
+        if function.most:
             self.expect(",")
-            degree = self.accept(*map(str, range(1, MAX_POWER + 1)))
-            if not degree:
-                self.fail(f"The degree is a whole number from 1 to {MAX_POWER}")
+            if not (number := self.accept(*map(str, range(1, function.most + 1)))):
+                self.fail(
+                    f"In {function.usage}, the number is a whole one from 1 to {function.most}"
+                )
+            numbers.append(int(number))
         self.expect(")")
-        return [Factor(column, _CALLS[call], power) for power in range(1, int(degree) + 1)]
+        return function.make(column, *numbers)
 
     def name(self) -> str:
         token = self.next

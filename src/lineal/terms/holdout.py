@@ -5,9 +5,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from lineal.data.arrays import Mask
+from lineal.data import Mask
 from lineal.data.shuffle import shuffled_ranks
-from lineal.reading.spec import Spec
+from lineal.options import Options
 from lineal.reading.table import Table
 from lineal.terms.encode import Plan, Values
 
@@ -43,13 +43,13 @@ class Split:
         return mask
 
 
-def splits_of(table: Table, plan: Plan, spec: Spec) -> list[Split]:
+def splits_of(table: Table, plan: Plan, options: Options) -> list[Split]:
     """The split of each chunk."""
-    if spec.test_size is None:
+    if options.test_size is None:
         return [Split()] * len(table.sizes)
     sizes = table.chunks.results(lambda chunk: int(Values(plan, chunk).complete.sum()))
     *starts, total = accumulate(sizes, initial=0)
-    if plan.groups and not spec.ordered:
+    if plan.groups and not options.ordered:
         total = len(plan.groups.labels)
-    size = max(1, round(spec.test_size * total))
-    return [Split(size, total, start, spec.ordered, spec.seed) for start in starts]
+    size = max(1, round(options.test_size * total))
+    return [Split(size, total, start, options.ordered, options.seed) for start in starts]

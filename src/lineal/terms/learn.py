@@ -1,30 +1,29 @@
-"""From a table and a spec to a schema and the rows to fit."""
+"""From a table and the options to a schema and the rows to fit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Mask
-from lineal.data.dataset import Dataset
-from lineal.data.rows import Rows
-from lineal.data.sources import LocalSource, Source, itself
+from lineal.data import Dataset, Floats, LocalSource, Mask, Rows, Source, itself
 from lineal.errors import DataError, LinealError
 from lineal.limits import MAX_INDICATORS, MAX_TERMS
 from lineal.notes import Note, count, lacking, quote
+from lineal.options import Options
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
 from lineal.reading.names import clean, fold
-from lineal.reading.spec import AS_FOUND, Progress, ReadOptions, Spec
-from lineal.reading.table import Table
+from lineal.reading.table import Progress, Table
 from lineal.terms.design import design, formula_of
 from lineal.terms.encode import Plan, Values, is_dense
+from lineal.terms.factors import Effect, Factor, Levels, TrainingColumns, levels_in, name_of
 from lineal.terms.formula import Formula
 from lineal.terms.holdout import Split, splits_of
-from lineal.terms.schema import Effect, Factor, Schema, has_levels, name_of
+from lineal.terms.schema import Schema
 from lineal.terms.training_stats import TrainingStats
 
 
@@ -43,24 +42,27 @@ class Learned:
 
 def learn(
     data: Any,
-    spec: Spec,
-    options: ReadOptions = AS_FOUND,
+    options: Options,
+    baselines: bool = True,
     *,
     client: Any = None,
     progress: Progress | None = None,
 ) -> Learned:
-    """Read a path or a frame. Levels, fills and ranges come from the training rows alone."""
-    asked = formula_of(spec)
+    """Read a path or a frame. All that is learned comes from the training rows alone.
+
+    With `baselines`, as in an unpenalised fit, a category's first level has no term.
+    """
+    asked = formula_of(options)
     table = Table(data, [asked.target.column, *asked.columns], options, client, progress)
-    plan, formula, decisions = design(table, spec)
-    if spec.missing == "mean":
-        plan = replace(plan, filled=plan.counted - plan.coded)
-    splits = splits_of(table, plan, spec)
+    plan, formula, decisions = design(table, options)
+    if options.missing == "mean":
+        plan = replace(plan, filled=plan.counted - plan.coded - {f.column for f in formula.offsets})
+    splits = splits_of(table, plan, options)
     stats = table.chunks.map(partial(TrainingStats.of, plan), splits).reduce(itself)
-    _check_rows(table, plan, stats, spec)
-    schema = _schema(plan, formula, stats, spec)
-    target = replace(schema.target, levels=schema.classes)
-    plan = replace(plan, columns=schema.columns, target=target)
+    _check_rows(table, plan, stats, options)
+    seen = TrainingColumns(stats.columns(plan), partial(_values_of, table, plan, splits))
+    schema = _schema(plan, formula, stats, seen, options, baselines)
+    plan = replace(plan, columns=schema.columns, target=schema.target)
     if form := options.date_format:
         columns = (replace(c, date_format=form) if c.kind == "date" else c for c in schema.columns)
         schema = replace(schema, columns=tuple(columns))
@@ -83,13 +85,22 @@ def dataset_of(parts: Source[Rows], schema: Schema, sizes: list[int]) -> Dataset
     """One local part is encoded once. More are encoded in each pass, so that memory is bounded."""
     if len(parts) == 1 and isinstance(parts, LocalSource) and sizes[0]:
         return Dataset.of(parts.reduce(itself))
-    width = schema.p if is_dense(schema) else len(schema.effects)
-    return Dataset.counted(parts, sizes, schema.p, 1, sum(sizes) * width)
+    width = schema.p if is_dense(schema) else len(schema.products)
+    data = Dataset(parts, sizes, schema.p, 1, sum(sizes) * width, has_offset=bool(schema.offsets))
+    return data.subset(parts, sizes)
 
 
 def _training(schema: Schema, plan: Plan, gaps: bool, chunk: Chunk, split: Split) -> Rows:
     values = Values(plan, chunk)
     return values.rows(schema, split.training(values), gaps)
+
+
+def _values_of(table: Table, plan: Plan, splits: list[Split], name: str) -> Source[Floats]:
+    def of_chunk(chunk: Chunk, split: Split) -> Floats:
+        values = Values(plan, chunk)
+        return values.numbers[name].values[split.training(values)]
+
+    return table.chunks.map(of_chunk, splits)
 
 
 def _testing(schema: Schema, plan: Plan, chunk: Chunk, split: Split) -> Rows:
@@ -110,8 +121,8 @@ def _position(plan: Plan, split: Split, at: int, chunk: Chunk) -> int:
     return int(np.flatnonzero(split.training(Values(plan, chunk)))[at])
 
 
-def _check_rows(table: Table, plan: Plan, stats: TrainingStats, spec: Spec) -> None:
-    if spec.missing == "error" and stats.dropped:
+def _check_rows(table: Table, plan: Plan, stats: TrainingStats, options: Options) -> None:
+    if options.missing == "error" and stats.dropped:
         name = next(iter(+stats.absent))
         problem = "is missing. Fill it in, or give --missing drop or --missing mean."
         table.forbid(name, partial(_absent, plan, name), problem)
@@ -132,21 +143,29 @@ def _absent(plan: Plan, name: str, chunk: Chunk) -> Mask:
     return values.counts & values.absent.get(name, False)
 
 
-def _schema(plan: Plan, formula: Formula, stats: TrainingStats, spec: Spec) -> Schema:
+def _schema(
+    plan: Plan,
+    formula: Formula,
+    stats: TrainingStats,
+    seen: TrainingColumns,
+    options: Options,
+    baselines: bool,
+) -> Schema:
     assert plan.target is not None
-    columns = stats.columns(plan)
-    effects = formula.effects
-    if spec.drop_first:
+    learned = {factor: factor.learn(seen) for factor in dict.fromkeys(chain(*formula.effects))}
+    effects = [tuple(learned[factor] for factor in effect) for effect in formula.effects]
+    if baselines:
         effects = _with_baselines(effects, formula.intercept)
-    _check_size(effects, columns)
+    _check_size(effects)
     target = stats.with_seen_levels(plan.target)
     return Schema(
-        target,
-        tuple(columns.values()),
+        options.family or ("logistic" if target.levels else "linear"),
+        replace(target, levels=_classes(target, options.positive)),
+        formula.target,
+        tuple(seen.columns.values()),
         tuple(effects),
+        formula.offsets,
         formula.intercept,
-        _classes(target, spec.positive),
-        formula.target.transform,
         plan.weights.name if plan.weights else None,
     )
 
@@ -157,31 +176,25 @@ def _with_baselines(effects: list[Effect], intercept: bool) -> list[Effect]:
     spanned |= {frozenset()} if intercept else set()
     coded = []
     for effect in effects:
-        drops = (f.transform == "levels" and frozenset(effect) - {f} in spanned for f in effect)
-        coded.append(
-            tuple(replace(f, first=1) if d else f for f, d in zip(effect, drops, strict=True))
-        )
-        if len(effect) == 1 and has_levels(effect):  # all its levels span the intercept
+        drops = (f for f in levels_in(effect) if frozenset(effect) - {f} in spanned)
+        dropped: dict[Factor, Levels] = {f: Levels(f.column, f.levels[1:]) for f in drops}
+        coded.append(tuple(dropped.get(factor, factor) for factor in effect))
+        if len(effect) == 1 and levels_in(effect):  # all its levels span the intercept
             spanned.add(frozenset())
     return coded
 
 
-def _check_size(effects: list[Effect], columns: dict[str, Column]) -> None:
-    widths = {
-        effect: prod(
-            len(columns[f.column].levels) - f.first for f in effect if f.transform == "levels"
-        )
-        for effect in effects
-        if has_levels(effect)
-    }
-    indicators = sum(widths.values())
+def _check_size(effects: list[Effect]) -> None:
+    widths = {effect: prod(len(factor.names()) for factor in effect) for effect in effects}
+    coded = list(filter(levels_in, effects))
+    indicators = sum(widths[effect] for effect in coded)
     if indicators > MAX_INDICATORS:
         raise DataError(
             f"The categories make {indicators:,} terms, and the limit is {MAX_INDICATORS:,}. Most "
-            f"come from {quote(name_of(max(widths, key=widths.__getitem__)))}: merge its rare "
+            f"come from {quote(name_of(max(coded, key=widths.__getitem__)))}: merge its rare "
             "levels, or leave it out."
         )
-    if indicators + len(effects) - len(widths) > MAX_TERMS:
+    if sum(widths.values()) > MAX_TERMS:
         raise DataError(f"The model has over {MAX_TERMS:,} terms. Name fewer with --features.")
 
 

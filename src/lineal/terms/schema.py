@@ -1,142 +1,144 @@
 """The schema: plain data that says how a table's columns become the columns of X and y."""
 
-from dataclasses import dataclass, replace
-from itertools import product
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import chain, product
 from math import prod
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
-from lineal.data.lazy import lazy
-from lineal.limits import MAX_FACTORS, MAX_POWER, MAX_TERMS
+from lineal.data import lazy
+from lineal.families import family_named
+from lineal.families.family import Family
+from lineal.limits import MAX_FACTORS, MAX_TERMS
 from lineal.reading.column import Column, require
+from lineal.terms.factors import (
+    AnyFactor,
+    Effect,
+    Levels,
+    Power,
+    Transformed,
+    levels_in,
+    name_of,
+    numbers_in,
+)
 
-Transform = Literal["identity", "log", "sqrt", "levels"]
 
+class Product(NamedTuple):
+    """The terms at `span`: some numbers times the indicator of each combination of `levels`.
 
-@dataclass(frozen=True)
-class Factor:
-    """`transform(column) ** power`; or, for "levels", an indicator for each level from `first`.
-
-    In a `Term`, `level` names the one indicator.
+    Each number is a factor with the position of one of its columns. The last level changes fastest.
     """
 
-    column: str
-    transform: Transform = "identity"
-    power: int = 1
-    first: Literal[0, 1] = 0
-    level: str | None = None
-
-    @property
-    def name(self) -> str:
-        """As in `x`, `log(x)`, `x^2` and `city[Seoul]`."""
-        if self.transform == "levels":
-            return self.column if self.level is None else f"{self.column}[{self.level}]"
-        name = self.column if self.transform == "identity" else f"{self.transform}({self.column})"
-        return name if self.power == 1 else f"{name}^{self.power}"
-
-
-# A product of factors. An effect gives a term for each combination of its factors' levels.
-Effect = tuple[Factor, ...]
-Term = tuple[Factor, ...]
-
-
-def name_of(factors: Effect) -> str:
-    """The name of an effect or a term."""
-    return ":".join(factor.name for factor in factors)
+    effect: Effect
+    numbers: tuple[tuple[AnyFactor, int], ...]
+    levels: list[Levels]
+    span: range
 
 
 @dataclass(frozen=True)
 class Schema:
     """Learned at fit, applied at predict, and saved as data."""
 
+    family_name: str
+    # The levels of the target are its classes, in the order of their codes: of two, positive last.
     target: Column
+    # What is predicted, made from the target.
+    response: Power | Transformed
     columns: tuple[Column, ...]
     effects: tuple[Effect, ...]
+    # Added to the linear predictor as they are.
+    offsets: tuple[Power | Transformed, ...] = ()
     intercept: bool = True
-    # In the order of their codes; of two, the positive one is last. Empty for a linear model.
-    classes: tuple[str, ...] = ()
-    target_transform: Transform = "identity"
     weights: str | None = None
 
     def __post_init__(self) -> None:
         """A schema may come from a file, so it checks what types cannot say."""
         require(len(self.by_name) == len(self.columns), "a column is listed twice")
         require(len(self.classes) != 1, "it has one class")
+        require(bool(self.classes) == self.family.categorical, "its classes do not fit its family")
         require(self.classes or self.target.kind != "text", "a text target has no classes")
-        require(self.target_transform != "levels", "its target has no such transform")
-        replace(self.target, levels=self.classes)  # classes obey the rules for levels
-        for effect in self.effects:
-            require(1 <= len(effect) <= MAX_FACTORS, "an effect is empty or too long")
-            for factor in effect:
-                require(factor.column in self.by_name, "a term has no column")
-                column = self.by_name[factor.column]
-                numeric = column.kind in ("number", "date") and 1 <= factor.power <= MAX_POWER
-                fits = column.levels if factor.transform == "levels" else numeric
-                require(fits, "a term does not fit its column")
-        counted = {f.column for effect in self.effects for f in effect if f.transform != "levels"}
+        require(self.response.column == self.target.name, "its response is not of its target")
+        require(
+            all(1 <= len(e) <= MAX_FACTORS for e in self.effects), "an effect is empty or too long"
+        )
+        for factor in self.factors:
+            require(factor.column in self.by_name, "a term has no column")
+            factor.check(self.by_name[factor.column])
         filled = {column.name for column in self.columns if column.fill is not None}
-        require(filled <= counted, "a category has a fill")
+        require(filled <= {f.column for f in numbers_in(self.factors)}, "a category has a fill")
         require(self.p <= MAX_TERMS, "it has too many terms")
 
     @lazy
     def by_name(self) -> dict[str, Column]:
-        """The columns that the terms read."""
+        """The columns that the terms and the offsets read."""
         return {column.name: column for column in self.columns}
 
+    @lazy
+    def factors(self) -> list[AnyFactor]:
+        """Those of the effects and the offsets, each once."""
+        return list(dict.fromkeys(chain(*self.effects, self.offsets)))
+
+    @lazy
+    def family(self) -> Family:
+        """The family of that name, for this target."""
+        return family_named(self.family_name, len(self.classes))
+
     @property
-    def family(self) -> str:
-        """Either "linear" or "logistic"."""
-        return "logistic" if self.classes else "linear"
+    def classes(self) -> tuple[str, ...]:
+        """Empty for a quantity."""
+        return self.target.levels
 
     @property
     def target_name(self) -> str:
         """What the model predicts, as in `price` or `log(price)`."""
-        return Factor(self.target.name, self.target_transform).name
+        return self.response.name
 
     @property
     def labels(self) -> list[Any]:
         """The classes as the text, booleans or numbers that the target holds."""
         return [self.target.value_of(label) for label in self.classes]
 
+    @property
+    def probability_names(self) -> dict[str, int]:
+        """The columns of probabilities that `predict` gives, each with the code of its class."""
+        if self.family.coupled:
+            return {f"probability[{label}]": code for code, label in enumerate(self.classes)}
+        return {"probability": 1} if self.family.categorical else {}
+
     @lazy
-    def spans(self) -> tuple[range, ...]:
-        """For each effect, the positions of its terms."""
-        spans = [range(0)]
+    def products(self) -> list[Product]:
+        """The columns of X, in order."""
+        found, stop = [], 0
         for effect in self.effects:
-            width = prod(len(self.levels_of(f)) for f in effect if f.transform == "levels")
-            spans.append(range(spans[-1].stop, spans[-1].stop + width))
-        return tuple(spans[1:])
+            levels = levels_in(effect)
+            width = prod(len(factor.levels) for factor in levels)
+            choices = ([(f, at) for at in range(len(f.names()))] for f in numbers_in(effect))
+            for numbers in product(*choices):
+                found.append(Product(effect, numbers, levels, range(stop, stop + width)))
+                stop += width
+        return found
 
     @property
     def p(self) -> int:
         """The number of terms, without the intercept."""
-        return self.spans[-1].stop if self.spans else 0
-
-    @property
-    def terms(self) -> list[Term]:
-        """The columns of X. Within an effect, the last factor's level changes fastest."""
-        return [term for effect in self.effects for term in product(*map(self._choices, effect))]
+        return self.products[-1].span.stop if self.products else 0
 
     @lazy
     def term_names(self) -> tuple[str, ...]:
         """The name of each column of X."""
-        return tuple(map(name_of, self.terms))
+        names: list[str] = []
+        for effect, numbers, *_ in self.products:
+            chosen = {factor: [factor.names()[at]] for factor, at in numbers}
+            names += map(":".join, product(*(chosen.get(f) or f.names() for f in effect)))
+        return tuple(names)
 
     @property
-    def categories(self) -> dict[str, range]:
-        """The positions of the terms of each effect that has levels, for joint tests."""
-        pairs = zip(self.effects, self.spans, strict=True)
-        return {name_of(e): span for e, span in pairs if span and has_levels(e)}
-
-    def levels_of(self, factor: Factor) -> tuple[str, ...]:
-        """The levels that have an indicator."""
-        return self.by_name[factor.column].levels[factor.first :]
-
-    def _choices(self, factor: Factor) -> list[Factor]:
-        if factor.transform != "levels":
-            return [factor]
-        return [replace(factor, level=level) for level in self.levels_of(factor)]
-
-
-def has_levels(effect: Effect) -> bool:
-    """Whether an effect's terms are indicators, or multiples of them."""
-    return any(factor.transform == "levels" for factor in effect)
+    def groups(self) -> dict[str, list[int]]:
+        """The terms to test jointly: those of an effect with levels or several, and polynomials."""
+        spans, powers = defaultdict[Effect, list[int]](list), defaultdict[str, list[int]](list)
+        for effect, _, _, span in self.products:
+            spans[effect] += span
+            if len(effect) == 1 and isinstance(effect[0], Power):
+                powers[effect[0].column] += span
+        groups = {name_of(e): at for e, at in spans.items() if len(at) > 1 or (at and levels_in(e))}
+        return groups | {f"poly({name}, {len(at)})": at for name, at in powers.items() if at[1:]}

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Mask
+from lineal.data import Floats, Mask
 from lineal.limits import MAX_CLASSES, MAX_LEVELS
 from lineal.notes import quote
 from lineal.reading.chunks import Chunk
@@ -36,7 +36,7 @@ CONSTANT, _RESTATES = "is constant", "only restates the target"
 
 
 def unusable(name: str, found: ColumnProfile, n: int) -> str | None:
-    """The reason, if the column's profiles alone gives one."""
+    """The reason, if the column's profile alone gives one."""
     if found["other"]:
         return "holds lists or records"
     if _INDEX.match(name):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Mask
+from lineal.data import Floats, Mask
 from lineal.errors import DataError
 from lineal.notes import Note, count, lacking, quote
 from lineal.reading.cells import Numbers
@@ -33,7 +33,7 @@ class TrainingStats:
 
     @classmethod
     def of(cls, plan: Plan, chunk: Chunk, split: Split) -> "TrainingStats":
-        """The stats of one chunk."""
+        """Those of one chunk."""
         values = Values(plan, chunk)
         mask = split.training(values)
         n, complete = int(mask.sum()), int(values.complete.sum())

@@ -4,17 +4,10 @@ Once the signs are known the L1 penalty is linear, so the fit is a ridge fit, mo
 `least_squares` finds that without losing digits, however small the penalty.
 """
 
-from dataclasses import replace
-from functools import partial
-
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from lineal.data.arrays import Floats, Indices
-from lineal.data.dataset import Dataset
-from lineal.data.moments import Moments
-from lineal.data.rows import Rows
-from lineal.data.threads import one_blas_thread
+from lineal.data import Dataset, Floats, Indices, Moments, one_blas_thread
 from lineal.solvers.factorisation import factorise
 from lineal.solvers.least_squares import least_squares
 from lineal.solvers.penalty import Penalty
@@ -43,7 +36,8 @@ def exact_signs(
     (used,), signs = np.nonzero((coef != 0) | tied), np.sign(np.where(coef, coef, neg_gradient))
     if not len(used) or (known is None and data.n * len(used) ** 2 > _AFFORDABLE):
         return None
-    moments = moments_of(data, known, used, target)
+    narrow = _narrowed(data.of_target(target), used, known, target)
+    moments = narrow.moments
     gram = moments.about(intercept)[1][:-1, :-1] + np.diag(moments.weight * penalty.l2[used])
     factor, failed = dpotrf(gram)
     apart = not failed and (factor.diagonal() ** 2 > _APART * gram.diagonal()).all()
@@ -52,7 +46,7 @@ def exact_signs(
     coef, may_turn = coef.copy(), np.full(len(coef), not penalty.positive)
     while len(used):
         own = penalty.take(used) * moments.weight
-        aim, level = _signed(_narrowed(data, used, target), moments, own, intercept, signs[used])
+        aim, level = _signed(narrow, own, intercept, signs[used])
         crosses = (aim * signs[used] < 0) & ((own.l1 > 0) | own.positive)
         if not crosses.any():
             coef[used] = aim
@@ -64,42 +58,33 @@ def exact_signs(
         first = np.where(crosses, shares, np.inf).argmin()
         column, kept = used[first], np.delete(np.arange(len(used)), first)
         if not may_turn[column]:
-            used, moments = used[kept], moments_of(data, moments, kept, 0)
+            used, narrow = used[kept], _narrowed(narrow, kept, narrow.moments, 0)
         coef[column], signs[column], may_turn[column] = 0.0, -signs[column], False
     return None
 
 
 def _signed(
-    data: Dataset, moments: Moments, penalty: Penalty, intercept: bool, signs: Floats
+    data: Dataset, penalty: Penalty, intercept: bool, signs: Floats
 ) -> tuple[Floats, float]:
     """The minimiser if every coefficient kept its sign. The penalty is against the summed loss."""
     l2, push = penalty.l2, penalty.l1 * signs
-    fit = least_squares(data, intercept, l2 if l2.any() else None, moments)
-    assert fit.basis is not None
-    move = fit.basis.solve(push)
-    if l2.any() and fit.basis.rank < data.p:  # along a dependency, the penalty is all there is
-        null = factorise(data, moments, intercept).null
+    fit = least_squares(data, intercept, l2 if l2.any() else None)
+    assert fit.factorisation is not None
+    move = fit.factorisation.solve(push)
+    if (
+        l2.any() and fit.factorisation.rank < data.p
+    ):  # along a dependency, the penalty is all there is
+        null = factorise(data, intercept).null
         null = null / np.linalg.norm(null, axis=0)
         along = push @ null
         along *= np.abs(along) > _CANCELLED * (penalty.l1 @ np.abs(null))
         move += null @ np.linalg.lstsq(null.T * l2 @ null, along)[0]
-    return fit.coef[:, 0] - move, fit.intercept[0] + fit.basis.centre @ move
+    return fit.coef[:, 0] - move, fit.intercept[0] + fit.factorisation.centre @ move
 
 
-def moments_of(data: Dataset, known: Moments | None, columns: Indices, target: int) -> Moments:
-    """Of some columns and one target: from those `known` for all, or else by a pass."""
-    if known is None:
-        return _narrowed(data, columns, target).reduce(Moments.of)
-    at = np.append(columns, [known.p + target, -1])
-    return Moments(known.n, len(columns), known.origin[at[:-1]], known.sums[at[:, None], at])
-
-
-def _narrowed(data: Dataset, columns: Indices, target: int) -> Dataset:
-    cells = data.cells * len(columns) // data.p
-    return replace(
-        data.map(partial(_take, columns, target)), p=len(columns), targets=1, cells=cells
-    )
-
-
-def _take(columns: Indices, target: int, rows: Rows) -> Rows:
-    return Rows(rows.X.columns(columns), rows.y[:, target : target + 1], rows.weights)
+def _narrowed(data: Dataset, columns: Indices, known: Moments | None, target: int) -> Dataset:
+    """Some columns, whose moments come from those `known` for all, or else from a pass."""
+    narrow = data.on_columns(columns)
+    if known is not None:
+        narrow.moments = known.take(columns, target)
+    return narrow

@@ -1,10 +1,7 @@
 """The lasso and elastic net: minimise rᵀWr / 2ΣW + alpha · penalty.
 
-| Data | Method |
-|---|---|
-| Tall | `Quadratic` on the moments |
-| Wide or sparse | `Quadratic` on a growing working set |
-| A working set too large for its cross-products | Coordinate descent on the residual |
+`Quadratic` solves it on the moments, or on the cross-products of a growing working set. A working
+set too large for those gets coordinate descent on the residual.
 """
 
 from collections.abc import Sequence
@@ -14,20 +11,20 @@ from functools import partial
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices
-from lineal.data.blocks import DenseBlock
-from lineal.data.moments import Moments
-from lineal.data.rows import Rows
+from lineal.data import Floats, Indices, Moments, Rows, one_blas_thread
 from lineal.data.sparse_kernels import sweep_columns
-from lineal.data.threads import one_blas_thread
 from lineal.data.working_columns import WorkingColumns
 from lineal.errors import ConvergenceError
+from lineal.solvers.lasso.exact_signs import exact_signs
 from lineal.solvers.lasso.quadratic import Quadratic
-from lineal.solvers.lasso.residuals import centred, neg_gradient_from_rows
-from lineal.solvers.lasso.working_set import follow_path
 from lineal.solvers.penalty import Penalty
-from lineal.solvers.result import Path
+from lineal.solvers.result import Fit, Path
+from lineal.solvers.squared_error import centred, neg_gradient_from_moments, neg_gradient_from_rows
+from lineal.solvers.task import Task
+from lineal.solvers.working_set import follow_path
 
+# The optimality asked of one fit, and of each fit of a path.
+_TOLERANCE, _PATH_TOLERANCE = 1e-12, 1e-9
 # Up to this many columns, cross-products take over from a descent that needs too many sweeps.
 _MOST_GRAM_COLUMNS = 10_000
 _PATIENT_SWEEPS, _MOST_SWEEPS = 300, 100_000
@@ -37,6 +34,68 @@ _DESCENT_SLACK = 100.0
 _REMEMBERED = 6
 # Alphas that are checked against every column in one product: of a path, and on the way to one fit.
 _BATCH, _LEAD_IN_BATCH = 16, 3
+
+
+def solve_lasso(task: Task) -> Fit:
+    """On the gathered rows if the task has them, and otherwise on the moments."""
+    problem = (
+        task.penalty,
+        task.intercept,
+        task.alphas,
+        _PATH_TOLERANCE if task.is_path else _TOLERANCE,
+    )
+    if task.rows is None:
+        return _finished(task, path_from_moments(task.data.moments, *problem))
+    return _finished(task, path_from_rows(task.rows, *problem))
+
+
+@one_blas_thread()
+def solve_on_strong_columns(task: Task, share: float) -> Fit | None:
+    """One tall fit from a working set's moments; None if it needs this share of the columns."""
+    rows, penalty, intercept, p = task.rows, task.penalty, task.intercept, task.data.p
+    assert rows is not None
+    at_zero, _ = neg_gradient_from_rows(rows, intercept)
+    if np.quantile(penalty.entry(at_zero), 0.2, method="lower") > task.alphas[0]:
+        return None  # nearly every column is drawn in
+
+    def solve(columns: Indices, alphas: Floats, _: Floats) -> tuple[Path, Floats]:
+        if len(columns) > share * p:
+            raise _TooManyColumnsError
+        ordered, coef = np.sort(columns), np.zeros((1, p, 1))
+        moments = task.data.on_columns(ordered).moments
+        path = path_from_moments(moments, penalty.take(ordered), intercept, alphas, _TOLERANCE)
+        coef[:, ordered] = path.coef
+        left, _ = neg_gradient_from_rows(rows, intercept, coef[0])
+        return replace(path, coef=coef[:, columns]), left[None]
+
+    try:
+        return _finished(task, follow_path(solve, at_zero, penalty, task.alphas))
+    except _TooManyColumnsError:
+        return None
+
+
+class _TooManyColumnsError(Exception):
+    pass
+
+
+def _finished(task: Task, path: Path) -> Fit:
+    """One fit also gets its duality gap, and the digits that cross-products lose."""
+    fit, data, intercept = Fit.at_end(path, task.family), task.data, task.intercept
+    if task.is_path:
+        return fit
+    if task.rows is None:
+        moments = data.moments
+        neg_gradient, squares = neg_gradient_from_moments(moments, intercept, fit.coef)
+    else:
+        moments = None
+        neg_gradient, squares = neg_gradient_from_rows(task.rows, intercept, fit.coef)
+    penalty = task.penalty * task.alphas[0]
+    gap = penalty.gap(fit.coef, neg_gradient, squares)
+    for at in range(data.targets):
+        found = at, fit.coef[:, at], neg_gradient[:, at]
+        if better := exact_signs(data, moments, penalty, intercept, *found):
+            fit.coef[:, at], fit.intercept[at] = better
+    return replace(fit, moments=moments, deviance=squares * data.weight, gap=gap)
 
 
 def path_from_moments(
@@ -63,7 +122,7 @@ def path_from_rows(
 ) -> Path:
     """The same without p² numbers, for rows in memory. `start` is columns × targets."""
     # Sparse products run on lineal's threads, which BLAS's would slow by spinning beside them.
-    with nullcontext() if isinstance(rows.X, DenseBlock) else one_blas_thread():
+    with one_blas_thread() if rows.X.sparse else nullcontext():
         weights, levels, y = centred(rows.y, rows.weights, intercept)
         neg_gradients, paths = neg_gradient_from_rows(rows, intercept, start)[0], []
         for at, level in enumerate(levels):
@@ -78,18 +137,6 @@ def path_from_rows(
                 replace(path, alphas=alphas, coef=path.coef[kept], intercept=path.intercept[kept])
             )
     return _side_by_side(paths)
-
-
-def minimise_weighted(
-    rows: Rows,
-    penalty: Penalty,
-    intercept: bool,
-    start: Floats | None = None,
-    tolerance: float = 1e-10,
-) -> Path:
-    """`path_from_rows` at an alpha of 1."""
-    start = None if start is None else start.reshape(len(start), -1)
-    return path_from_rows(rows, penalty, intercept, np.ones(1), tolerance, start)
 
 
 def _lead_in(neg_gradient: Floats, penalty: Penalty, alpha: float) -> Floats:

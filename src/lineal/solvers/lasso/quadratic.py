@@ -8,7 +8,7 @@ and go, which makes each further alpha of a path exact for the price of a few sw
 
 import numpy as np
 
-from lineal.data.arrays import EPS, Floats, Indices
+from lineal.data import EPS, Floats, Indices
 from lineal.data.jit import REORDER, kernel
 from lineal.errors import ConvergenceError
 from lineal.solvers.penalty import Penalty
@@ -64,18 +64,6 @@ class Quadratic:
                 "nearly dependent. Use a larger alpha, or an l1_ratio below 1."
             )
         return coef, rounds, optimality
-
-
-def minimise_quadratic(
-    gram: Floats,
-    linear: Floats,
-    penalty: Penalty,
-    start: Floats | None = None,
-    tolerance: float = 1e-10,
-) -> tuple[Floats, int, float]:
-    """`Quadratic.path` at an alpha of 1."""
-    coef, rounds, optimality = Quadratic().path(gram, linear, penalty, np.ones(1), start, tolerance)
-    return coef[0], rounds, optimality
 
 
 @kernel()

@@ -1,9 +1,10 @@
-"""The Hessian as a matrix: a weighted least-squares problem for two classes, and blocks for more.
+"""The Hessian as a matrix: a weighted least-squares problem for one output, and blocks for more.
 
 With probabilities p, a row adds p_k·p_l·(e_k − e_l)(e_k − e_l)ᵀ ⊗ xxᵀ for each pair of classes.
 Summing pairs cancels no digits, and each is one weighted product that every block offers.
 """
 
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -11,10 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from lineal.data.arrays import EPS, Floats, namespace, to_host
-from lineal.data.lazy import lazy
-from lineal.data.moments import Moments
-from lineal.data.rows import Rows
+from lineal.data import EPS, Floats, Rows, lazy, namespace, to_host
 from lineal.errors import ConvergenceError
 from lineal.solvers.factorisation import Factorisation, factorise
 from lineal.solvers.newton.likelihood import Likelihood, Predictor
@@ -29,27 +27,26 @@ class Hessian:
     """The Hessian of the mean loss at some coefficients: a pass, or two for more classes."""
 
     def __init__(self, likelihood: Likelihood, coef: Floats) -> None:
-        model, data, p = likelihood.at(coef), likelihood.data, likelihood.data.p
-        self._intercept, self._outputs = likelihood.intercept, likelihood.loss.outputs
+        model, data = likelihood.at(coef), likelihood.data
+        self._intercept, self._outputs = likelihood.intercept, likelihood.family.outputs
         self._curved = data.map(partial(_curved, model, likelihood.weight))
-        self.moments = moments = self._curved.reduce(Moments.of)
+        self.moments, self._origin = self._curved.moments, likelihood.origin
         # About their mean, columns are nearly or wholly apart from the intercept.
-        self._offset = moments.offset[:p] if self._intercept else -moments.origin[:p]
-        self._centre = self._offset + (moments.origin[:p] - likelihood.origin)
+        self._centre = self.moments.shift_from(self._origin, self._intercept)
         if self._outputs > 1:
-            sums = data.reduce(partial(_pair_sums, model, moments.origin[:p]))
+            sums = data.reduce(partial(_pair_sums, model, self.moments.origin[: data.p]))
             self._pairs = sums / likelihood.weight
         self._solvers: dict[bytes, tuple[Factorisation, Floats, Floats | None]] = {}
 
-    def basis(self, l2: Floats) -> Factorisation:
-        """The columns' basis under the curvature's weights."""
+    def factorisation(self, l2: Floats) -> Factorisation:
+        """That of the columns, under the curvature's weights."""
         return self._solver(l2)[0]
 
     def step(self, coef: Floats, gradient: Floats, penalty: Penalty, accuracy: float) -> Floats:
         """See `Curvature`."""
         if not penalty.smooth:
             return self._descend(coef, gradient, penalty, accuracy)
-        basis, change, factor = self._solver(penalty.l2)
+        columns, change, factor = self._solver(penalty.l2)
         neg_gradient = -gradient
         neg_gradient[:-1] -= penalty.l2[:, None] * coef[:-1]
         whitened = change.T @ neg_gradient
@@ -57,28 +54,21 @@ class Hessian:
             solved = dpotrs(factor, whitened.T.ravel(), lower=1)[0].reshape(-1, len(whitened)).T
             whitened = solved - solved.mean(axis=1, keepdims=True)
         step = change @ whitened
-        if basis.null.size:
-            shortest = basis.shortest(step[:-1])
+        if columns.null.size:
+            shortest = columns.shortest(step[:-1])
             step = np.vstack([shortest, step[-1] + self._centre @ (step[:-1] - shortest)])
         return step
 
     def _solver(self, l2: Floats) -> tuple[Factorisation, Floats, Floats | None]:
-        """The basis, the same with the intercept, and a multinomial Hessian's factor in that."""
+        """The columns' factorisation, its root with the intercept, and coupled outputs' factor."""
         key = l2.tobytes()
         if key not in self._solvers:
             if len(self._solvers) >= MOST_SHARING:
                 del self._solvers[next(iter(self._solvers))]
-            basis = factorise(self._curved, self.moments, self._intercept, l2 if l2.any() else None)
-            factor = self._factor(basis.root, l2) if self._outputs > 1 else None
-            self._solvers[key] = basis, self._with_intercept(basis.root, self._centre), factor
+            columns = factorise(self._curved, self._intercept, l2 if l2.any() else None)
+            factor = self._factor(columns.root, l2) if self._outputs > 1 else None
+            self._solvers[key] = columns, columns.with_intercept(self._origin), factor
         return self._solvers[key]
-
-    def _with_intercept(self, directions: Floats, centre: Floats) -> Floats:
-        """Directions of the columns less `centre`, and of the intercept, as coefficients."""
-        change = np.zeros((len(directions) + 1, directions.shape[1] + 1))
-        change[:-1, :-1], change[-1, :-1] = directions, -centre @ directions
-        change[-1, -1] = self._intercept / self.moments.weight**0.5
-        return change
 
     def _factor(self, root: Floats, l2: Floats) -> Floats:
         k, matrix = self._outputs, self._blocks(root)
@@ -94,7 +84,8 @@ class Hessian:
 
     def _blocks(self, directions: Floats) -> Floats:
         """The multinomial Hessian, class by class, along these directions and the intercept's."""
-        change = self._with_intercept(directions, self._offset)
+        origin = self.moments.origin[: self.moments.p]
+        change = self.moments.with_intercept(directions, origin, self._intercept)
         k, width = self._outputs, change.shape[1]
         blocks, (first, second) = np.zeros((k, k, width, width)), np.triu_indices(k, 1)
         blocks[first, second] = blocks[second, first] = -change.T @ self._pairs @ change
@@ -142,17 +133,16 @@ class Hessian:
 
 
 def _curved(model: Predictor, weight: float, rows: Rows) -> Rows:
-    """The rows, weighted by the sum of p_k·p_l over the pairs of classes."""
-    if model.loss.outputs == 1:
-        curvature = model.curvature(rows)[:, 0]
-    else:
-        xp, chances = namespace(rows.y), model.chances(rows)
-        curvature = xp.sum(xp.cumulative_sum(chances, axis=1)[:, :-1] * chances[:, 1:], axis=1)
-    return Rows(rows.X, rows.y, rows.weighted(curvature / weight))
+    """The rows, weighted by their curvature, or by the sum of p_k·p_l over the pairs of classes."""
+    xp, steering = namespace(rows.y), model.steering(rows)
+    curvature = steering[:, 0]
+    if model.family.coupled:
+        curvature = xp.sum(xp.cumulative_sum(steering, axis=1)[:, :-1] * steering[:, 1:], axis=1)
+    return replace(rows, weights=rows.weighted(curvature / weight))
 
 
 def _pair_sums(model: Predictor, origin: Floats, rows: Rows) -> Floats:
-    chances, no_y = model.chances(rows), rows.y[:, :0]
+    chances, no_y = model.steering(rows), rows.y[:, :0]
     pairs = list(combinations(range(chances.shape[1]), 2))
     if not model.coef[:-1].any():  # all rows have the same chances, so one product serves
         first, plain = to_host(chances[0, :]), rows.X.cross(no_y, rows.weights, origin)

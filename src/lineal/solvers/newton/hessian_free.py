@@ -6,11 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, beside, namespace
-from lineal.data.lazy import lazy
-from lineal.data.moments import check_magnitudes
-from lineal.data.rows import Rows
-from lineal.data.sources import LocalSource, add_each, itself
+from lineal.data import (
+    Array,
+    Floats,
+    LocalSource,
+    Rows,
+    add_each,
+    check_magnitudes,
+    itself,
+    namespace,
+)
+from lineal.solvers.conjugate import conjugate_gradients
 from lineal.solvers.newton.likelihood import Likelihood, Predictor, transposed
 from lineal.solvers.penalty import Penalty
 
@@ -42,28 +48,26 @@ class Products:
         """See `Curvature`."""
         ridge = np.append(penalty.l2, 0.0)[:, None]
         inverse = 1.0 / np.where(self._variance > 0, self._variance + ridge[:-1], np.inf)
-        step, residual = np.zeros_like(coef), -gradient - ridge * coef
-        direction = self._scaled(residual, inverse)
-        size, gained, count = np.vdot(residual, direction), 0.0, 0
-        while size > 0:
-            if (count := count + 1) > self._most_products:
-                raise TooSlowError
-            product = self._parts.reduce(partial(_product, direction)) / self._likelihood.weight
-            product += ridge * direction
-            length = size / np.vdot(direction, product)
-            step += length * direction
-            gained += length * size
+
+        def multiply(direction: Floats) -> Floats:
+            product = self._parts.reduce(partial(_product, direction))
+            return product / self._likelihood.weight + ridge * direction
+
+        scale, residual = partial(self._scaled, inverse), -gradient - ridge * coef
+        step, gained = np.zeros_like(coef), 0.0
+        for count, (step, gain) in enumerate(
+            conjugate_gradients(multiply, scale, residual, None), 1
+        ):
+            gained += float(gain)
             # Nash's rule: what is left to gain is about the last gain, times the steps so far.
             share = min(0.1, gained**0.5) if accuracy else _EXACT
-            if count * length * size <= max(accuracy**2, share * gained):
-                break
-            residual -= length * product
-            scaled = self._scaled(residual, inverse)
-            size, before = np.vdot(residual, scaled), size
-            direction = scaled + size / before * direction
+            if count * gain <= max(accuracy**2, share * gained):
+                return step
+            if count >= self._most_products:
+                raise TooSlowError
         return step
 
-    def _scaled(self, residual: Floats, inverse: Floats) -> Floats:
+    def _scaled(self, inverse: Floats, residual: Floats) -> Floats:
         """The step if the centred columns were uncorrelated."""
         slopes = inverse * (residual[:-1] - self._centre * residual[-1])
         level = self._level * residual[-1] - np.einsum("jk,jk->k", self._centre, slopes)
@@ -72,39 +76,39 @@ class Products:
 
 
 class CoordinateDescent:
-    """A weighted lasso for each class in turn, for a penalty with an L1 part. It holds the rows."""
+    """A weighted lasso for each output in turn, for a penalty with an L1 part, on gathered rows."""
 
-    def __init__(self, likelihood: Likelihood, coef: Floats) -> None:
-        self._likelihood, self._model = likelihood, likelihood.at(coef)
-
-    @lazy
-    def _rows(self) -> Rows:
-        return _prepared(self._model, self._likelihood.data.collect())
+    def __init__(self, likelihood: Likelihood, coef: Floats, rows: Rows) -> None:
+        self._likelihood, self._rows = likelihood, rows.about(likelihood.origin)
+        self._steering = likelihood.at(coef).steering(rows)
 
     def step(self, coef: Floats, gradient: Floats, penalty: Penalty, accuracy: float) -> Floats:
         """See `Curvature`. The gradient is taken from the rows."""
-        from lineal.solvers.lasso.lasso_path import minimise_weighted
+        from lineal.solvers.lasso.lasso_path import path_from_rows
 
         likelihood, rows, k = self._likelihood, self._rows, coef.shape[1]
-        z = likelihood.at(coef).linear(rows.X)
-        slopes = likelihood.loss.gradient(z, likelihood.data.collect().y)
-        curvature = np.maximum(_own_curvature(rows.y), 1e-12)
+        z = likelihood.at(coef).linear(rows)
+        slopes = likelihood.family.evaluate(z, rows.y)[1]
+        curvature = np.maximum(_own_curvature(self._steering), 1e-12)
         target, moved, first = coef.copy(), np.zeros_like(z), None
         for _ in range(_MOST_CYCLES if k > 1 else 1):
             before = moved.copy()
             for at in range(k):
-                neg_gradient = (slopes + _times_curvature(rows.y, moved))[:, at]
-                response = z[:, at] + moved[:, at] - neg_gradient / curvature[:, at]
+                slope = (slopes + _times_curvature(self._steering, moved))[:, at]
+                response = z[:, at] + moved[:, at] - slope / curvature[:, at]
                 weights = rows.weighted(curvature[:, at])
-                found = minimise_weighted(
-                    Rows(rows.X, response[:, None], weights),
-                    penalty * (likelihood.weight / weights.sum()),
+                found = path_from_rows(
+                    replace(rows, y=response[:, None], weights=weights).less_offset(),
+                    penalty,
                     likelihood.intercept,
-                    target[:-1, at],
+                    np.array([likelihood.weight / weights.sum()]),
                     min(accuracy, 1e-2) / 100,
+                    target[:-1, [at]],
                 )
                 target[:, at] = np.append(found.coef, found.intercept)
-                moved[:, at] = rows.X.dot(target[:-1, at]) + target[-1, at] - z[:, at]
+                moved[:, at] = (
+                    rows.linear_predictor(found.coef[0], found.intercept[0])[:, 0] - z[:, at]
+                )
             change = np.sum(curvature * (moved - before) ** 2)
             first = change if first is None else first
             if change <= 1e-3 * first:
@@ -113,26 +117,25 @@ class CoordinateDescent:
 
 
 def _prepared(model: Predictor, rows: Rows) -> Rows:
-    """The rows about the origin, with y replaced by p·(1 − p), or each class's probability."""
-    y = model.curvature(rows) if model.loss.outputs == 1 else model.chances(rows)
-    return Rows(rows.X.minus(model.origin), y, rows.weights)
+    """The rows about the origin, with the family's steering in the place of y."""
+    return replace(rows.about(model.origin), y=model.steering(rows), offset=None, gaps=None)
 
 
-def _own_curvature(prepared: Array) -> Array:
-    return prepared if prepared.shape[1] == 1 else prepared * abs(1.0 - prepared) + 1e-100
+def _own_curvature(steering: Array) -> Array:
+    return steering if steering.shape[1] == 1 else steering * abs(1.0 - steering) + 1e-100
 
 
-def _times_curvature(prepared: Array, change: Array) -> Array:
-    product = prepared * change
-    if prepared.shape[1] > 1:
-        product -= prepared * namespace(product).sum(product, axis=1, keepdims=True)
+def _times_curvature(steering: Array, change: Array) -> Array:
+    product = steering * change
+    if steering.shape[1] > 1:
+        product -= steering * namespace(product).sum(product, axis=1, keepdims=True)
     return product
 
 
 def _product(direction: Floats, rows: Rows) -> Floats:
     total: Any = 0.0
     for tile in rows.tiles(4 * rows.X.tile_rows):
-        change = tile.X.dot(direction[:-1]) + beside(direction[-1], tile.y)
+        change = tile.linear_predictor(direction[:-1], direction[-1])
         total += transposed(tile, _times_curvature(tile.y, change))
     return total
 

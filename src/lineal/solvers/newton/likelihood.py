@@ -1,41 +1,41 @@
-"""The mean log loss of a dataset as a function of the coefficients, and the passes that it takes.
+"""A family's mean loss as a function of the coefficients, and the passes that it takes.
 
 Coefficients here are (features + 1) × outputs. The last row is the intercept, for X taken about
 `origin`; it stays zero in a model without one.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, beside, namespace, to_host
-from lineal.data.blocks import Block, DenseBlock, sample_rows
-from lineal.data.dataset import Dataset
-from lineal.data.lazy import lazy
-from lineal.data.rows import Rows
-from lineal.data.sources import LocalSource, add_each
+from lineal.data import (
+    Array,
+    Dataset,
+    Floats,
+    Indices,
+    Rows,
+    add_each,
+    far_origin,
+    lazy,
+    look_up,
+    namespace,
+    to_host,
+)
+from lineal.data.blocks import sample_rows
 from lineal.errors import NotFiniteError
-from lineal.families.losses import BinaryLoss, LogLoss, MultinomialLoss
-from lineal.solvers.factorisation import far_origin
+from lineal.families.family import Family
 from lineal.solvers.penalty import Penalty
 
-# Enough for a sample's Hessian to be right within about a tenth.
-_SAMPLE_ROWS_EACH = 150
-# Larger samples cost little beside a pass, up to this share of the rows and this many cells.
-_SAMPLE_SHARE, _SAMPLE_CELLS = 1 / 24, 1 << 22
-_LEAST_SAMPLED_CELLS = 1 << 20
-_COMPILED_CELLS = 1 << 19
 # Bounds the linear predictors of a tile, where many models or classes share a pass.
 _MOST_SCORES = 1 << 21
 _GOLDEN = (5**0.5 - 1) / 2
-# An iterative fit can spare two more digits to an offset than a direct one.
+# An iterative fit can spare two more digits to a column far from zero than a direct one.
 _SPARE = 100.0
-# A row whose class is given no chance has next to no curvature, and would get an endless step.
-_LEAST_OBSERVED, _LEAST_CHANCE = 1e-8, 1e-100
-_MOST_AGAINST = -math.log(_LEAST_OBSERVED)
+
+# The chosen columns of tall data are copied up to this many cells, and beyond that picked anew.
+_COPIED_CELLS = 1 << 23
 
 
 @dataclass(slots=True)
@@ -51,57 +51,49 @@ class Point:
 class Predictor:
     """What a part needs to turn its rows into linear predictors, and back into a gradient."""
 
-    loss: LogLoss
+    family: Family
     origin: Floats
     coef: Floats
+    # Whether to hold the predictors back from where curvature vanishes.
+    bounded: bool = False
 
     def tiles(self, rows: Rows) -> Iterator[Rows]:
         """Runs of rows about the origin, long enough to repay the calls made on each."""
         most = max(_MOST_SCORES // self.coef.shape[1], 64)
-        for tile in rows.tiles(min(4 * rows.X.tile_rows, most)):
-            yield Rows(tile.X.minus(self.origin), tile.y, tile.weights)
+        return (tile.about(self.origin) for tile in rows.tiles(min(4 * rows.X.tile_rows, most)))
 
-    def linear(self, X: Block) -> Array:
+    def linear(self, tile: Rows) -> Array:
         """The linear predictors of rows that are about the origin already."""
-        z = X.dot(self.coef[:-1])
-        z += beside(self.coef[-1], z)
-        return z
-
-    def curvature(self, rows: Rows) -> Array:
-        """Each row's p·(1 − p) for two classes, as a column. None of them is zero."""
-        against = self.all_linear(rows) * (1.0 - 2.0 * rows.y)
-        return (
-            self.loss.curvature(namespace(against).minimum(against, _MOST_AGAINST)) + _LEAST_CHANCE
-        )
-
-    def chances(self, rows: Rows) -> Array:
-        """The probabilities that curvature is made of, rows × classes. None of them is zero."""
-        xp, chances = namespace(rows.y), self.loss.probabilities(self.all_linear(rows))
-        observed = rows.y == beside(np.arange(float(chances.shape[1])), chances)
-        least = xp.astype(observed, xp.float64) * _LEAST_OBSERVED + _LEAST_CHANCE
-        return xp.maximum(chances, least)
+        X, coef = tile.X.in_use(self.coef[:-1])
+        z = (tile if X is tile.X else replace(tile, X=X)).linear_predictor(coef, self.coef[-1])
+        return self.family.bounded(z) if self.bounded else z
 
     def all_linear(self, rows: Rows) -> Array:
         """The linear predictors of rows as they come."""
-        tiles = [self.linear(tile.X) for tile in self.tiles(rows)]
+        tiles = list(map(self.linear, self.tiles(rows)))
         return tiles[0] if len(tiles) == 1 else namespace(rows.y).concat(tiles)
+
+    def steering(self, rows: Rows) -> Array:
+        """See `Family.steering`."""
+        return self.family.steering(self.all_linear(rows), rows.y)
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    """`totals` has each class's number of rows, then their weight. No class is absent."""
+    """`totals` are the family's, of all the rows."""
 
     data: Dataset
-    loss: LogLoss
+    family: Family
     intercept: bool
     totals: Floats
     origin: Floats
+    bounded: bool = False
 
     @classmethod
-    def of(cls, data: Dataset, loss: LogLoss, intercept: bool, totals: Floats) -> "Likelihood":
-        """The likelihood about an origin that protects columns with a large offset."""
-        origin = data.source.pick([0]).reduce(_offsets) if intercept else np.zeros(data.p)
-        return cls(_in_parts(data), loss, intercept, totals, origin)
+    def of(cls, data: Dataset, family: Family, intercept: bool, totals: Floats) -> "Likelihood":
+        """The likelihood about an origin that protects columns far from zero."""
+        origin = data.source.pick([0]).reduce(_far_columns) if intercept else np.zeros(data.p)
+        return cls(data.in_parts(), family, intercept, totals, origin)
 
     @lazy
     def weight(self) -> float:
@@ -111,19 +103,17 @@ class Likelihood:
     @property
     def no_penalty(self) -> Penalty:
         """The penalty of a plain fit."""
-        return Penalty(np.zeros(self.data.p), np.zeros(self.data.p))
+        return Penalty.none(self.data.p)
 
     def null(self) -> Floats:
-        """The best coefficients that use no feature."""
-        coef = np.zeros((self.data.p + 1, self.loss.outputs))
-        if self.intercept:
-            logs = np.log(self.totals[1])
-            coef[-1] = logs[1] - logs[0] if self.loss.outputs == 1 else logs - logs.mean()
+        """The best coefficients that use no feature, or with an offset nearly so."""
+        coef = np.zeros((self.data.p + 1, self.family.outputs))
+        coef[-1] = self.intercept * self.family.start(self.totals)
         return coef
 
     def at(self, coef: Floats) -> Predictor:
         """The model of these coefficients, for a pass."""
-        return Predictor(self.loss, self.origin, coef)
+        return Predictor(self.family, self.origin, coef, self.bounded)
 
     def evaluate(self, coefs: list[Floats]) -> list[Point]:
         """One pass, however many sets of coefficients there are."""
@@ -132,7 +122,7 @@ class Likelihood:
         )
         values, gradients = values / self.weight, gradients / self.weight
         gradients[-1] *= self.intercept
-        k = self.loss.outputs
+        k = self.family.outputs
         return [
             Point(coef, float(values[at]), gradients[:, at * k : (at + 1) * k])
             for at, coef in enumerate(coefs)
@@ -146,40 +136,33 @@ class Likelihood:
         return point
 
     def reach(self, step: Floats) -> float:
-        """The most that a step changes any row's log-odds between two classes."""
-        return self.data.reduce(partial(_reach, self.at(step)), max)
+        """The most that a step changes any row's predictor, or any gap between its outputs."""
+        return self.data.reduce(partial(_reach, Predictor(self.family, self.origin, step)), max)
 
     def unshifted(self, coef: Floats) -> tuple[Floats, Floats]:
         """The coefficients and the intercept for X itself. `coef` may be several, stacked."""
         slopes = coef[..., :-1, :]
         intercept = coef[..., -1, :] - self.origin @ slopes
-        if self.loss.outputs > 1:
+        if self.family.coupled:
             intercept -= intercept.mean(axis=-1, keepdims=True)
         return slopes, intercept
 
-    @lazy
-    def sample(self) -> "Likelihood | None":
-        """A likelihood like this one on few of the rows, if there are many.
+    def on_columns(self, columns: Indices) -> "Likelihood":
+        """That of a model with only these columns, which ascend."""
+        narrow = self.data.on_columns(columns)
+        if narrow.cells <= _COPIED_CELLS or self.data.sparse:
+            narrow = narrow.keep()
+        return replace(self, data=narrow, origin=self.origin[columns])
 
-        Each class gives as many rows, or all that it has, weighted to stand for the rest. The rows
+    def sample(self, size: float) -> "Likelihood":
+        """A likelihood like this one on about so many of the rows.
+
+        Each stratum gives as many rows, or all that it has, weighted to stand for the rest. They
         are spread evenly by position, so neither their order nor the size of the parts matters.
         """
-        data, counts = self.data, self.totals[0]
-        needed = _SAMPLE_ROWS_EACH * (data.p + 1) * self.loss.outputs**0.4
-        size = max(needed, data.n * min(_SAMPLE_SHARE, _SAMPLE_CELLS / (data.cells + 1)))
-        if data.cells < _LEAST_SAMPLED_CELLS or data.n < 3 * size:
-            return None
-        rates = np.minimum(size / len(counts) / counts, 1.0)
-        drawn = data.source.map(partial(_draw, rates), data.starts)
-        sample = Dataset.over(drawn if data.on_device else drawn.keep())
-        sample.on_device = data.on_device
-        if data.whole is not None and isinstance(data.whole.X, DenseBlock):  # as fewer parts
-            rows = sample.collect()
-            sample = Dataset.of(replace(rows, X=DenseBlock(rows.X.matrix(), compiled=True)))
-        small = replace(self, data=sample, totals=np.array([rates * counts, self.totals[1]]))
-        if sample.whole is None:  # a pass may be a trip to the workers, however few rows it has
-            vars(small)["sample"] = None
-        return small
+        counts = np.maximum(self.totals[0], 1)
+        draw = partial(_draw, self.family, np.minimum(size / len(counts) / counts, 1.0))
+        return replace(self, data=self.data.sample(draw, self.data.starts))
 
 
 def transposed(rows: Rows, values: Array) -> Floats:
@@ -189,55 +172,38 @@ def transposed(rows: Rows, values: Array) -> Floats:
     return np.concatenate([rows.X.tdot(values), to_host(totals)])
 
 
-def _in_parts(data: Dataset) -> Dataset:
-    """Wide sparse rows come as one part, but passes that return no p² numbers can use threads."""
-    count = min(8, 2 * (data.cells // (4 * _COMPILED_CELLS)))
-    if data.whole is None or len(data.sizes) > 1 or not count or 2 * data.cells > data.n * data.p:
-        return data
-    parts = list(data.whole.tiles(-(-data.n // count)))
-    return replace(data, source=LocalSource.of(parts), sizes=[len(part) for part in parts])
+def summed_loss(model: Predictor, rows: Rows) -> tuple[Floats, Floats]:
+    """The summed loss and gradient of each of the models that stand side by side in `model`."""
+    values = np.zeros(model.coef.shape[1] // model.family.outputs)
+    gradient = np.zeros(model.coef.shape)
+    with np.errstate(all="ignore"):
+        for tile in model.tiles(rows):
+            losses, slopes, totals = model.family.summed(model.linear(tile), tile)
+            values += losses
+            gradient[:-1] += tile.X.tdot(slopes)
+            gradient[-1] += totals
+    return values, gradient
 
 
-def _offsets(rows: Rows) -> Floats:
+def _far_columns(rows: Rows) -> Floats:
     low, high = rows.X.take(sample_rows(len(rows))).ranges()
     # An indicator that happens to be set in all these rows is best left sparse.
     with np.errstate(invalid="ignore"):
         return far_origin(low, _SPARE * (high - low)) * (low != 1)
 
 
-def summed_loss(model: Predictor, rows: Rows) -> tuple[Floats, Floats]:
-    """The summed loss and gradient of each of the models that stand side by side in `model`."""
-    xp, k, width = namespace(rows.y), model.loss.outputs, model.coef.shape[1]
-    values, gradient = np.zeros(width // k), np.zeros(model.coef.shape)
-    large = rows.X.compiled if isinstance(rows.X, DenseBlock) else rows.X.cells >= _COMPILED_CELLS
-    with np.errstate(all="ignore"):
-        if large and xp is np and type(model.loss) in (BinaryLoss, MultinomialLoss):
-            from lineal.families.log_loss_kernel import add_sums, is_row_major
-
-            in_one = width == 1 and not model.origin.any() and is_row_major(rows.X)
-            for tile in [rows] if in_one else model.tiles(rows):
-                add_sums(tile, model.coef, values, gradient)
-            return values, gradient
-        for tile in model.tiles(rows):
-            z = xp.reshape(model.linear(tile.X), (len(tile), width // k, k))
-            losses, slopes = model.loss.evaluate(z, tile.y[:, None, :])
-            values += to_host(xp.sum(tile.weighted(losses), axis=0))
-            gradient += transposed(tile, xp.reshape(slopes, (-1, width)))
-    return values, gradient
-
-
 def _reach(step: Predictor, rows: Rows) -> float:
     xp = namespace(rows.y)
-    changes = (step.linear(tile.X) for tile in step.tiles(rows))
-    if step.loss.outputs > 1:
-        changes = (xp.max(z, axis=1) - xp.min(z, axis=1) for z in changes)
-    return max(float(xp.max(xp.abs(change))) for change in changes)
+    changes = map(step.linear, step.tiles(replace(rows, offset=None)))
+    if step.family.coupled:
+        return max(float(xp.max(xp.max(z, axis=1) - xp.min(z, axis=1))) for z in changes)
+    return max(float(xp.max(xp.abs(z))) for z in changes)
 
 
-def _draw(rates: Floats, rows: Rows, start: int) -> Rows:
+def _draw(family: Family, rates: Floats, rows: Rows, start: int) -> Rows:
     xp = namespace(rows.y)
     turns = _GOLDEN * xp.arange(start, start + len(rows), dtype=xp.float64, device=rows.y.device)
-    rate = xp.take(beside(rates, turns), xp.astype(rows.y[:, 0], xp.int64))
+    rate = look_up(rates, family.stratum(rows.y))
     (at,) = xp.nonzero(turns - xp.floor(turns) < rate)
-    drawn = Rows(rows.X, rows.y, rows.weights).take(at)
-    return Rows(drawn.X, drawn.y, drawn.weighted(1.0 / xp.take(rate, at)))
+    drawn = replace(rows, gaps=None).take(at)
+    return replace(drawn, weights=drawn.weighted(1.0 / xp.take(rate, at)))

@@ -7,8 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
-from lineal.data.arrays import Floats
+from lineal.data import Floats
 from lineal.errors import ConvergenceError
+from lineal.families.family import Family
+from lineal.solvers.costs import FEW_COEFFICIENTS
 from lineal.solvers.newton.likelihood import Point
 from lineal.solvers.penalty import Penalty
 
@@ -17,11 +19,9 @@ _SUFFICIENT, _ROUNDING = 1e-2, 1e-11
 # A decrement below this that has failed so many times to shrink is rounding in the gradient.
 _NOISE, _MOST_STALLS = 1e-6, 4
 _SECANTS = 12
-# With no more coefficients than this, algebra on their Hessian costs next to nothing.
-FEW = 200
 
 NO_PROGRESS = (
-    "Newton's method makes no more progress, because columns are nearly dependent or classes "
+    "Newton's method makes no more progress, because columns are nearly dependent or rows "
     "nearly separated. Use a stronger penalty, or drop columns that repeat others."
 )
 
@@ -41,7 +41,7 @@ class Solution:
     """`coef` is one `step` beyond `point`, the last that a pass measured.
 
     `optimality` is the distance left, in the Hessian's norm and over the root of the objective,
-    to which a `floor` is added where the objective may vanish.
+    to which a floor is added where the objective may vanish.
     """
 
     coef: Floats
@@ -59,7 +59,10 @@ class Solution:
 class Search:
     """`aim` sets a `trial` or the `solution`; `advance` takes what a pass found at the trial."""
 
-    def __init__(self, point: Point, penalty: Penalty, tolerance: float, floor: float) -> None:
+    def __init__(
+        self, family: Family, point: Point, penalty: Penalty, tolerance: float, floor: float
+    ) -> None:
+        self._family = family
         self.point, self.penalty, self._tolerance, self._floor = point, penalty, tolerance, floor
         self._l1, self._l2 = strengths = np.zeros((2, len(point.coef), 1))
         strengths[:, :-1, 0] = penalty.l1, penalty.l2
@@ -83,7 +86,7 @@ class Search:
 
     def aim(self, curvature: Curvature) -> None:
         """Find the step from here, and with it the next trial or the solution."""
-        point, rough = self.point, not self._smooth and self.point.coef.size > FEW
+        point, rough = self.point, not self._smooth and self.point.coef.size > FEW_COEFFICIENTS
         accuracy = rough * min(self._before, 0.1) ** 2 / 30
         left = self._solve(curvature, accuracy)
         # A rough solve cannot end the search, and may have overlooked all that is left to do.
@@ -97,9 +100,7 @@ class Search:
             self.solution = Solution(coef, self._step, point, self._iterations + 1, left)
             return
         if self._smooth and not self._iterations and not point.coef[:-1].any():
-            # From the null model the step is least squares, and its promise that fit's R².
-            # Stretched, it is the linear discriminant, which is much nearer.
-            stretch = 1 / max(1 - self._promise / max(point.coef.shape[1] - 1, 1), 0.4)
+            stretch = self._family.stretch(self._promise)
             self._step, self._promise = stretch * self._step, stretch * self._promise
         self.trial = point.coef + self._step
 
@@ -129,7 +130,7 @@ class Search:
             self._iterations, self._age = self._iterations + 1, self._age + 1
             self._was_exact, self._exact = self._exact, False
             return
-        # The log loss is nearly two straight lines: go to where the tangents at both ends meet.
+        # Far out, a loss is nearly two straight lines: go to where the tangents at both ends meet.
         slope = self._slope(point, step)
         share = (slope - rise) / (slope + promised) if slope > rise > -promised else 0.5
         self._length, self._retrying = length * min(max(share, 1e-9), 0.5), True
@@ -141,7 +142,7 @@ class Search:
 
     def _solve(self, curvature: Curvature, accuracy: float) -> float:
         """Find the step. Gives what it leaves, if the decrement goes on shrinking as it has."""
-        unit = (self._objective + self._floor) ** 0.5
+        unit = self._objective**0.5
         self._step = self._direction(curvature, unit * max(accuracy, self._tolerance / 4))
         self._promise = max(-self._slope(self.point, self._step, whole=True), 0.0)
         self.decrement = self._promise**0.5 / unit
@@ -165,7 +166,7 @@ class Search:
         return direction
 
     def _objective_at(self, point: Point) -> float:
-        value = point.value + float(np.vdot(point.coef, self._l2 * point.coef)) / 2
+        value = self._floor + point.value + float(np.vdot(point.coef, self._l2 * point.coef)) / 2
         return value if self._smooth else value + float(np.sum(self._l1 * np.abs(point.coef)))
 
     def _slope(self, point: Point, step: Floats, whole: bool = False) -> float:

@@ -1,7 +1,8 @@
-"""Whether the classes are separated, and by which columns.
+"""Whether an estimate exists, and which columns prevent it.
 
-They are if some direction of the coefficients lowers no row's *margin*, the score of its own class
-less another's, and raises at least one. The loss then falls for ever along it.
+A family states its rows as classes. Those are separated if some direction of the coefficients
+lowers no row's *margin*, the score of its own class less another's, and raises at least one. The
+loss then falls for ever along it.
 """
 
 from dataclasses import dataclass, replace
@@ -10,16 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, Indices, beside, namespace, to_host
-from lineal.data.rows import Rows
-from lineal.data.sources import add_each
-from lineal.families.losses import LogLoss
+from lineal.data import Floats, Indices, Rows, add_each, beside, namespace, stacked, to_host
 from lineal.solvers.newton.likelihood import Likelihood, transposed
 from lineal.solvers.newton.method import Newton
 from lineal.solvers.newton.search import Curvature
 
-# Rows surer than this in log-odds have a curvature that rounding would hide.
-_SURE = 20.0
 # On columns of size 1 and with coefficients up to 1, margins within this of zero are ties.
 _TIE = 1e-9
 # Columns are named one by one if so many are enough to separate.
@@ -27,22 +23,23 @@ _FEW = 32
 _MOST_ROUNDS = 200
 
 
-def probe(likelihood: Likelihood, coef: Floats) -> tuple[bool, Floats, Curvature | None]:
+def probe(newton: Newton, coef: Floats) -> tuple[bool, Floats, Curvature | None]:
     """Newton's step from near the end of a fit, and whether it proves that an estimate exists.
 
-    If it moves no row's log-odds by 1, the residuals that it predicts all keep their signs and
+    If it moves no row's predictor by 1, the residuals that it predicts all keep their signs and
     balance exactly, which by Stiemke's lemma no separating direction allows.
     """
-    unsure = replace(likelihood, loss=_Unsure(likelihood.loss.outputs, likelihood.loss))
-    newton = Newton(unsure, smooth=True, unpenalised=True)
-    step = newton.exact_step(unsure.start(coef), likelihood.no_penalty)
-    return likelihood.reach(step) < 0.5, step, newton.curvature
+    likelihood = replace(newton.likelihood, bounded=True)
+    unsure = Newton(likelihood, newton.steering)
+    step = unsure.exact_step(likelihood.start(coef), likelihood.no_penalty)
+    return likelihood.reach(step) < 0.5, step, unsure.curvature
 
 
 def single_separators(likelihood: Likelihood) -> Indices:
     """The columns that separate by themselves: a threshold has whole classes on either side."""
-    classes = likelihood.totals.shape[1]
-    ends = likelihood.data.reduce(partial(_class_ranges, classes), lambda a, b: np.minimum(a, b))
+    family = likelihood.family
+    ranges = partial(_class_ranges, family.strata)
+    ends = likelihood.data.map(family.as_classes).reduce(ranges, lambda a, b: np.minimum(a, b))
     low, high = ends[0], -ends[1]
     order = np.lexsort((high, low), axis=0)
     below = np.maximum.accumulate(np.take_along_axis(high, order, axis=0))
@@ -73,27 +70,6 @@ def separators(likelihood: Likelihood, coef: Floats, step: Floats) -> Indices:
     return np.flatnonzero(sizes * complete)
 
 
-@dataclass(frozen=True)
-class _Unsure(LogLoss):
-    """A log loss that is never surer of a class than `_SURE`."""
-
-    inner: Any = None
-
-    def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
-        return self.inner.evaluate(self._clipped(z), y)
-
-    def curvature(self, z: Array) -> Array:
-        return self.inner.curvature(self._clipped(z))
-
-    def log_probabilities(self, z: Array) -> Array:
-        return self.inner.log_probabilities(self._clipped(z))
-
-    def _clipped(self, z: Array) -> Array:
-        xp = namespace(z)
-        top = xp.max(z, axis=-1, keepdims=True) if self.outputs > 1 else 0.0
-        return xp.clip(z - top, -_SURE, _SURE)
-
-
 class _Programme:
     """Maximise the sum of all margins, with none negative and each scaled coefficient within ±1.
 
@@ -102,11 +78,11 @@ class _Programme:
     """
 
     def __init__(self, likelihood: Likelihood) -> None:
-        self._likelihood, self._data = likelihood, likelihood.data
-        self._classes = likelihood.totals.shape[1]
+        self._likelihood, self._classes = likelihood, likelihood.family.strata
+        self._data = likelihood.data.map(likelihood.family.as_classes)
         self._origin = likelihood.intercept * self._data.source.pick([0]).reduce(_typical)
-        survey = partial(_survey, self._classes, self._origin)
-        logs, filled, total = self._data.reduce(survey, add_each)
+        measure = partial(_column_sizes, self._classes, self._origin)
+        logs, filled, total = self._data.reduce(measure, add_each)
         # The geometric mean of the cells that are not zero, which an outlier hardly moves.
         self.scale = np.append(np.exp(logs / np.maximum(filled, 1)), 1.0)
         self._total = total / self.scale[:, None]
@@ -114,7 +90,7 @@ class _Programme:
 
     def separates_fully(self, coef: Floats) -> bool:
         """Whether a model of the likelihood puts every row in its own class."""
-        scores = np.hstack([0 * coef, coef]) if coef.shape[1] == 1 else coef
+        scores = np.pad(coef, ((0, 0), (self._classes - coef.shape[1], 0)))
         found = self._data.reduce(partial(_objections, self._likelihood.origin, scores, 1), _worst)
         return bool(found.margins[0] > 0)
 
@@ -170,11 +146,9 @@ class _Objections:
 
 
 def _worst(left: _Objections, right: _Objections) -> _Objections:
-    from scipy import sparse
-
     margins = np.concatenate([left.margins, right.margins])
     kept = np.argsort(margins, kind="stable")[: left.count]
-    rows = sparse.vstack([left.rows, right.rows], "csr")[kept]
+    rows = stacked([left.rows, right.rows])[kept]
     classes = np.concatenate([left.classes, right.classes])[kept]
     return _Objections(left.count, margins[kept], rows, classes, max(left.greatest, right.greatest))
 
@@ -196,7 +170,7 @@ def _objections(origin: Floats, direction: Floats, count: int, rows: Rows) -> _O
     return _Objections(count, least[at], cells, np.column_stack([codes[at], rivals[at]]), greatest)
 
 
-def _survey(classes: int, origin: Floats, rows: Rows) -> tuple[Floats, ...]:
+def _column_sizes(classes: int, origin: Floats, rows: Rows) -> tuple[Floats, ...]:
     """Each column's summed logs and count of cells that are not zero; the margins' gradient."""
     xp = namespace(rows.y)
 
@@ -205,7 +179,11 @@ def _survey(classes: int, origin: Floats, rows: Rows) -> tuple[Floats, ...]:
         own = xp.astype(tile.y == beside(np.arange(float(classes)), ones), xp.float64)
         logs = X.entrywise(lambda x, _: xp.log(xp.where(x == 0, 1.0, abs(x))), origin)
         filled = X.entrywise(lambda x, _: xp.astype(x != 0, xp.float64), origin)
-        return logs.tdot(ones), filled.tdot(ones), transposed(Rows(X, tile.y), classes * own - 1.0)
+        return (
+            logs.tdot(ones),
+            filled.tdot(ones),
+            transposed(replace(tile, X=X, weights=None), classes * own - 1.0),
+        )
 
     return reduce(add_each, map(of_tile, rows.tiles()))
 

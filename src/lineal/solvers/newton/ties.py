@@ -9,19 +9,18 @@ from functools import partial
 
 import numpy as np
 
-from lineal.data.moments import Moments
-from lineal.data.rows import Rows
+from lineal.data import Rows
 from lineal.solvers.lasso.exact_signs import exact_signs
-from lineal.solvers.lasso.residuals import neg_gradient_from_moments
 from lineal.solvers.newton.likelihood import Likelihood, Predictor
 from lineal.solvers.newton.search import Solution
 from lineal.solvers.penalty import Penalty
+from lineal.solvers.squared_error import neg_gradient_from_moments
 
 
 def settle_ties(likelihood: Likelihood, penalty: Penalty, solution: Solution) -> Solution:
-    """For two classes, and few enough columns for their cross-products."""
+    """For one output, and few enough columns for their cross-products."""
     working = likelihood.data.map(partial(_working, likelihood.at(solution.coef)))
-    moments, coef, intercept = working.reduce(Moments.of), solution.coef[:-1], likelihood.intercept
+    moments, coef, intercept = working.moments, solution.coef[:-1], likelihood.intercept
     penalty = penalty * (likelihood.weight / moments.weight)
     neg_gradient = neg_gradient_from_moments(moments, intercept, coef)[0]
     if found := exact_signs(
@@ -33,7 +32,7 @@ def settle_ties(likelihood: Likelihood, penalty: Penalty, solution: Solution) ->
 
 
 def _working(model: Predictor, rows: Rows) -> Rows:
-    """The least-squares problem that has the log loss's gradient and curvature here."""
-    z, curvature = model.all_linear(rows), model.curvature(rows)
-    response = z - model.loss.gradient(z, rows.y) / curvature
-    return Rows(rows.X, response, rows.weighted(curvature[:, 0]))
+    """The least-squares problem that has the loss's gradient and curvature here."""
+    z, curvature = model.all_linear(rows), model.steering(rows)
+    response = z - model.family.evaluate(z, rows.y)[1] / curvature
+    return replace(rows, y=response, weights=rows.weighted(curvature[:, 0])).less_offset()

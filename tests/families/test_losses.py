@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special
+from support import family_of
 
 from lineal.data.blocks import DenseBlock
 from lineal.data.rows import Rows
-from lineal.families.losses import loss_for
 from lineal.solvers.newton.likelihood import Predictor, summed_loss
 
 
 def draw(classes, n=50, size=3.0):
-    rng, loss = np.random.default_rng(classes), loss_for(classes)
+    rng, loss = np.random.default_rng(classes), family_of(classes)
     y = rng.integers(classes, size=(n, 1)) if classes else rng.normal(size=(n, 1))
     return loss, size * rng.normal(size=(n, loss.outputs)), y.astype(float)
 
@@ -22,9 +22,9 @@ def draw(classes, n=50, size=3.0):
 def test_derivatives_match_differences(classes):
     loss, z, y = draw(classes)
     for output, step in enumerate(1e-5 * np.eye(loss.outputs)):
-        slope = (loss.value(z + step, y) - loss.value(z - step, y)) / 2e-5
-        bend = (loss.gradient(z + step, y) - loss.gradient(z - step, y)) / 2e-5
-        assert_allclose(loss.gradient(z, y)[:, output], slope, atol=1e-8)
+        slope = (loss.evaluate(z + step, y)[0] - loss.evaluate(z - step, y)[0]) / 2e-5
+        bend = (loss.evaluate(z + step, y)[1] - loss.evaluate(z - step, y)[1]) / 2e-5
+        assert_allclose(loss.evaluate(z, y)[1][:, output], slope, atol=1e-8)
         assert_allclose(loss.curvature(z)[:, output], bend[:, output], atol=1e-8)
     assert loss.curvature(z).max() <= loss.most_curvature
 
@@ -36,14 +36,14 @@ def test_any_linear_predictor_is_safe(classes, size):
     scores = np.hstack([0 * z, z]) if classes == 2 else z
     logs = special.log_softmax(scores, axis=1)
     assert_allclose(loss.log_probabilities(z), logs, atol=1e-15)
-    assert_allclose(loss.value(z, y), -logs[range(len(y)), y[:, 0].astype(int)], atol=1e-15)
+    assert_allclose(loss.evaluate(z, y)[0], -logs[range(len(y)), y[:, 0].astype(int)], atol=1e-15)
     assert_allclose(loss.probabilities(z).sum(axis=1), 1)
-    assert np.abs(loss.gradient(z, y)).max() <= 1 + 1e-15
+    assert np.abs(loss.evaluate(z, y)[1]).max() <= 1 + 1e-15
 
 
 @pytest.mark.parametrize(("classes", "z"), [(2, [-50.0]), (3, [50.0, 0.0, -900.0])])
 def test_a_tiny_loss_keeps_its_digits(classes, z):
-    value, gradient = loss_for(classes).evaluate(np.array([z]), np.zeros((1, 1)))
+    value, gradient = family_of(classes).evaluate(np.array([z]), np.zeros((1, 1)))
     assert_allclose([value[0], abs(gradient[0, 0])], np.exp(-50), rtol=1e-13)
 
 

@@ -2,11 +2,17 @@
 
 import numpy as np
 
-from lineal.data.arrays import Floats, beside, namespace, to_host
-from lineal.data.blocks import TILE_CELLS, DenseBlock
-from lineal.data.dataset import Dataset
-from lineal.data.moments import Moments, check_magnitudes
-from lineal.data.rows import Rows
+from lineal.data import (
+    TILE_CELLS,
+    Block,
+    Dataset,
+    Floats,
+    Moments,
+    Rows,
+    beside,
+    check_magnitudes,
+    namespace,
+)
 
 
 def squares_from_moments(moments: Moments, coef: Floats, intercept: Floats) -> Floats:
@@ -29,7 +35,7 @@ def squares_from_rows(coef: Floats, intercept: Floats, rows: Rows) -> Floats:
         X = tile.X if len(used) == coef.shape[1] else tile.X.columns(used)
         fitted = xp.reshape(X.dot(wide), (len(tile), *intercept.shape)) + beside(intercept, tile.y)
         squares = xp.reshape((tile.y[:, None, :] - fitted) ** 2, (len(tile), -1))
-        total += to_host(xp.sum(tile.weighted(squares), axis=0)).reshape(intercept.shape)
+        total += tile.total(squares).reshape(intercept.shape)
     return total
 
 
@@ -49,25 +55,24 @@ def neg_gradient_from_rows(
     """The same for rows in memory; by default at zero. A cell that is not finite shows in it."""
     with np.errstate(all="ignore"):
         residual = rows.y
-        if coef is not None and len(used := np.flatnonzero(coef.any(axis=1))):
-            few = isinstance(rows.X, DenseBlock) and 16 * len(used) < len(coef)
-            residual = residual - (
-                rows.X.columns(used).dot(coef[used]) if few else rows.X.dot(coef)
-            )
+        if coef is not None and coef.any():
+            X, used = rows.X.in_use(coef)
+            residual = residual - X.dot(used)
         weights, _, residual = centred(residual, rows.weights, intercept)
-        weighted = Rows(rows.X, weights[:, None] * residual)
-        neg_gradient, squares = _transposed(weighted), np.einsum("ik,ik->k", weighted.y, residual)
+        weighted = weights[:, None] * residual
+        products, squares = _transposed(rows.X, weighted), np.einsum("ik,ik->k", weighted, residual)
         check_magnitudes(
-            np.abs(neg_gradient).max(axis=0) / np.sqrt(np.where(squares, squares, 1)), squares
+            np.abs(products).max(axis=0) / np.sqrt(np.where(squares, squares, 1)), squares
         )
-    return neg_gradient, squares
+    return products, squares
 
 
-def _transposed(rows: Rows) -> Floats:
-    """Xᵀy. Large tall data uses lineal's threads, since BLAS's would spin into the next pass."""
-    if isinstance(rows.X, DenseBlock) and rows.X.compiled and len(rows) > rows.X.shape[1]:
-        return Dataset.of(rows).reduce(np.errstate(all="ignore")(lambda part: part.X.tdot(part.y)))
-    return rows.X.tdot(rows.y)
+def _transposed(X: Block, values: Floats) -> Floats:
+    """Large tall data uses lineal's threads, since BLAS's would spin into the next pass."""
+    if X.compiled and not X.sparse and X.shape[0] > X.shape[1]:
+        product = np.errstate(all="ignore")(lambda part: part.X.tdot(part.y))
+        return Dataset.of(Rows(X, values)).reduce(product)
+    return X.tdot(values)
 
 
 def centred(y: Floats, weights: Floats | None, intercept: bool) -> tuple[Floats, Floats, Floats]:
@@ -76,5 +81,5 @@ def centred(y: Floats, weights: Floats | None, intercept: bool) -> tuple[Floats,
     if not intercept:
         return weights, np.zeros(y.shape[1]), y
     origin = y[weights.argmax()]
-    offset = weights @ (y - origin)
-    return weights, origin + offset, y - origin - offset
+    shift = weights @ (y - origin)
+    return weights, origin + shift, y - origin - shift

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lineal.data.arrays import Floats, Indices
+from lineal.data import Floats, Indices
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Path
 

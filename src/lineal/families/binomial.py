@@ -1,0 +1,57 @@
+"""Logistic regression of two classes."""
+
+import math
+
+import numpy as np
+
+from lineal.data import Array, Floats, namespace
+from lineal.families.categorical import Categorical
+from lineal.families.family import LEAST_CURVATURE, LEAST_OBSERVED, SURE
+
+
+class Binomial(Categorical):
+    """z is the log-odds of class 1."""
+
+    title, link = "Logistic", "logit"
+    has_firth = True
+    most_curvature = 0.25
+
+    @property
+    def strata(self) -> int:
+        return 2
+
+    def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
+        xp = namespace(z)
+        sign = 1.0 - 2.0 * y
+        against = sign * z
+        value = xp.maximum(against, 0.0) + xp.log1p(xp.exp(-xp.abs(z)))
+        return value[..., 0], sign * xp.exp(against - value)
+
+    def curvature(self, z: Array) -> Array:
+        odds = namespace(z).exp(-abs(z))
+        return odds / (1.0 + odds) ** 2
+
+    def probabilities(self, z: Array) -> Array:
+        xp = namespace(z)
+        with np.errstate(over="ignore"):  # infinite odds give the right limit
+            return 1.0 / (1.0 + xp.exp(xp.concat([z, -z], axis=-1)))
+
+    def log_probabilities(self, z: Array) -> Array:
+        xp = namespace(z)
+        return xp.concat([-z - abs(z), z - abs(z)], axis=-1) / 2 - xp.log1p(xp.exp(-abs(z)))
+
+    def log_odds(self, z: Floats) -> Floats:
+        return z
+
+    def most_probable(self, z: Array) -> Array:
+        return namespace(z).astype(z[:, 0] > 0, namespace(z).int64)
+
+    def steering(self, z: Array, y: Array) -> Array:
+        against = namespace(z).minimum(z * (1.0 - 2.0 * y), -math.log(LEAST_OBSERVED))
+        return self.curvature(against) + LEAST_CURVATURE
+
+    def bounded(self, z: Array) -> Array:
+        return namespace(z).clip(z, -SURE, SURE)
+
+    def residuals(self, z: Floats, y: Floats) -> tuple[Floats, Floats]:
+        return self.mean(z)[:, 0], -self.evaluate(z, y)[1][:, 0]

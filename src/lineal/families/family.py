@@ -1,0 +1,163 @@
+"""A family is all that differs between linear, logistic and other generalised linear models.
+
+`z` is the linear predictor, with the outputs on its last axis: a column for each target, one
+log-odds for two classes, or a score for each class. `y` is as in `Rows`, and broadcasts against
+`z`. Arrays may belong to any array API library: take their functions from `namespace(z)`.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from lineal.data import Array, Dataset, Floats, Indices, Rows, count_codes, namespace, to_host
+from lineal.scoring.tallies import DevianceTally, ErrorTally, Tally
+
+# Rows whose linear predictor is farther out than this have a curvature that rounding would hide.
+SURE = 20.0
+# No row's curvature is taken to be less, or it would have no weight at all.
+LEAST_CURVATURE = 1e-100
+# Nor is an outcome that happened taken to be less likely, or its row would get an endless step.
+LEAST_OBSERVED = 1e-8
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """The defaults suit one quantity that Newton's method fits, and that always has an estimate."""
+
+    outputs: int = 1
+
+    # Its key in `FAMILIES`, and how a title begins.
+    name: ClassVar[str]
+    title: ClassVar[str]
+    # The name by which `mean` and the exporters invert it.
+    link: ClassVar[Literal["identity", "log", "logit", "softmax"]]
+    # What exp(coefficient) is a ratio of, if anything.
+    ratio: ClassVar[Literal["odds", "rate"] | None] = None
+    # What users know as the loss: its key among the scores, its name, and its multiple of ours.
+    loss_key: ClassVar[str] = "mean_deviance"
+    loss_name: ClassVar[str] = "mean deviance"
+    loss_factor: ClassVar[float] = 2.0
+    # The loss is half the squared residual, so least squares solves it.
+    squared: ClassVar[bool] = False
+    # y holds the codes of classes. Coupled outputs share a row's Hessian, diag(p) − ppᵀ.
+    categorical: ClassVar[bool] = False
+    coupled: ClassVar[bool] = False
+    # The variance has a factor that is estimated, so tests are t and F.
+    has_dispersion: ClassVar[bool] = False
+    has_firth: ClassVar[bool] = False
+    # No eigenvalue of a row's Hessian in z is larger. Gradient descent needs a finite one.
+    most_curvature: ClassVar[float] = np.inf
+    # A fall in the held-out loss below this share of its curve's height is no gain.
+    least_gain: ClassVar[float] = 1e-10
+    # What is said of a y that `outside` picks, and of columns that leave no estimate.
+    outside_message: ClassVar[str] = ""
+    separation_message: ClassVar[str] = ""
+
+    @abstractmethod
+    def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
+        """Each row's loss, which is half its deviance, without the last axis; and the gradient."""
+
+    @abstractmethod
+    def curvature(self, z: Array) -> Array:
+        """The expected second derivative of the loss in each output."""
+
+    def mean(self, z: Array) -> Array:
+        """The inverse link."""
+        return namespace(z).exp(z) if self.link == "log" else z
+
+    def outside(self, y: Array) -> Array:
+        """The values that this family's target cannot have."""
+        return namespace(y).zeros_like(y, dtype=namespace(y).bool)
+
+    # Fitting
+
+    def totals(self, rows: Rows) -> Floats:
+        """For each stratum, a column of sums: its rows, their weight, and their weighted y."""
+        return self._by_stratum(rows, rows.y[:, 0])
+
+    def start(self, totals: Floats) -> Floats:
+        """A finite intercept for a model with no column: its best, unless there is an offset."""
+        mean = totals[2].sum(keepdims=True) / totals[1].sum()
+        return np.log(mean) if self.link == "log" else mean
+
+    def floor(self, totals: Floats) -> float:
+        """The size against which a mean loss counts as solved, where the loss itself may vanish."""
+        return 1.0
+
+    def stretch(self, promise: float) -> float:
+        """By how much to lengthen the first step from the null model, which promises this gain."""
+        return 1.0
+
+    def steering(self, z: Array, y: Array) -> Array:
+        """What Newton's Hessian is made of, never zero: the curvature, or coupled outputs' p."""
+        return self.curvature(z) + LEAST_CURVATURE
+
+    def summed(self, z: Array, rows: Rows) -> tuple[Floats, Array, Floats]:
+        """For models side by side in z: each one's weighted loss, the gradients, and their sums.
+
+        The gradients are weighted, and may take the place of z.
+        """
+        xp = namespace(z)
+        losses, slopes = self.evaluate(
+            xp.reshape(z, (len(rows), -1, self.outputs)), rows.y[:, None, :]
+        )
+        slopes = rows.weighted(xp.reshape(slopes, z.shape))
+        return rows.total(losses), slopes, to_host(xp.sum(slopes, axis=0))
+
+    # Whether an estimate exists
+
+    @property
+    def strata(self) -> int:
+        """The kinds of row that a sample must hold. Only two or more can be separated."""
+        return 1
+
+    def stratum(self, y: Array) -> Array:
+        """Each row's code among them, as a float."""
+        return namespace(y).zeros_like(y[:, 0])
+
+    def as_classes(self, rows: Rows) -> Rows:
+        """Rows with strata for y, which are separated just where no estimate exists."""
+        return rows
+
+    def bounded(self, z: Array) -> Array:
+        """z, held back from where a row's curvature vanishes."""
+        return z
+
+    def among(self, data: Dataset, totals: Floats) -> "tuple[Family, Dataset, Indices] | None":
+        """What these rows can fit: a family, the rows for it, and which of the outputs it gives.
+
+        None where they hold nothing to learn from, as in a fold with one class.
+        """
+        return self, data, np.arange(self.outputs)
+
+    # Judging
+
+    def tally(self, z: Array, rows: Rows) -> Tally:
+        """How well z predicts these rows."""
+        deviances = (2 * float(rows.total(self.evaluate(at, rows.y)[0])) for at in (z, 0 * z))
+        errors = ErrorTally.of(rows.y, self.mean(z), rows.weights)
+        return DevianceTally(errors, next(deviances), next(deviances), self._reference_deviance)
+
+    def residuals(self, z: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Each row's fitted value, and what was observed less that."""
+        fitted = self.mean(z)[:, 0]
+        return fitted, y[:, 0] - fitted
+
+    def likelihood_sum(self, rows: Rows) -> float:
+        """The sum over the rows that the log-likelihood needs beside the deviance."""
+        return 0.0
+
+    def log_likelihood(self, deviance: float, n: int, summed: float) -> float:
+        """From the deviance of n rows, and their `likelihood_sum`."""
+        return summed - deviance / 2
+
+    def _reference_deviance(self, y: float) -> float:
+        return 2 * float(self.evaluate(np.zeros((1, 1)), np.full((1, 1), y))[0][0])
+
+    def _by_stratum(self, rows: Rows, *values: Array) -> Floats:
+        """Each stratum's rows, their weight, and their weighted sum of each of `values`."""
+        codes = self.stratum(rows.y)
+        weighted = [None, rows.weights, *map(rows.weighted, values)]
+        return np.array([count_codes(codes, self.strata, weights) for weights in weighted], float)

@@ -1,0 +1,388 @@
+"""The one table from a task's shape to its route, and the only place that gathers rows.
+
+The first route that serves a task and suits it is taken, and the next one if that declines.
+Solvers load on demand, because some need Numba and least squares needs none of Newton's.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from lineal.data import Dataset, Rows, brief_blas, one_blas_thread
+from lineal.errors import ConvergenceError, DataError, LinealError
+from lineal.families.gaussian import Gaussian
+from lineal.solvers.conjugate import fit_by_iteration
+from lineal.solvers.costs import FEW_COEFFICIENTS, direct_steps, hessian_cost, is_tall, sample_size
+from lineal.solvers.least_squares import least_squares
+from lineal.solvers.penalty import Penalty
+from lineal.solvers.result import Fit
+from lineal.solvers.ridge_path import TallRidge, WideRidge
+from lineal.solvers.row_space import fit_wide
+from lineal.solvers.task import Task
+
+if TYPE_CHECKING:
+    from lineal.solvers.newton.likelihood import Likelihood
+    from lineal.solvers.newton.method import Newton, Steering
+
+# Rows that are not in memory already are gathered up to this many cells, which take 8 GB.
+MOST_GATHERED_CELLS = 1 << 30
+# The side of the largest matrix that is factorised or decomposed: minutes, and gigabytes.
+MOST_COLUMNS = 15_000
+# Up to this many columns a direct solve costs nothing, and up to the next little beside a pass.
+_ALWAYS_DIRECT, _CHEAP_DIRECT = 60, 600
+# Conjugate gradients seldom end in fewer steps than the first, and have failed after the second.
+_FEWEST_STEPS, _MOST_STEPS = 50, 20_000
+# The side up to which an eigendecomposition beats iteration on sparse data.
+_SPARSE_SIDE = 2500
+# From this size on, cross-products cost more than the few passes that a working set needs.
+_COSTLY_COLUMNS, _COSTLY_CELLS = 280, 1 << 22
+# Beyond this share of the columns, gathering some costs as much as multiplying all.
+_STRONG_SHARE = 0.4
+# The most coefficients that get a Hessian: 500 MB. With an L1 part it is also swept many times.
+MOST_COEFFICIENTS, _MOST_WITH_L1 = 8000, 2500
+# A Hessian that costs more passes than this loses to conjugate gradients. Without a penalty it is
+# worth more, for it tells dependent columns apart.
+_DEAR, _DEAR_UNPENALISED = 30.0, 300.0
+# A basis of the rows costs about as much as one fit without it at this many rows.
+_ROW_SPACE_ROWS = 1500
+
+
+class Route(NamedTuple):
+    """`serves` says that it gives a task's answer, and `suits` that no later route is quicker."""
+
+    name: str
+    serves: Callable[[Task], object]
+    suits: Callable[[Task], object]
+    # None declines.
+    solve: Callable[[Task], Fit | None]
+    gathers: bool = False
+    # The curvature of a route that also serves the smaller problems within another.
+    steering: Callable[[Task], "Steering"] | None = None
+
+
+def solve(task: Task) -> Fit:
+    """The task's fit, which names its route."""
+    for route in _candidates(task, ROUTES):
+        if fit := route.solve(replace(task, rows=gather(task.data)) if route.gathers else task):
+            return replace(fit, route=route.name, has_intercept=task.intercept)
+    if task.route is not None:
+        raise LinealError(f"The route {task.route!r} does not solve this problem.")
+    raise ConvergenceError(
+        f"These {task.data.p:,} columns are too nearly dependent to solve by iteration, and a "
+        f"direct solve takes at most {MOST_COLUMNS:,}. Rescale them, or add a ridge penalty."
+    )
+
+
+def gather(data: Dataset) -> Rows:
+    """All the rows in this process, unless that would copy too many."""
+    if not _can_gather(data):
+        raise DataError(
+            f"This fit needs all its rows in memory, and their {data.cells:,} cells are past the "
+            f"limit of {MOST_GATHERED_CELLS:,}. Use fewer columns or rows, or pass one array."
+        )
+    return data.collect()
+
+
+def decompose(task: Task, earlier: TallRidge | WideRidge | None = None) -> TallRidge | WideRidge:
+    """A ridge task's fits at all its alphas. An `earlier` one of the same data may serve again."""
+    data, l2, alphas = task.data, task.penalty.l2, task.alphas * task.data.weight
+    if task.route == "eigen-columns" or (task.route is None and _has_few_columns(task)):
+        with one_blas_thread():
+            return TallRidge(data, task.intercept, l2, alphas)
+    with brief_blas(data.n**2 * data.p):
+        if not (isinstance(earlier, WideRidge) and np.array_equal(earlier.l2, l2)):
+            earlier = WideRidge(task.rows or gather(data), data.column_moments, task.intercept, l2)
+        return earlier.at(alphas)
+
+
+def newton_for(task: Task, likelihood: "Likelihood", penalty: Penalty) -> "Newton":
+    """The method for a task's own likelihood, or for one on some of its columns."""
+    from lineal.solvers.newton.method import Newton
+
+    inner = replace(task, data=likelihood.data, penalty=penalty, route=None)
+    steered = [route for route in ROUTES if route.steering and route.serves(inner)]
+    forced = (route for route in steered if route.name == task.route)
+    route = next(chain(forced, _candidates(inner, steered)))
+    assert route.steering is not None
+    return Newton(likelihood, route.steering(inner))
+
+
+def _candidates(task: Task, routes: Sequence[Route]) -> Iterator[Route]:
+    for route in routes:
+        if route.serves(task) and (
+            route.suits(task) if task.route is None else route.name == task.route
+        ):
+            yield route
+
+
+def _can_gather(data: Dataset) -> bool:
+    return data.cells <= MOST_GATHERED_CELLS or (data.whole is not None and not data.on_device)
+
+
+def _always(task: Task) -> bool:
+    return True
+
+
+# Least squares and ridge
+
+
+def _is_ridge(task: Task) -> bool:
+    return task.family.squared and not task.is_path and task.penalty.smooth
+
+
+def _is_ridge_path(task: Task) -> bool:
+    return task.family.squared and task.is_path and task.penalty.smooth
+
+
+def _is_tall(task: Task) -> bool:
+    return task.has_moments or is_tall(task.data)
+
+
+def _has_few_columns(task: Task) -> bool:
+    return _is_tall(task) or task.data.p <= task.data.n
+
+
+def _has_short_side(task: Task) -> bool:
+    data = task.data
+    return _is_tall(task) or not data.sparse or min(data.n, data.p) <= _SPARSE_SIDE
+
+
+def _suits_iteration(task: Task) -> bool:
+    data = task.data
+    if not data.sparse or data.p < _CHEAP_DIRECT:
+        return False
+    return data.p > MOST_COLUMNS or (not task.wants_errors and direct_steps(data) >= _FEWEST_STEPS)
+
+
+def _by_iteration(task: Task) -> Fit | None:
+    """Conjugate gradients get the time that a direct solve would take."""
+    steps = _MOST_STEPS if task.route else min(direct_steps(task.data), _MOST_STEPS)
+    return fit_by_iteration(task.data, task.intercept, task.summed_l2, steps)
+
+
+def _by_row_products(task: Task) -> Fit | None:
+    assert task.rows is not None
+    return fit_wide(task.rows, task.data.column_moments, task.intercept, task.summed_l2)
+
+
+def _by_cholesky(task: Task) -> Fit:
+    data = task.data
+    work = 0 if data.p < _CHEAP_DIRECT else data.n * data.p**2
+    # Idle BLAS threads spin, and would slow the next pass. The very smallest start none.
+    with brief_blas(work) if data.p > _ALWAYS_DIRECT else nullcontext():
+        return least_squares(data, task.intercept, task.summed_l2)
+
+
+def _by_eigenvectors(task: Task) -> Fit:
+    return Fit.at_end(replace(decompose(task).path(), alphas=task.alphas), task.family)
+
+
+# The lasso, the elastic net and positive coefficients
+
+
+def _is_lasso(task: Task) -> bool:
+    return task.family.squared and (task.is_path or not task.penalty.smooth)
+
+
+def _has_costly_moments(task: Task) -> bool:
+    data = task.data
+    large = data.p >= _COSTLY_COLUMNS and data.cells >= _COSTLY_CELLS and is_tall(data)
+    in_memory = data.whole is not None and not data.on_device and not data.sparse
+    return large and in_memory and not task.has_moments
+
+
+def _by_coordinates(task: Task) -> Fit:
+    from lineal.solvers.lasso.lasso_path import solve_lasso
+
+    return solve_lasso(task)
+
+
+def _on_strong_columns(task: Task) -> Fit | None:
+    from lineal.solvers.lasso.lasso_path import solve_on_strong_columns
+
+    return solve_on_strong_columns(task, _STRONG_SHARE)
+
+
+# Every other family
+
+
+def _is_newton(task: Task) -> bool:
+    return not task.family.squared and not task.firth
+
+
+def _size(task: Task) -> int:
+    return (task.data.p + 1) * task.family.outputs
+
+
+def _may_form(task: Task) -> bool:
+    return _size(task) <= (MOST_COEFFICIENTS if task.penalty.smooth else _MOST_WITH_L1)
+
+
+def _has_matrix(task: Task) -> bool:
+    return _is_newton(task) and _may_form(task)
+
+
+def _cost(task: Task) -> float:
+    return hessian_cost(task.data, task.family.outputs, task.penalty.smooth)
+
+
+def _suits_matrix(task: Task, share: float = 1.0) -> bool:
+    """Of this share of the rows."""
+    if _size(task) <= FEW_COEFFICIENTS or not task.penalty.smooth:
+        return True
+    dear = _DEAR_UNPENALISED if task.penalty.free.all() else _DEAR
+    return task.data.p < task.data.n and share * _cost(task) <= dear
+
+
+def _suits_sample(task: Task) -> bool:
+    size = sample_size(task.data, task.family.outputs)
+    return size > 0 and _suits_matrix(task, size / task.data.n)
+
+
+def _suits_row_space(task: Task) -> bool:
+    data = task.data
+    few_rows = data.n < _ROW_SPACE_ROWS * len(task.alphas) ** 0.5
+    # Its basis is dense, which at most quadruples what is stored.
+    return (
+        few_rows
+        and data.n < int(np.count_nonzero(task.penalty.l2))
+        and 4 * data.cells > data.n * data.p
+    )
+
+
+def _suits_screening(task: Task) -> bool:
+    return _size(task) > FEW_COEFFICIENTS and not (_may_form(task) and _suits_sample(task))
+
+
+def _sampled(task: Task) -> "Steering":
+    return replace(
+        _matrix(task), sample_rows=sample_size(task.data, task.family.outputs) or task.data.n / 2
+    )
+
+
+def _matrix(task: Task) -> "Steering":
+    from lineal.solvers.newton.method import Steering
+
+    return Steering(_cost(task))
+
+
+def _products(task: Task) -> "Steering":
+    return replace(_matrix(task), products=True, may_form=_may_form(task))
+
+
+def _coordinates(task: Task) -> "Steering":
+    return replace(_matrix(task), rows=gather(task.data))
+
+
+def _by_newton(task: Task, screens: bool = False) -> Fit:
+    from lineal.solvers.newton.alphas import solve_by_newton
+
+    return solve_by_newton(task, partial(newton_for, task), screens)
+
+
+def _with_screening(task: Task) -> Fit | None:
+    """One sparse fit that draws in many columns is left to the working sets inside its steps."""
+    data, likelihood = task.data, task.likelihood
+    if data.sparse and not (task.is_path or _may_form(task) or task.route):
+        assert likelihood is not None
+        entry = task.penalty.entry(-likelihood.start(likelihood.null()).gradient[:-1])
+        if np.count_nonzero(entry > task.alphas[0]) > 2 * FEW_COEFFICIENTS:
+            return None
+    return _by_newton(task, screens=True)
+
+
+def _without_matrix(task: Task) -> Fit:
+    """Of several plain estimates, least squares finds the shortest with the same predictors."""
+    fit, data = _by_newton(task), task.data
+    if task.is_path or not task.penalty.free.all():
+        return fit
+    predicted = replace(data.map(partial(_predicted, fit.bare())), targets=task.family.outputs)
+    shortest = solve(Task(predicted, Gaussian(), task.intercept, task.penalty, task.alphas))
+    return replace(fit, coef=shortest.coef, intercept=shortest.intercept)
+
+
+def _predicted(fit: Fit, rows: Rows) -> Rows:
+    plain = replace(rows, weights=None, offset=None)
+    return replace(plain, y=fit.linear_predictor(plain))
+
+
+ROUTES = (
+    Route("conjugate-gradients", _is_ridge, _suits_iteration, _by_iteration),
+    Route(
+        "row-products",
+        lambda task: _is_ridge(task) and task.data.p > task.data.n,
+        lambda task: (
+            task.data.p > _ALWAYS_DIRECT and (_can_gather(task.data) or task.data.p > MOST_COLUMNS)
+        ),
+        _by_row_products,
+        gathers=True,
+    ),
+    Route(
+        "cholesky",
+        lambda task: _is_ridge(task) and task.data.p <= MOST_COLUMNS,
+        _always,
+        _by_cholesky,
+    ),
+    Route(
+        "eigen-columns",
+        _is_ridge_path,
+        lambda task: _has_few_columns(task) and _has_short_side(task),
+        _by_eigenvectors,
+    ),
+    Route(
+        "eigen-rows",
+        lambda task: _is_ridge_path(task) and task.data.p > task.data.n,
+        _has_short_side,
+        _by_eigenvectors,
+        gathers=True,
+    ),
+    Route(
+        "strong-columns",
+        lambda task: _is_lasso(task) and not task.is_path and task.data.targets == 1,
+        _has_costly_moments,
+        _on_strong_columns,
+        gathers=True,
+    ),
+    Route("covariance-descent", _is_lasso, _is_tall, _by_coordinates),
+    Route("working-set", _is_lasso, _always, _by_coordinates, gathers=True),
+    Route("firth", lambda task: task.firth, _always, _by_newton),
+    Route(
+        "newton-row-space",
+        lambda task: (
+            _is_newton(task)
+            and task.penalty.smooth
+            and task.data.p > task.data.n
+            and task.penalty.l2.any()
+        ),
+        _suits_row_space,
+        _by_newton,
+        gathers=True,
+    ),
+    Route(
+        "newton-working-set",
+        lambda task: _is_newton(task) and not task.penalty.smooth,
+        _suits_screening,
+        _with_screening,
+    ),
+    Route("newton-sampled", _has_matrix, _suits_sample, _by_newton, steering=_sampled),
+    Route("newton", _has_matrix, _suits_matrix, _by_newton, steering=_matrix),
+    Route(
+        "newton-cg",
+        lambda task: _is_newton(task) and task.penalty.smooth,
+        _always,
+        _without_matrix,
+        steering=_products,
+    ),
+    Route(
+        "newton-coordinates",
+        lambda task: _is_newton(task) and not task.penalty.smooth,
+        _always,
+        _by_newton,
+        steering=_coordinates,
+    ),
+)
