@@ -3,11 +3,13 @@
 import numpy as np
 
 from lineal.options import FITTING, Options
+from lineal.reading.access import Access
 from lineal.terms.learn import learn
 
 
 def learned(data, target=None, client=None, drop_first=True, **settings):
-    return learn(data, Options.of(FITTING, target=target, **settings), drop_first, client=client)
+    options = Options.of(FITTING, target=target, **settings)
+    return learn(data, Access(options, client=client), drop_first)
 
 
 def dense(block):

@@ -1,7 +1,8 @@
 """A note: something that lineal decided or found, and that the user should know."""
 
+import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -37,3 +38,9 @@ def listing(names: Sequence[str], most: int = 8) -> str:
     """As in "a, b and c", or "a, b and 12 more"."""
     shown = [*names] if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
     return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)
+
+
+def tell(notes: Iterable[Note]) -> None:
+    """Notes that have no place in a result go to the log, which is standard error by default."""
+    for note in notes:
+        logging.getLogger("lineal").warning("%s", note.message)

@@ -134,7 +134,7 @@ def test_a_bad_cell_is_named(name, p, contain, bad, words):
     ("model", "words"),
     [
         (lineal.Lasso(-1), "alpha must be a finite number .*, but is -1"),
-        (lineal.Ridge(np.nan), "alpha must be finite"),
+        (lineal.Ridge(np.nan), "alpha must be a finite"),
         (lineal.Ridge(None), "alpha must be a number"),
         (lineal.Ridge([1, 2]), "alpha has 2 values"),
         (lineal.ElasticNet(l1_ratio=1.5), "l1_ratio must be between 0"),

@@ -9,7 +9,6 @@ from sklearn import linear_model
 from support import check_hard_case, hard_cases
 
 import lineal
-from lineal.solvers import routes
 from lineal.solvers.lasso import lasso_path as lasso
 from lineal.solvers.lasso.quadratic import Quadratic
 from lineal.solvers.penalty import Penalty
@@ -182,20 +181,3 @@ def test_a_singular_quadratic_with_free_columns_and_a_warm_start():
     (coef,), _, _ = Quadratic().path(gram, linear, penalty, np.ones(1), np.ones(10), 1e-10)
     assert penalty.violation(coef[:, None], (linear - gram @ coef)[:, None]).max() < 1e-8
     assert Quadratic().path(gram, linear, penalty, np.ones(1), coef, 1e-10)[1] == 0
-
-
-@pytest.mark.parametrize("alpha", [0.5, 1e-3])
-@pytest.mark.parametrize("fault", [None, "alike", "huge", "tiny"])
-def test_strong_columns_are_right_or_not_taken(alpha, fault, monkeypatch):
-    rng = np.random.default_rng(0)
-    X, weights = rng.normal(size=(3000, 30)) + 5, rng.uniform(0.5, 2, 3000)
-    X[:, 1], X[:, 9] = X[:, 0] + X[:, 1] * (1e-3 if fault == "alike" else 1), 0.1
-    y = 2 * X[:, 0] - X[:, 1] + X[:, 2] + rng.normal(size=3000)
-    factors = np.ones(30)
-    factors[2] = {"huge": 1e30, "tiny": 1e-30}.get(fault, 1)
-    expected = lineal.Lasso(alpha, penalty_factor=factors).fit(X * factors, y, weights)
-    monkeypatch.setattr(routes, "_COSTLY_COLUMNS", 0)
-    monkeypatch.setattr(routes, "_COSTLY_CELLS", 0)
-    found = lineal.Lasso(alpha, penalty_factor=factors).fit(X * factors, y, weights)
-    assert (found._statistics.fit.route == "strong-columns") == (alpha == 0.5)
-    np.testing.assert_allclose(found.coef_ * factors, expected.coef_ * factors, atol=1e-9)

@@ -9,6 +9,7 @@ from table_support import dense, learned
 from lineal.errors import DataError
 from lineal.models.frame_output import frame_like, write_csv
 from lineal.options import Options
+from lineal.reading.access import Access
 from lineal.terms.apply_schema import apply_schema
 
 TRAINING = {"x": [1, 2, 4, 3], "g": ["007", "b", "é", "b"], "y": [1, 2, 3, 5]}
@@ -16,7 +17,9 @@ TRAINING = {"x": [1, 2, 4, 3], "g": ["007", "b", "é", "b"], "y": [1, 2, 3, 5]}
 
 def applied(data, training=TRAINING, keep=(), **settings):
     schema = learned(training, **settings or {"formula": "y ~ x + g"}).schema
-    (part,) = apply_schema(schema, data, Options(), keep=keep).parts.results(lambda part: part)
+    (part,) = apply_schema(schema, Access(Options()), data, keep=keep).parts.results(
+        lambda part: part
+    )
     return part
 
 

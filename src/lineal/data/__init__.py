@@ -15,51 +15,14 @@ from lineal.data.arrays import (
     namespace,
     to_host,
 )
-from lineal.data.blocks import TILE_CELLS, Block
+from lineal.data.blocks import TILE_CELLS, Block, sample_rows
 from lineal.data.cached import lazy
 from lineal.data.centring import Centre, far_origin
 from lineal.data.column_moments import ColumnMoments, Ranges
 from lineal.data.dataset import Dataset
+from lineal.data.device import take_rows
 from lineal.data.matrices import as_dense, block_of, is_on_device, is_sparse, row_products, stacked
 from lineal.data.moments import Moments, check_magnitudes, is_constant
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource, Source, add_each, itself
 from lineal.data.threads import brief_blas, one_blas_thread, parallel_map
-
-__all__ = [
-    "EPS",
-    "TILE_CELLS",
-    "Array",
-    "Block",
-    "Centre",
-    "ColumnMoments",
-    "Dataset",
-    "Floats",
-    "Indices",
-    "LocalSource",
-    "Mask",
-    "Moments",
-    "Ranges",
-    "Rows",
-    "Source",
-    "add_each",
-    "as_dense",
-    "beside",
-    "block_of",
-    "brief_blas",
-    "check_magnitudes",
-    "count_codes",
-    "far_origin",
-    "is_constant",
-    "is_on_device",
-    "is_sparse",
-    "itself",
-    "lazy",
-    "look_up",
-    "namespace",
-    "one_blas_thread",
-    "parallel_map",
-    "row_products",
-    "stacked",
-    "to_host",
-]

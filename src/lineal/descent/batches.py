@@ -6,8 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from lineal.data import Array, Floats, Indices, LocalSource, Rows, to_host
-from lineal.data.device import take_rows
+from lineal.data import Array, Floats, Indices, LocalSource, Rows, take_rows, to_host
 from lineal.data.gather_kernel import NO_POSITIONS, flat_rows
 from lineal.descent.row_kernel import (
     to_probabilities,

@@ -14,14 +14,13 @@ from lineal.errors import ConvergenceError, LinealError, SeparationError
 from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
 from lineal.inference.scan import choose_rows
-from lineal.models.access import Access
 from lineal.models.fit import model_of, request_of
 from lineal.models.model import Model
 from lineal.notes import Note, count
 from lineal.options import DESCENDING, Options, takes
-from lineal.reading.table import Progress
+from lineal.reading.access import Access, Progress
 from lineal.solvers import routes
-from lineal.terms.learn import Learned
+from lineal.terms.learn import Learned, learn
 
 # More would fit neither a terminal nor a picture.
 _MOST_RATES = 10
@@ -42,7 +41,7 @@ def descend(
     if options.plot is not None:
         picture_kind(options.plot)
     check_apart(data, options.plot, options.save)
-    learned = Access(options, progress).learn(data, penalised=bool(options.alpha))
+    learned = learn(data, Access(options, progress), baselines=not options.alpha)
     learned = replace(learned, train=learned.train.keep())
     request = replace(request_of(options, learned.schema), alpha=options.alpha or 0.0, firth=False)
     result = _beside_exact(learned, request, schedules, partial(_model, learned, options, data))

@@ -13,7 +13,7 @@ from lineal.fitting.problem import Problem
 from lineal.fitting.request import Request
 from lineal.notes import listing
 from lineal.solvers import routes
-from lineal.solvers.newton.alphas import first_point
+from lineal.solvers.newton.fits import NewtonFits
 from lineal.solvers.newton.likelihood import Likelihood
 from lineal.solvers.newton.unpenalised import fit_null
 from lineal.solvers.penalty import Penalty
@@ -30,10 +30,10 @@ class LikelihoodProblem(Problem):
     def neg_gradient(self, penalty: Penalty) -> Floats:
         gradient = np.zeros((self.data.p, self.request.family.outputs))
         if found := self._task(self.data, penalty, np.ones(1)):
-            task, likelihood, outputs = found
+            task, outputs = found
+            fits = NewtonFits(task, partial(routes.steering_for, task))
             with self._explaining(task):
-                start = first_point(task, partial(routes.newton_for, task))
-            gradient[:, outputs] = likelihood.start(start).gradient[:-1]
+                gradient[:, outputs] = fits.likelihood.start(fits.start()).gradient[:-1]
         return -gradient
 
     def path(self, penalty: Penalty, alphas: Floats) -> Path:
@@ -78,26 +78,15 @@ class LikelihoodProblem(Problem):
         few = self.data.p < min(self.data.n, routes.MOST_COEFFICIENTS)
         return self.request.family.has_firth and few
 
-    def _task(
-        self, data: Dataset, penalty: Penalty, alphas: Floats
-    ) -> tuple[Task, Likelihood, Indices] | None:
+    def _task(self, data: Dataset, penalty: Penalty, alphas: Floats) -> tuple[Task, Indices] | None:
         """For the outputs that these rows can fit, and which those are; None if there are none."""
         request, totals = self.request, self._totals
         if (fittable := request.family.among(data, totals)) is None:
             return None
         family, data, outputs = fittable
-        totals = totals[:, outputs] if family.coupled else totals
-        likelihood = Likelihood.of(data, family, request.intercept, totals)
-        task = Task(
-            likelihood.data,
-            family,
-            request.intercept,
-            penalty,
-            alphas,
-            route=request.route,
-            likelihood=likelihood,
-        )
-        return task, likelihood, outputs
+        task = Task(data, family, request.intercept, penalty, alphas, route=request.route)
+        task.totals = totals[:, outputs] if family.coupled else totals
+        return task, outputs
 
     def _solve(
         self,
@@ -112,7 +101,7 @@ class LikelihoodProblem(Problem):
         if (found := self._task(data, penalty, alphas)) is None:
             intercept = np.tile(family.start(self._totals), (len(alphas), 1))
             return Fit.at_end(Path(alphas, coef, intercept), family)
-        task, _, outputs = found
+        task, outputs = found
         with self._explaining(task):
             fit = routes.solve(replace(task, is_path=is_path, firth=firth))
         assert fit.path is not None

@@ -8,11 +8,11 @@ from typing import Any
 from lineal.destinations import check_apart
 from lineal.families import family_named
 from lineal.fitting import nested_cv
-from lineal.models.access import accessing, rereadable
 from lineal.models.fit import fit_as_asked, request_of
 from lineal.notes import Note, count
 from lineal.options import COMPARING, Options, takes
-from lineal.reading.table import Progress
+from lineal.reading.access import Progress, accessing, rereadable
+from lineal.terms.learn import learn
 from lineal.text import Command, Grid, Passage, Shown, number
 
 
@@ -80,7 +80,7 @@ def compare(
     check_apart(data, asked.save)
     with rereadable(data) if asked.save else nullcontext(data) as source:
         with accessing(asked, progress) as access:
-            learned = access.learn(source, penalised=True)
+            learned = learn(source, access, baselines=False)
             request = request_of(replace(asked, penalty="elastic-net"), learned.schema)
             entries = nested_cv.rank_models(learned.train, request)
         ranking = list(map(_ranked, entries))

@@ -17,15 +17,15 @@ from lineal.inference.evaluation import score
 from lineal.inference.residual_findings import watched_columns
 from lineal.inference.summary import Labels
 from lineal.inference.tabulate import summarise
-from lineal.models.access import Access, accessing
 from lineal.models.conflicts import check_conflicts
 from lineal.models.file import encode_model
 from lineal.models.model import Model
 from lineal.notes import Note, quote
 from lineal.options import FITTING, L1_RATIOS, Options, takes
-from lineal.reading.table import Progress
+from lineal.reading.access import Access, Progress, accessing
 from lineal.solvers.result import Fit, Path
-from lineal.terms.learn import Learned
+from lineal.terms.apply_schema import labelled_rows
+from lineal.terms.learn import Learned, learn
 from lineal.terms.schema import Schema
 
 # A model keeps its path only to draw it, so a wide one keeps fewer alphas.
@@ -56,7 +56,7 @@ def fit_as_asked(data: Any, asked: Options, command: str, progress: Progress | N
             for p in (asked.save, asked.report)
         )
         access = stack.enter_context(accessing(asked, progress))
-        learned = access.learn(data, asked.penalised)
+        learned = learn(data, access, baselines=not asked.penalised)
         model = _fitted(learned, asked, command)
         if asked.test is not None:
             model = _tested(model, access)
@@ -116,7 +116,7 @@ def model_of(
 
 
 def _tested(model: Model, access: Access) -> Model:
-    rows, dropped, notes = access.labelled(model.schema, access.options.test)
+    rows, dropped, notes = labelled_rows(model.schema, access, access.options.test)
     test = replace(score(rows, model.fit, model.schema.labels), n_dropped=dropped)
     said = (Note(note.kind, f"Test data: {note.message}") for note in notes)
     summary = replace(model.results, test=test, notes=(*model.results.notes, *said))

@@ -11,11 +11,12 @@ from lineal.fitted import FittedModel
 from lineal.inference.evaluation import score
 from lineal.inference.summary import Summary
 from lineal.models import predictions
-from lineal.models.access import Access, accessing, tell
 from lineal.models.file import encode_model, read_model
+from lineal.notes import tell
 from lineal.options import READING, SOURCE, Options, split_names, takes
-from lineal.reading.table import Progress
+from lineal.reading.access import Access, Progress, accessing
 from lineal.scoring.scores import Scores
+from lineal.terms.apply_schema import apply_schema, labelled_rows
 
 
 class Model(FittedModel):
@@ -65,7 +66,7 @@ class Model(FittedModel):
             )
         columns = partial(predictions.predicted, self.schema, self.fit, bounds)
         with accessing(Options.of(SOURCE, **source), progress) as access:
-            replay = partial(access.apply_schema, self.schema, keep=split_names(keep))
+            replay = partial(apply_schema, self.schema, access, keep=split_names(keep))
             if output is None:
                 return predictions.joined(replay, columns, data)
             check_apart(data, output)
@@ -77,7 +78,7 @@ class Model(FittedModel):
         """Scores on labelled rows. They print as a table, and have `to_dict`."""
 
         with accessing(Options.of(SOURCE, **source), progress) as access:
-            dataset, dropped, notes = access.labelled(self.schema, data)
+            dataset, dropped, notes = labelled_rows(self.schema, access, data)
             tell(notes)
             return replace(score(dataset, self.fit, self.schema.labels), n_dropped=dropped)
 
@@ -85,7 +86,7 @@ class Model(FittedModel):
     def diagnose(self, data: Any, *, keep: Any = (), **reading: Any) -> Any:
         """For each training row: its fitted value, residuals, leverage and Cook's distance."""
         access = Access(Options.of(READING, **reading))
-        replay = partial(access.apply_schema, self.schema, keep=split_names(keep), labelled=True)
+        replay = partial(apply_schema, self.schema, access, keep=split_names(keep), labelled=True)
         return predictions.joined(replay, partial(self.uncertainty.diagnose, fit=self.fit), data)
 
     @takes(READING)
@@ -141,7 +142,7 @@ class Model(FittedModel):
 
     def _labelled(self, data: Any, reading: dict[str, Any]) -> Dataset | None:
         access = Access(Options.of(READING, **reading))
-        return None if data is None else access.labelled(self.schema, data)[0]
+        return None if data is None else labelled_rows(self.schema, access, data)[0]
 
 
 def load(path: Destination) -> Model:

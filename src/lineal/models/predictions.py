@@ -10,9 +10,8 @@ import polars as pl
 from lineal.data import Rows
 from lineal.errors import LinealError
 from lineal.families.categorical import Categorical
-from lineal.models.access import tell
 from lineal.models.frame_output import frame_like, write_csv
-from lineal.notes import quote
+from lineal.notes import quote, tell
 from lineal.reading.frames import library_of
 from lineal.solvers.result import Fit
 from lineal.terms.apply_schema import Applied, RowTally, Scorable

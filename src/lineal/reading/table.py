@@ -13,7 +13,7 @@ from lineal.data import LocalSource, Mask, Source, itself
 from lineal.data.spool import Spool
 from lineal.errors import DataError
 from lineal.notes import quote
-from lineal.options import Options
+from lineal.reading.access import Access, Progress
 from lineal.reading.cells import Texts
 from lineal.reading.chunks import Chunk, Recipe, parse_chunk
 from lineal.reading.column import Column, Kind
@@ -24,9 +24,6 @@ from lineal.reading.pieces import NotSplittable, Part, Reader
 from lineal.reading.profiles import ColumnProfile
 from lineal.reading.text_blocks import check_unchanged, stamp
 
-# Called from any thread, with the pieces read so far and their total.
-Progress = Callable[[int, int], None]
-
 
 class Table:
     """Opening reads only the names; `load` then parses the columns that are needed.
@@ -35,19 +32,13 @@ class Table:
     """
 
     def __init__(
-        self,
-        data: Any,
-        wanted: Collection[str],
-        options: Options,
-        client: Any = None,
-        progress: Progress | None = None,
-        aligned: bool = False,
+        self, data: Any, wanted: Collection[str], access: Access, aligned: bool = False
     ) -> None:
-        self._aligned = aligned
-        self.options, self._wanted, self._client, self._progress = options, wanted, client, progress
+        self._wanted, self._aligned = wanted, aligned
+        self.options, self._client, self._progress = access.options, access.client, access.progress
         self._paths = find_paths(data) or []
         self._stamps = {path: stamp(path) for path in self._paths if os.path.isfile(path)}
-        self._parts = self._open(ranges=True) if self._paths else [open_frame(data, client)]
+        self._parts = self._open(ranges=True) if self._paths else [open_frame(data, self._client)]
         first, *others = self._parts
         self.columns = list(first.names)
         self.names = Names(self.columns, first.label)

@@ -4,12 +4,13 @@ The first route that serves a task and suits it is taken, and the next one if th
 Solvers load on demand, because some need Numba and least squares needs none of Newton's.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,11 +24,7 @@ from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Fit
 from lineal.solvers.ridge_path import TallRidge, WideRidge
 from lineal.solvers.row_space import fit_wide
-from lineal.solvers.task import Task
-
-if TYPE_CHECKING:
-    from lineal.solvers.newton.likelihood import Likelihood
-    from lineal.solvers.newton.method import Newton, Steering
+from lineal.solvers.task import Steering, Task
 
 # Rows that are not in memory already are gathered up to this many cells, which take 8 GB.
 MOST_GATHERED_CELLS = 1 << 30
@@ -39,10 +36,8 @@ _ALWAYS_DIRECT, _CHEAP_DIRECT = 60, 600
 _FEWEST_STEPS, _MOST_STEPS = 50, 20_000
 # The side up to which an eigendecomposition beats iteration on sparse data.
 _SPARSE_SIDE = 2500
-# From this size on, cross-products cost more than the few passes that a working set needs.
-_COSTLY_COLUMNS, _COSTLY_CELLS = 280, 1 << 22
-# Beyond this share of the columns, gathering some costs as much as multiplying all.
-_STRONG_SHARE = 0.4
+# From this width, a tall lasso's cross-products cost more than the passes that a working set needs.
+_COSTLY_COLUMNS = 1000
 # The most coefficients that get a Hessian: 500 MB. With an L1 part it is also swept many times.
 MOST_COEFFICIENTS, _MOST_WITH_L1 = 8000, 2500
 # A Hessian that costs more passes than this loses to conjugate gradients. Without a penalty it is
@@ -56,20 +51,20 @@ class Route(NamedTuple):
     """`serves` says that it gives a task's answer, and `suits` that no later route is quicker."""
 
     name: str
-    serves: Callable[[Task], object]
-    suits: Callable[[Task], object]
+    serves: Callable[[Task], bool]
+    suits: Callable[[Task], bool]
     # None declines.
     solve: Callable[[Task], Fit | None]
     gathers: bool = False
-    # The curvature of a route that also serves the smaller problems within another.
-    steering: Callable[[Task], "Steering"] | None = None
 
 
 def solve(task: Task) -> Fit:
     """The task's fit, which names its route."""
-    for route in _candidates(task, ROUTES):
-        if fit := route.solve(replace(task, rows=gather(task.data)) if route.gathers else task):
-            return replace(fit, route=route.name, has_intercept=task.intercept)
+    for route in ROUTES:
+        if route.serves(task) and (route.name == task.route if task.route else route.suits(task)):
+            fit = route.solve(replace(task, rows=gather(task.data)) if route.gathers else task)
+            if fit is not None:
+                return replace(fit, route=route.name, has_intercept=task.intercept)
     if task.route is not None:
         raise LinealError(f"The route {task.route!r} does not solve this problem.")
     raise ConvergenceError(
@@ -80,7 +75,7 @@ def solve(task: Task) -> Fit:
 
 def gather(data: Dataset) -> Rows:
     """All the rows in this process, unless that would copy too many."""
-    if not _can_gather(data):
+    if data.cells > MOST_GATHERED_CELLS and (data.whole is None or data.on_device):
         raise DataError(
             f"This fit needs all its rows in memory, and their {data.cells:,} cells are past the "
             f"limit of {MOST_GATHERED_CELLS:,}. Use fewer columns or rows, or pass one array."
@@ -91,7 +86,7 @@ def gather(data: Dataset) -> Rows:
 def decompose(task: Task, earlier: TallRidge | WideRidge | None = None) -> TallRidge | WideRidge:
     """A ridge task's fits at all its alphas. An `earlier` one of the same data may serve again."""
     data, l2, alphas = task.data, task.penalty.l2, task.alphas * task.data.weight
-    if task.route == "eigen-columns" or (task.route is None and _has_few_columns(task)):
+    if task.route == "eigen-columns" if task.route else _suits_columns(task) or data.p <= data.n:
         with one_blas_thread():
             return TallRidge(data, task.intercept, l2, alphas)
     with brief_blas(data.n**2 * data.p):
@@ -100,28 +95,19 @@ def decompose(task: Task, earlier: TallRidge | WideRidge | None = None) -> TallR
         return earlier.at(alphas)
 
 
-def newton_for(task: Task, likelihood: "Likelihood", penalty: Penalty) -> "Newton":
-    """The method for a task's own likelihood, or for one on some of its columns."""
-    from lineal.solvers.newton.method import Newton
-
-    inner = replace(task, data=likelihood.data, penalty=penalty, route=None)
-    steered = [route for route in ROUTES if route.steering and route.serves(inner)]
-    forced = (route for route in steered if route.name == task.route)
-    route = next(chain(forced, _candidates(inner, steered)))
-    assert route.steering is not None
-    return Newton(likelihood, route.steering(inner))
-
-
-def _candidates(task: Task, routes: Sequence[Route]) -> Iterator[Route]:
-    for route in routes:
-        if route.serves(task) and (
-            route.suits(task) if task.route is None else route.name == task.route
-        ):
-            yield route
-
-
-def _can_gather(data: Dataset) -> bool:
-    return data.cells <= MOST_GATHERED_CELLS or (data.whole is not None and not data.on_device)
+def steering_for(task: Task, data: Dataset, penalty: Penalty) -> Steering:
+    """The curvature of the last four routes, which also serve the problems inside other routes."""
+    inner = replace(task, data=data, penalty=penalty)
+    serving = [route for route in ROUTES[-4:] if route.serves(inner)]
+    forced = (route for route in serving if route.name == task.route)
+    name = next(chain(forced, (route for route in serving if route.suits(inner)))).name
+    return Steering(
+        _cost(inner),
+        (sample_size(data, task.family.outputs) or data.n / 2) * (name == "newton-sampled"),
+        products=name == "newton-cg",
+        may_form=_may_form(inner),
+        rows=gather(data) if name == "newton-coordinates" else None,
+    )
 
 
 def _always(task: Task) -> bool:
@@ -139,17 +125,26 @@ def _is_ridge_path(task: Task) -> bool:
     return task.family.squared and task.is_path and task.penalty.smooth
 
 
-def _is_tall(task: Task) -> bool:
-    return task.has_moments or is_tall(task.data)
+def _is_wide_ridge(task: Task) -> bool:
+    return _is_ridge(task) and task.data.p > task.data.n
 
 
-def _has_few_columns(task: Task) -> bool:
-    return _is_tall(task) or task.data.p <= task.data.n
+def _fits_matrix(task: Task) -> bool:
+    return _is_ridge(task) and task.data.p <= MOST_COLUMNS
+
+
+def _suits_rows(task: Task) -> bool:
+    return task.data.p > _ALWAYS_DIRECT
+
+
+def _suits_columns(task: Task) -> bool:
+    data = task.data
+    return task.has_moments or is_tall(data) or (data.p <= data.n and _has_short_side(task))
 
 
 def _has_short_side(task: Task) -> bool:
     data = task.data
-    return _is_tall(task) or not data.sparse or min(data.n, data.p) <= _SPARSE_SIDE
+    return not data.sparse or min(data.n, data.p) <= _SPARSE_SIDE
 
 
 def _suits_iteration(task: Task) -> bool:
@@ -189,11 +184,11 @@ def _is_lasso(task: Task) -> bool:
     return task.family.squared and (task.is_path or not task.penalty.smooth)
 
 
-def _has_costly_moments(task: Task) -> bool:
+def _suits_moments(task: Task) -> bool:
     data = task.data
-    large = data.p >= _COSTLY_COLUMNS and data.cells >= _COSTLY_CELLS and is_tall(data)
-    in_memory = data.whole is not None and not data.on_device and not data.sparse
-    return large and in_memory and not task.has_moments
+    one_in_memory = not task.is_path and data.whole is not None and not data.on_device
+    costly = one_in_memory and not data.sparse and data.p >= _COSTLY_COLUMNS and data.targets == 1
+    return task.has_moments or (is_tall(data) and not costly)
 
 
 def _by_coordinates(task: Task) -> Fit:
@@ -202,17 +197,23 @@ def _by_coordinates(task: Task) -> Fit:
     return solve_lasso(task)
 
 
-def _on_strong_columns(task: Task) -> Fit | None:
-    from lineal.solvers.lasso.lasso_path import solve_on_strong_columns
-
-    return solve_on_strong_columns(task, _STRONG_SHARE)
-
-
 # Every other family
 
 
 def _is_newton(task: Task) -> bool:
     return not task.family.squared and not task.firth
+
+
+def _is_smooth(task: Task) -> bool:
+    return _is_newton(task) and task.penalty.smooth
+
+
+def _has_l1(task: Task) -> bool:
+    return _is_newton(task) and not task.penalty.smooth
+
+
+def _is_wide_smooth(task: Task) -> bool:
+    return _is_smooth(task) and task.data.n < int(np.count_nonzero(task.penalty.l2))
 
 
 def _size(task: Task) -> int:
@@ -246,54 +247,18 @@ def _suits_sample(task: Task) -> bool:
 
 def _suits_row_space(task: Task) -> bool:
     data = task.data
-    few_rows = data.n < _ROW_SPACE_ROWS * len(task.alphas) ** 0.5
     # Its basis is dense, which at most quadruples what is stored.
-    return (
-        few_rows
-        and data.n < int(np.count_nonzero(task.penalty.l2))
-        and 4 * data.cells > data.n * data.p
-    )
+    return data.n < _ROW_SPACE_ROWS * len(task.alphas) ** 0.5 and 4 * data.cells > data.n * data.p
 
 
 def _suits_screening(task: Task) -> bool:
     return _size(task) > FEW_COEFFICIENTS and not (_may_form(task) and _suits_sample(task))
 
 
-def _sampled(task: Task) -> "Steering":
-    return replace(
-        _matrix(task), sample_rows=sample_size(task.data, task.family.outputs) or task.data.n / 2
-    )
-
-
-def _matrix(task: Task) -> "Steering":
-    from lineal.solvers.newton.method import Steering
-
-    return Steering(_cost(task))
-
-
-def _products(task: Task) -> "Steering":
-    return replace(_matrix(task), products=True, may_form=_may_form(task))
-
-
-def _coordinates(task: Task) -> "Steering":
-    return replace(_matrix(task), rows=gather(task.data))
-
-
 def _by_newton(task: Task, screens: bool = False) -> Fit:
-    from lineal.solvers.newton.alphas import solve_by_newton
+    from lineal.solvers.newton.fits import NewtonFits
 
-    return solve_by_newton(task, partial(newton_for, task), screens)
-
-
-def _with_screening(task: Task) -> Fit | None:
-    """One sparse fit that draws in many columns is left to the working sets inside its steps."""
-    data, likelihood = task.data, task.likelihood
-    if data.sparse and not (task.is_path or _may_form(task) or task.route):
-        assert likelihood is not None
-        entry = task.penalty.entry(-likelihood.start(likelihood.null()).gradient[:-1])
-        if np.count_nonzero(entry > task.alphas[0]) > 2 * FEW_COEFFICIENTS:
-            return None
-    return _by_newton(task, screens=True)
+    return NewtonFits(task, partial(steering_for, task)).solve(screens)
 
 
 def _without_matrix(task: Task) -> Fit:
@@ -313,76 +278,17 @@ def _predicted(fit: Fit, rows: Rows) -> Rows:
 
 ROUTES = (
     Route("conjugate-gradients", _is_ridge, _suits_iteration, _by_iteration),
-    Route(
-        "row-products",
-        lambda task: _is_ridge(task) and task.data.p > task.data.n,
-        lambda task: (
-            task.data.p > _ALWAYS_DIRECT and (_can_gather(task.data) or task.data.p > MOST_COLUMNS)
-        ),
-        _by_row_products,
-        gathers=True,
-    ),
-    Route(
-        "cholesky",
-        lambda task: _is_ridge(task) and task.data.p <= MOST_COLUMNS,
-        _always,
-        _by_cholesky,
-    ),
-    Route(
-        "eigen-columns",
-        _is_ridge_path,
-        lambda task: _has_few_columns(task) and _has_short_side(task),
-        _by_eigenvectors,
-    ),
-    Route(
-        "eigen-rows",
-        lambda task: _is_ridge_path(task) and task.data.p > task.data.n,
-        _has_short_side,
-        _by_eigenvectors,
-        gathers=True,
-    ),
-    Route(
-        "strong-columns",
-        lambda task: _is_lasso(task) and not task.is_path and task.data.targets == 1,
-        _has_costly_moments,
-        _on_strong_columns,
-        gathers=True,
-    ),
-    Route("covariance-descent", _is_lasso, _is_tall, _by_coordinates),
+    Route("row-products", _is_wide_ridge, _suits_rows, _by_row_products, gathers=True),
+    Route("cholesky", _fits_matrix, _always, _by_cholesky),
+    Route("eigen-columns", _is_ridge_path, _suits_columns, _by_eigenvectors),
+    Route("eigen-rows", _is_ridge_path, _has_short_side, _by_eigenvectors, gathers=True),
+    Route("covariance-descent", _is_lasso, _suits_moments, _by_coordinates),
     Route("working-set", _is_lasso, _always, _by_coordinates, gathers=True),
-    Route("firth", lambda task: task.firth, _always, _by_newton),
-    Route(
-        "newton-row-space",
-        lambda task: (
-            _is_newton(task)
-            and task.penalty.smooth
-            and task.data.p > task.data.n
-            and task.penalty.l2.any()
-        ),
-        _suits_row_space,
-        _by_newton,
-        gathers=True,
-    ),
-    Route(
-        "newton-working-set",
-        lambda task: _is_newton(task) and not task.penalty.smooth,
-        _suits_screening,
-        _with_screening,
-    ),
-    Route("newton-sampled", _has_matrix, _suits_sample, _by_newton, steering=_sampled),
-    Route("newton", _has_matrix, _suits_matrix, _by_newton, steering=_matrix),
-    Route(
-        "newton-cg",
-        lambda task: _is_newton(task) and task.penalty.smooth,
-        _always,
-        _without_matrix,
-        steering=_products,
-    ),
-    Route(
-        "newton-coordinates",
-        lambda task: _is_newton(task) and not task.penalty.smooth,
-        _always,
-        _by_newton,
-        steering=_coordinates,
-    ),
+    Route("firth", attrgetter("firth"), _always, _by_newton),
+    Route("newton-row-space", _is_wide_smooth, _suits_row_space, _by_newton, gathers=True),
+    Route("newton-working-set", _has_l1, _suits_screening, partial(_by_newton, screens=True)),
+    Route("newton-sampled", _has_matrix, _suits_sample, _by_newton),
+    Route("newton", _has_matrix, _suits_matrix, _by_newton),
+    Route("newton-cg", _is_smooth, _always, _without_matrix),
+    Route("newton-coordinates", _has_l1, _always, _by_newton),
 )

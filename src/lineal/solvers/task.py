@@ -1,14 +1,11 @@
 """What a solver is asked: all that decides its route."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from lineal.data import Dataset, Floats, Rows
 from lineal.families.family import Family
 from lineal.solvers.penalty import Penalty
-
-if TYPE_CHECKING:  # least squares has no need to load it
-    from lineal.solvers.newton.likelihood import Likelihood
 
 
 @dataclass(slots=True)
@@ -34,8 +31,8 @@ class Task:
     route: str | None = None
     # All the rows in this process, for a route that gathers them.
     rows: Rows | None = None
-    # The same data, family and intercept, for every family but the linear one.
-    likelihood: "Likelihood | None" = None
+    # The family's totals of the rows, which Newton's method starts from.
+    totals: Floats | None = None
 
     @property
     def summed_l2(self) -> Floats | None:
@@ -43,3 +40,22 @@ class Task:
         if not self.alphas[0] or not self.penalty.l2.any():
             return None
         return self.penalty.l2 * (self.alphas[0] * self.data.weight)
+
+
+@dataclass(frozen=True)
+class Steering:
+    """The curvature that the table of routes has chosen. By default, the matrix at every step."""
+
+    # About how many passes it costs to form and factor the matrix.
+    cost: float = 0.0
+    # The size of a sample whose matrix is tried first.
+    sample_rows: float = 0.0
+    # Conjugate gradients take its place, until they are too slow if it `may_form` after all.
+    products: bool = False
+    may_form: bool = True
+    # The gathered rows, on which coordinate descent takes its place.
+    rows: Rows | None = None
+
+
+# Gives the curvature that suits some rows under a penalty: a task's own, or some of its columns.
+Steer = Callable[[Dataset, Penalty], Steering]

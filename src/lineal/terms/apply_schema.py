@@ -14,11 +14,11 @@ import polars as pl
 from lineal.data import Dataset, Indices, Mask, Rows, Source
 from lineal.errors import DataError
 from lineal.notes import Note, count, lacking, quote
-from lineal.options import Options
+from lineal.reading.access import Access
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
 from lineal.reading.spelling import DAY_FIRST, MONTH_FIRST
-from lineal.reading.table import Progress, Table
+from lineal.reading.table import Table
 from lineal.terms.design import forbid_outside, weight_column
 from lineal.terms.encode import Plan, Values
 from lineal.terms.factors import numbers_in
@@ -78,39 +78,19 @@ class Scorable:
 class Applied:
     """The parts of the data in order, and the notes from reading it."""
 
-    schema: Schema
     parts: Source[Scorable]
     notes: list[Note]
 
-    def dataset(self) -> tuple[Dataset, RowTally]:
-        """The labelled rows that can be scored, and the tally of the others."""
-        sizes, tallies = zip(*self.parts.results(lambda p: (len(p.at), p.tally)), strict=True)
-        tally = sum(tallies, RowTally())
-        if not any(sizes):
-            raise DataError(
-                " ".join(["There are no rows to score.", *(n.message for n in tally.notes())])
-            )
-        return dataset_of(self.parts.map(attrgetter("rows")), self.schema, list(sizes)), tally
-
 
 def apply_schema(
-    schema: Schema,
-    data: Any,
-    options: Options,
-    *,
-    keep: Sequence[str] = (),
-    labelled: bool = False,
-    client: Any = None,
-    progress: Progress | None = None,
+    schema: Schema, access: Access, data: Any, keep: Sequence[str] = (), labelled: bool = False
 ) -> Applied:
     """Encode a path or a frame. `labelled` rows also need the target."""
     saved = [*schema.columns, *[schema.target] * labelled]
     formats = {column.date_format for column in saved} - {None, DAY_FIRST, MONTH_FIRST}
-    if formats and options.date_format is None:
-        options = replace(options, date_format=formats.pop())
-    table = Table(
-        data, [column.name for column in saved], options, client, progress, aligned=not labelled
-    )
+    if formats and access.options.date_format is None:
+        access = replace(access, options=replace(access.options, date_format=formats.pop()))
+    table = Table(data, [column.name for column in saved], access, aligned=not labelled)
     weights = schema.weights if schema.weights and table.names.get(schema.weights) else None
     needed = [column.name for column in saved] + ([weights] if weights else [])
     texts = {column.name for column in saved if column.kind == "text"}
@@ -125,7 +105,20 @@ def apply_schema(
         weights=weight_column(table, weights) if weights else None,
         filled=frozenset(column.name for column in schema.columns if column.fill is not None),
     )
-    return Applied(schema, table.chunks.map(partial(_scorable, schema, plan)), table.notes)
+    return Applied(table.chunks.map(partial(_scorable, schema, plan)), table.notes)
+
+
+def labelled_rows(schema: Schema, access: Access, data: Any) -> tuple[Dataset, int, list[Note]]:
+    """The rows that can be scored, the number of the others, and what to say of them."""
+    applied = apply_schema(schema, access, data, labelled=True)
+    sizes, tallies = zip(*applied.parts.results(lambda p: (len(p.at), p.tally)), strict=True)
+    tally = sum(tallies, RowTally())
+    if not any(sizes):
+        raise DataError(
+            " ".join(["There are no rows to score.", *(n.message for n in tally.notes())])
+        )
+    rows = dataset_of(applied.parts.map(attrgetter("rows")), schema, list(sizes))
+    return rows, tally.dropped, [*applied.notes, *tally.notes()]
 
 
 def _as_written(table: Table, saved: Column) -> Column:

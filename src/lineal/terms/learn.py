@@ -14,10 +14,11 @@ from lineal.errors import DataError, LinealError
 from lineal.limits import MAX_INDICATORS, MAX_TERMS
 from lineal.notes import Note, count, lacking, quote
 from lineal.options import Options
+from lineal.reading.access import Access
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
 from lineal.reading.names import clean, fold
-from lineal.reading.table import Progress, Table
+from lineal.reading.table import Table
 from lineal.terms.design import design, formula_of
 from lineal.terms.encode import Plan, Values, is_dense
 from lineal.terms.factors import Effect, Factor, Levels, TrainingColumns, levels_in, name_of
@@ -40,20 +41,14 @@ class Learned:
     row_number: Callable[[int], int]
 
 
-def learn(
-    data: Any,
-    options: Options,
-    baselines: bool = True,
-    *,
-    client: Any = None,
-    progress: Progress | None = None,
-) -> Learned:
+def learn(data: Any, access: Access, baselines: bool = True) -> Learned:
     """Read a path or a frame. All that is learned comes from the training rows alone.
 
     With `baselines`, as in an unpenalised fit, a category's first level has no term.
     """
+    options = access.options
     asked = formula_of(options)
-    table = Table(data, [asked.target.column, *asked.columns], options, client, progress)
+    table = Table(data, [asked.target.column, *asked.columns], access)
     plan, formula, decisions = design(table, options)
     if options.missing == "mean":
         plan = replace(plan, filled=plan.counted - plan.coded - {f.column for f in formula.offsets})

@@ -6,7 +6,7 @@ set too large for those gets coordinate descent on the residual.
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -37,59 +37,24 @@ _BATCH, _LEAD_IN_BATCH = 16, 3
 
 
 def solve_lasso(task: Task) -> Fit:
-    """On the gathered rows if the task has them, and otherwise on the moments."""
-    problem = (
-        task.penalty,
-        task.intercept,
-        task.alphas,
-        _PATH_TOLERANCE if task.is_path else _TOLERANCE,
-    )
-    if task.rows is None:
-        return _finished(task, path_from_moments(task.data.moments, *problem))
-    return _finished(task, path_from_rows(task.rows, *problem))
+    """On the gathered rows if the task has them, and otherwise on the moments.
 
-
-@one_blas_thread()
-def solve_on_strong_columns(task: Task, share: float) -> Fit | None:
-    """One tall fit from a working set's moments; None if it needs this share of the columns."""
-    rows, penalty, intercept, p = task.rows, task.penalty, task.intercept, task.data.p
-    assert rows is not None
-    at_zero, _ = neg_gradient_from_rows(rows, intercept)
-    if np.quantile(penalty.entry(at_zero), 0.2, method="lower") > task.alphas[0]:
-        return None  # nearly every column is drawn in
-
-    def solve(columns: Indices, alphas: Floats, _: Floats) -> tuple[Path, Floats]:
-        if len(columns) > share * p:
-            raise _TooManyColumnsError
-        ordered, coef = np.sort(columns), np.zeros((1, p, 1))
-        moments = task.data.on_columns(ordered).moments
-        path = path_from_moments(moments, penalty.take(ordered), intercept, alphas, _TOLERANCE)
-        coef[:, ordered] = path.coef
-        left, _ = neg_gradient_from_rows(rows, intercept, coef[0])
-        return replace(path, coef=coef[:, columns]), left[None]
-
-    try:
-        return _finished(task, follow_path(solve, at_zero, penalty, task.alphas))
-    except _TooManyColumnsError:
-        return None
-
-
-class _TooManyColumnsError(Exception):
-    pass
-
-
-def _finished(task: Task, path: Path) -> Fit:
-    """One fit also gets its duality gap, and the digits that cross-products lose."""
-    fit, data, intercept = Fit.at_end(path, task.family), task.data, task.intercept
+    One fit also gets its duality gap, and the digits that cross-products lose.
+    """
+    data, rows, intercept, moments = task.data, task.rows, task.intercept, None
+    problem = task.penalty, intercept, task.alphas, _PATH_TOLERANCE if task.is_path else _TOLERANCE
+    if rows is None:
+        moments = data.moments
+        path, measure = (
+            _path_from_moments(moments, *problem),
+            partial(neg_gradient_from_moments, moments),
+        )
+    else:
+        path, measure = path_from_rows(rows, *problem), partial(neg_gradient_from_rows, rows)
+    fit = Fit.at_end(path, task.family)
     if task.is_path:
         return fit
-    if task.rows is None:
-        moments = data.moments
-        neg_gradient, squares = neg_gradient_from_moments(moments, intercept, fit.coef)
-    else:
-        moments = None
-        neg_gradient, squares = neg_gradient_from_rows(task.rows, intercept, fit.coef)
-    penalty = task.penalty * task.alphas[0]
+    (neg_gradient, squares), penalty = measure(intercept, fit.coef), task.penalty * task.alphas[0]
     gap = penalty.gap(fit.coef, neg_gradient, squares)
     for at in range(data.targets):
         found = at, fit.coef[:, at], neg_gradient[:, at]
@@ -98,7 +63,7 @@ def _finished(task: Task, path: Path) -> Fit:
     return replace(fit, moments=moments, deviance=squares * data.weight, gap=gap)
 
 
-def path_from_moments(
+def _path_from_moments(
     moments: Moments, penalty: Penalty, intercept: bool, alphas: Floats, tolerance: float
 ) -> Path:
     """The fits at descending alphas, for each target."""
@@ -126,8 +91,8 @@ def path_from_rows(
         weights, levels, y = centred(rows.y, rows.weights, intercept)
         neg_gradients, paths = neg_gradient_from_rows(rows, intercept, start)[0], []
         for at, level in enumerate(levels):
-            working = WorkingColumns.of(rows, weights, intercept)
-            solve = partial(_restricted, working, Quadratic(), y[:, at], level, penalty, tolerance)
+            columns = WorkingColumns.of(rows, weights, intercept)
+            solve = _Restricted(columns, y[:, at], level, penalty, tolerance).solve
             neg_gradient, first = neg_gradients[:, [at]], None if start is None else start[:, [at]]
             steps = _lead_in(neg_gradient, penalty, alphas[0]) if start is None else alphas[:0]
             batch = _BATCH if len(alphas) > 1 else _LEAD_IN_BATCH
@@ -146,72 +111,73 @@ def _lead_in(neg_gradient: Floats, penalty: Penalty, alpha: float) -> Floats:
     return steps[steps > 1.5 * alpha]
 
 
-def _restricted(
-    working: WorkingColumns,
-    quadratic: Quadratic,
-    y: Floats,
-    level: float,
-    penalty: Penalty,
-    tolerance: float,
-    columns: Indices,
-    alphas: Floats,
-    start: Floats,
-) -> tuple[Path, Floats]:
-    working.choose(columns)
-    problem = working.linear(y), penalty.take(columns), alphas, start[:, 0]
-    k, found = len(columns), None
-    if k > _MOST_GRAM_COLUMNS or not working.suits_gram:
-        sweeps = _MOST_SWEEPS if k > _MOST_GRAM_COLUMNS else _PATIENT_SWEEPS
-        found = _descend(working, y, *problem, tolerance * _DESCENT_SLACK, sweeps)
-    if found is None and k > _MOST_GRAM_COLUMNS:
-        raise ConvergenceError(
-            f"At alpha={alphas[-1]:.3g}, {k:,} columns are in use and too nearly dependent to "
-            "solve. Use a larger alpha."
-        )
-    found = found or quadratic.path(working.gram(), *problem, tolerance)
-    return _path_of(alphas, *found, level, working.means), working.neg_gradients(y, found[0])[
-        :, :, None
-    ]
+@dataclass(frozen=True)
+class _Restricted:
+    """One centred target, about its `level`, on the columns of a working set alone."""
 
+    working: WorkingColumns
+    y: Floats
+    level: float
+    penalty: Penalty
+    tolerance: float
+    quadratic: Quadratic = field(default_factory=Quadratic)
 
-def _descend(
-    working: WorkingColumns,
-    y: Floats,
-    linear: Floats,
-    penalty: Penalty,
-    alphas: Floats,
-    start: Floats,
-    tolerance: float,
-    most_sweeps: int,
-) -> tuple[Floats, int, float] | None:
-    """Coordinate descent on the residual, with Anderson's acceleration; None if it is too slow."""
-    (X, means), squares, roots = working.compressed(), working.squares, np.sqrt(working.weights)
-    norms = np.sqrt(squares)
-    scale = np.abs(linear / np.where(norms, norms, np.inf)).max() or 1.0
-    out, coef, sweeps, optimality = [], start.copy(), 0, 0.0
-    residual = roots * y - X @ coef
-    for alpha in alphas:
-        now, history = penalty * alpha, []
-        problem = (X.data, X.indices, X.indptr), means, squares, now.l1, now.l2, bool(now.positive)
-        for _ in range(most_sweeps):
-            worst, sweeps = sweep_columns(*problem, coef, residual) / scale, sweeps + 1
-            if worst <= tolerance:
-                break
-            history.append(coef.copy())
-            if len(history) == _REMEMBERED:
-                leap, history = _extrapolated(np.array(history), norms) - coef, []
-                moved = X @ leap
-                change = moved - roots * (means @ leap)
-                cost = now.l1 @ (np.abs(coef + leap) - np.abs(coef)) + now.l2 @ (
-                    leap * (coef + leap / 2)
-                )
-                if change @ (change / 2 - residual) + cost < 0:
-                    coef, residual = coef + leap, residual - moved
-        else:
-            return None
-        out.append(coef.copy())
-        optimality = max(optimality, worst)
-    return np.array(out), sweeps, optimality
+    def solve(self, columns: Indices, alphas: Floats, start: Floats) -> tuple[Path, Floats]:
+        working, k, found = self.working, len(columns), None
+        working.choose(columns)
+        problem = working.linear(self.y), self.penalty.take(columns), alphas, start[:, 0]
+        if k > _MOST_GRAM_COLUMNS or not working.suits_gram:
+            found = self._descend(
+                *problem, _MOST_SWEEPS if k > _MOST_GRAM_COLUMNS else _PATIENT_SWEEPS
+            )
+        if found is None and k > _MOST_GRAM_COLUMNS:
+            raise ConvergenceError(
+                f"At alpha={alphas[-1]:.3g}, {k:,} columns are in use and too nearly dependent to "
+                "solve. Use a larger alpha."
+            )
+        found = found or self.quadratic.path(working.gram(), *problem, self.tolerance)
+        neg_gradients = working.neg_gradients(self.y, found[0])[:, :, None]
+        return _path_of(alphas, *found, self.level, working.means), neg_gradients
+
+    def _descend(
+        self, linear: Floats, penalty: Penalty, alphas: Floats, start: Floats, most_sweeps: int
+    ) -> tuple[Floats, int, float] | None:
+        """Coordinate descent on the residual, with Anderson's acceleration; None if it is slow."""
+        working, y, tolerance = self.working, self.y, self.tolerance * _DESCENT_SLACK
+        (X, means), squares, roots = working.compressed(), working.squares, np.sqrt(working.weights)
+        norms = np.sqrt(squares)
+        scale = np.abs(linear / np.where(norms, norms, np.inf)).max() or 1.0
+        out, coef, sweeps, optimality = [], start.copy(), 0, 0.0
+        residual = roots * y - X @ coef
+        for alpha in alphas:
+            now, history = penalty * alpha, []
+            problem = (
+                (X.data, X.indices, X.indptr),
+                means,
+                squares,
+                now.l1,
+                now.l2,
+                bool(now.positive),
+            )
+            for _ in range(most_sweeps):
+                worst, sweeps = sweep_columns(*problem, coef, residual) / scale, sweeps + 1
+                if worst <= tolerance:
+                    break
+                history.append(coef.copy())
+                if len(history) == _REMEMBERED:
+                    leap, history = _extrapolated(np.array(history), norms) - coef, []
+                    moved = X @ leap
+                    change = moved - roots * (means @ leap)
+                    cost = now.l1 @ (np.abs(coef + leap) - np.abs(coef)) + now.l2 @ (
+                        leap * (coef + leap / 2)
+                    )
+                    if change @ (change / 2 - residual) + cost < 0:
+                        coef, residual = coef + leap, residual - moved
+            else:
+                return None
+            out.append(coef.copy())
+            optimality = max(optimality, worst)
+        return np.array(out), sweeps, optimality
 
 
 def _extrapolated(history: Floats, norms: Floats) -> Floats:

@@ -14,8 +14,9 @@ from lineal.data import Array, Floats, Rows
 from lineal.solvers.factorisation import factorise
 from lineal.solvers.newton.hessian import Hessian
 from lineal.solvers.newton.likelihood import Likelihood, Point, Predictor, transposed
-from lineal.solvers.newton.method import Newton, Steering
+from lineal.solvers.newton.method import Newton
 from lineal.solvers.newton.search import Solution
+from lineal.solvers.task import Steering
 from lineal.solvers.whitening import Whitening
 
 

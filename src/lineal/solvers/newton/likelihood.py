@@ -21,9 +21,9 @@ from lineal.data import (
     lazy,
     look_up,
     namespace,
+    sample_rows,
     to_host,
 )
-from lineal.data.blocks import sample_rows
 from lineal.errors import NotFiniteError
 from lineal.families.family import Family
 from lineal.solvers.penalty import Penalty

@@ -6,16 +6,16 @@ because the gradient alone decides where the fit ends. Several penalties can sha
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
-from lineal.data import Floats, Rows, lazy
+from lineal.data import Floats, lazy
 from lineal.errors import ConvergenceError
 from lineal.solvers.newton.hessian import Hessian
 from lineal.solvers.newton.hessian_free import CoordinateDescent, Products, TooSlowError
 from lineal.solvers.newton.likelihood import Likelihood, Point
 from lineal.solvers.newton.search import NO_PROGRESS, Curvature, Search, Solution
 from lineal.solvers.penalty import Penalty
+from lineal.solvers.task import Steering
 
 R = TypeVar("R")
 
@@ -24,21 +24,6 @@ _CHEAP = 2.5
 _MOST_PASSES, _MOST_PRODUCTS = 1000, 20_000
 # A sample is fitted this closely, which is well within its own distance from all the rows.
 PILOT_TOLERANCE = 3e-3
-
-
-@dataclass(frozen=True)
-class Steering:
-    """The curvature that the table of routes has chosen. By default, the matrix at every step."""
-
-    # About how many passes it costs to form and factor the matrix.
-    cost: float = 0.0
-    # The size of a sample whose matrix is tried first.
-    sample_rows: float = 0.0
-    # Conjugate gradients take its place, until they are too slow if it `may_form` after all.
-    products: bool = False
-    may_form: bool = True
-    # The gathered rows, on which coordinate descent takes its place.
-    rows: Rows | None = None
 
 
 class Newton:
@@ -147,7 +132,3 @@ class Newton:
         self.forms_matrix = True
         self.renew(point)
         return action(self.curvature)
-
-
-# Gives the method that suits a likelihood under a penalty.
-Choose = Callable[[Likelihood, Penalty], Newton]

@@ -7,10 +7,11 @@ from lineal.errors import SeparationError
 from lineal.families.family import Family
 from lineal.solvers.newton.hessian import Hessian
 from lineal.solvers.newton.likelihood import Likelihood, Point
-from lineal.solvers.newton.method import PILOT_TOLERANCE, Newton, Steering
+from lineal.solvers.newton.method import PILOT_TOLERANCE, Newton
 from lineal.solvers.newton.search import Solution
 from lineal.solvers.newton.separation import probe, separators, single_separators
 from lineal.solvers.result import Fit
+from lineal.solvers.task import Steering
 
 # A fit pauses at each of these tolerances, until it can prove that it has an end.
 _PAUSES = (1e-3, 1e-5)

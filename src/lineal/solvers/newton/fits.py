@@ -1,0 +1,188 @@
+"""A task by Newton's method. Neighbouring alphas share their passes and their Hessian."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+
+import numpy as np
+
+from lineal.data import Dataset, Floats, Indices, Rows, as_dense, block_of, one_blas_thread
+from lineal.errors import SeparationError
+from lineal.solvers.costs import FEW_COEFFICIENTS
+from lineal.solvers.newton.firth import fit_firth
+from lineal.solvers.newton.hessian import MOST_SHARING
+from lineal.solvers.newton.likelihood import Likelihood, Point
+from lineal.solvers.newton.method import PILOT_TOLERANCE, Newton
+from lineal.solvers.newton.search import Solution
+from lineal.solvers.newton.ties import settle_ties
+from lineal.solvers.newton.unpenalised import fit_unpenalised
+from lineal.solvers.penalty import Penalty
+from lineal.solvers.result import Fit, Path
+from lineal.solvers.row_space import RowSpace
+from lineal.solvers.task import Steer, Task
+from lineal.solvers.working_set import follow_path
+
+# How far a fit may end from the minimum, as `Solution.optimality`: where passes cost next to
+# nothing, and on larger data; for one fit, and for each alpha of a path.
+_SMALL_CELLS, _SMALL_TOLERANCES, _TOLERANCES = 1 << 20, (1e-10, 1e-8), (1e-7, 1e-4)
+# The most columns whose cross-products are worth forming to settle ties.
+_MOST_SETTLED = 1000
+# A batch of alphas reaches down to this share of its first.
+_SPAN = 0.4
+# With this share of the columns in use, one matrix for all costs less than working sets do.
+_MOST_USED = 0.2
+
+
+class NewtonFits:
+    """The fits of one task: its start, its penalised alphas, and the plain fit at an alpha of 0."""
+
+    def __init__(self, task: Task, steer: Steer) -> None:
+        assert task.totals is not None
+        self.task, self._steer = task, steer
+        self.likelihood = Likelihood.of(task.data, task.family, task.intercept, task.totals)
+        work = max(task.data.cells, 100 * task.data.p) * task.family.outputs
+        self._tolerances = _SMALL_TOLERANCES if work <= _SMALL_CELLS else _TOLERANCES
+
+    def solve(self, screens: bool) -> Fit:
+        """In the space of the rows if the task has gathered them. For `screens`, see `_path`."""
+        task, likelihood, penalty = self.task, self.likelihood, self.task.penalty
+        data, tolerance = likelihood.data, self._tolerances[task.is_path]
+        alphas = task.alphas[:0] if penalty.free.all() else task.alphas[task.alphas > 0]
+        found: list[Solution] = []
+        # Idle BLAS threads spin, and would slow the next pass.
+        threaded = len(data.sizes) > 1 or (data.p > 30 and min(data.n, data.p) <= 600)
+        with one_blas_thread() if threaded else nullcontext():
+            if len(alphas) and task.rows is not None:
+                found = self._in_row_space(task.rows, alphas, tolerance)
+            elif len(alphas):
+                newton = self._newton(likelihood, penalty)
+                found = self._path(newton, penalty, alphas, self.start(), tolerance, screens)
+            mixed = len(alphas) == 1 and penalty.l1.any() and penalty.l2.any()
+            if mixed and not task.family.coupled and data.p <= _MOST_SETTLED:
+                found = [settle_ties(likelihood, penalty * alphas[0], found[0])]
+            if task.firth:
+                found = [fit_firth(likelihood, tolerance)]
+            elif rest := len(task.alphas) - len(alphas):
+                found += [self._plain(likelihood)] * rest
+
+        coef, intercept = likelihood.unshifted(np.array([each.coef for each in found]))
+        iterations = sum(each.iterations for each in found)
+        path = Path(
+            task.alphas, coef, intercept, iterations, max(each.optimality for each in found)
+        )
+        deviance = np.array([2 * likelihood.weight * found[-1].value])
+        return replace(Fit.at_end(path, task.family), deviance=deviance)
+
+    def start(self) -> Floats:
+        """The fit of the intercept and the columns that have no penalty."""
+        coef, free = self.likelihood.null(), np.flatnonzero(self.task.penalty.free)
+        if len(free) or self.task.data.has_offset:
+            try:
+                coef[np.append(free, -1)] = self._plain(self.likelihood.on_columns(free)).coef
+            except SeparationError as error:
+                raise SeparationError(str(error), tuple(free[[*error.columns]].tolist())) from None
+        return coef
+
+    def _newton(self, likelihood: Likelihood, penalty: Penalty) -> Newton:
+        return Newton(likelihood, self._steer(likelihood.data, penalty))
+
+    def _plain(self, likelihood: Likelihood) -> Solution:
+        return fit_unpenalised(self._newton(likelihood, likelihood.no_penalty), self._tolerances[0])
+
+    def _path(
+        self,
+        newton: Newton,
+        penalty: Penalty,
+        alphas: Floats,
+        start: Floats,
+        tolerance: float,
+        screens: bool = False,
+    ) -> list[Solution]:
+        """A path that `screens` leaves out columns unlikely to be used, while those are many."""
+        if len(alphas) == 1 and newton.pilot is not None:
+            many = not penalty.smooth and start.size > FEW_COEFFICIENTS
+            start = self._path(newton.pilot, penalty, alphas, start, PILOT_TOLERANCE, many)[0].coef
+        point, found = newton.likelihood.start(start), list[Solution]()
+        if (
+            screens
+            and len(alphas) == 1
+            and newton.likelihood.data.sparse
+            and not newton.forms_matrix
+        ):
+            # One fit that draws in many columns is left to the working sets inside its steps.
+            drawn = np.count_nonzero(penalty.entry(-point.gradient[:-1]) > alphas[0])
+            screens = bool(drawn <= 2 * FEW_COEFFICIENTS)
+        while len(found) < len(alphas):
+            ahead = alphas[len(found) :][:MOST_SHARING]
+            ahead = ahead[ahead >= _SPAN * ahead[0]]
+            if screens and newton.forms_matrix:
+                screens = point.coef[:-1].any(axis=1).mean() < _MOST_USED
+            if screens:
+                found += self._on_working_sets(newton.likelihood, ahead, point, tolerance)
+            else:
+                found += _together(newton, [point] * len(ahead), penalty, ahead, tolerance)
+            point = found[-1].point
+        return found
+
+    def _on_working_sets(
+        self, likelihood: Likelihood, alphas: Floats, start: Point, tolerance: float
+    ) -> list[Solution]:
+        penalty = self.task.penalty
+        found: dict[float, Solution] = {}
+
+        def solve(columns: Indices, alphas: Floats, _: Floats) -> tuple[Path, Floats]:
+            # A model needs a column, and one that is not due stays at zero.
+            working = np.sort(columns) if len(columns) else np.zeros(1, np.intp)
+            rows, own = np.append(working, -1), penalty.take(working)
+            newton = self._newton(likelihood.on_columns(working), own)
+            earlier = [found[alpha].point if found else start for alpha in alphas]
+            starts = [
+                Point(point.coef[rows], point.value, point.gradient[rows]) for point in earlier
+            ]
+            solutions = _together(newton, starts, own, alphas, tolerance)
+            coefs = np.zeros((len(alphas), *start.coef.shape))
+            coefs[:, rows] = [solution.coef for solution in solutions]
+            points = likelihood.evaluate(list(coefs))
+            for alpha, solution, point in zip(alphas, solutions, points, strict=True):
+                found[alpha] = replace(solution, coef=point.coef, step=0 * point.coef, point=point)
+            neg_gradients = -np.array([point.gradient[:-1] for point in points])
+            return Path(alphas, coefs[:, columns], coefs[:, -1]), neg_gradients
+
+        follow_path(solve, -start.gradient[:-1], penalty, alphas, MOST_SHARING, start.coef[:-1])
+        return [found[alpha] for alpha in alphas]
+
+    def _in_row_space(self, rows: Rows, alphas: Floats, tolerance: float) -> list[Solution]:
+        """A ridge on wide rows needs only as many columns as there are rows."""
+        likelihood, start, n = self.likelihood, self.start(), len(rows)
+        dense = replace(rows, X=block_of(as_dense(rows.X.matrix())), weights=None)
+        space = RowSpace(
+            dense, self.task.data.column_moments, self.task.intercept, self.task.penalty.l2
+        )
+        narrow, widen = space.basis()
+        reduced = Dataset.of(replace(rows, X=block_of(np.hstack([narrow, space.Z])), gaps=None))
+        inner = replace(likelihood, data=reduced, origin=np.zeros(reduced.p))
+        ridge = Penalty(np.zeros(reduced.p), np.append(np.ones(n), np.zeros(len(space.loose))))
+        shift = space.centre[:-1] - likelihood.origin
+        first = np.vstack([np.zeros((n, start.shape[1])), start[space.loose], start[-1]])
+        first[-1] += shift @ start[:-1]
+
+        def widened(solution: Solution) -> Solution:
+            coef = space.unit[:, None] * widen(solution.coef[:n])
+            coef[space.loose] = solution.coef[n:-1]
+            return replace(solution, coef=np.vstack([coef, solution.coef[-1] - shift @ coef]))
+
+        return list(
+            map(widened, self._path(self._newton(inner, ridge), ridge, alphas, first, tolerance))
+        )
+
+
+def _together(
+    newton: Newton, starts: list[Point], penalty: Penalty, alphas: Floats, tolerance: float
+) -> list[Solution]:
+    """All at once where they can share their curvature, and otherwise each from the one before."""
+    if newton.shares_curvature:
+        return newton.minimise(starts, [penalty * alpha for alpha in alphas], tolerance)
+    solutions: list[Solution] = []
+    for start, alpha in zip(starts, alphas, strict=True):
+        start = solutions[-1].point if solutions and starts[0].value == start.value else start
+        solutions += newton.minimise([start], [penalty * alpha], tolerance)
+    return solutions
