@@ -45,6 +45,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    import lineal.metrics as metrics  # noqa: F401
     from lineal.descent.door import descend as descend
     from lineal.estimators.gradient_descent import (
         GradientDescentClassifier as GradientDescentClassifier,

@@ -22,23 +22,25 @@ class Rule(NamedTuple):
 SE_KINDS = ("classical", "HC0", "HC1", "HC2", "HC3")
 _SE_SPELLINGS = {kind.lower(): kind for kind in (*SE_KINDS, "cluster")}
 
+# Asking for a float first spares the slow test of an abstract class.
+_REAL = float, Real
 _ABOVE_0, _BELOW_1 = nextafter(0, 1), nextafter(1, 0)
 _COUNT, _INDEX = Rule("a whole number from 1", Integral, 1), Rule("a whole number from 0", Integral)
 RULES = {
-    "alpha": Rule("a finite number that is not negative", Real),
-    "C": Rule("above 0, or inf for no penalty", Real, _ABOVE_0, inf),
-    "l1_ratio": Rule("between 0 (ridge) and 1 (lasso)", Real, 0, 1),
-    "eps": Rule("above 0 and at most 1", Real, _ABOVE_0, 1, (None,)),
+    "alpha": Rule("a finite number that is not negative", _REAL),
+    "C": Rule("above 0, or inf for no penalty", _REAL, _ABOVE_0, inf),
+    "l1_ratio": Rule("between 0 (ridge) and 1 (lasso)", _REAL, 0, 1),
+    "eps": Rule("above 0 and at most 1", _REAL, _ABOVE_0, 1, (None,)),
     "scale": Rule("'standard', 'minmax' or None", words=("standard", "minmax", None)),
     "cv": Rule("2 or more folds", Integral, 2),
     "seed": _INDEX,
-    "test_size": Rule("a share between 0 and 1", Real, _ABOVE_0, _BELOW_1),
+    "test_size": Rule("a share between 0 and 1", _REAL, _ABOVE_0, _BELOW_1),
     "skip_rows": _INDEX,
-    "learning_rate": Rule('"auto" or a number above 0', Real, _ABOVE_0, words=("auto",)),
+    "learning_rate": Rule('"auto" or a number above 0', _REAL, _ABOVE_0, words=("auto",)),
     "epochs": _COUNT._replace(words=(None,)),
     "batch_size": _COUNT._replace(words=(None,)),
-    "momentum": Rule('"auto" or a number from 0 to below 1', Real, 0, _BELOW_1, ("auto",)),
-    "tol": Rule("None or a number from 0", Real, words=(None,)),
+    "momentum": Rule('"auto" or a number from 0 to below 1', _REAL, 0, _BELOW_1, ("auto",)),
+    "tol": Rule("None or a number from 0", _REAL, words=(None,)),
 }
 
 

@@ -12,12 +12,14 @@ Mask: TypeAlias = NDArray[np.bool_]
 # Values for each row stay where their block lives, in NumPy or any array API library.
 Array: TypeAlias = Any
 
+_NUMPY = np.ndarray, np.generic
+
 EPS = float(np.finfo(np.float64).eps)
 
 
 def namespace(array: Array) -> ModuleType:
     """The array API functions for this array's library."""
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, _NUMPY):
         return np
     from array_api_compat import array_namespace
 
@@ -26,7 +28,7 @@ def namespace(array: Array) -> ModuleType:
 
 def to_host(array: Array) -> Any:
     """A NumPy copy of a summary that was computed on a device."""
-    if isinstance(array, np.ndarray | np.generic | float):
+    if isinstance(array, (*_NUMPY, float)):
         return array
     return np.from_dlpack(array, device="cpu")
 

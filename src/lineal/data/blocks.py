@@ -58,9 +58,13 @@ class Block(ABC):
         """The block and the coefficients without the columns of zeros, where that saves time."""
         return self, coef
 
+    def row_major(self) -> np.ndarray | None:
+        """The stored values, if a kernel can read them row by row as floats."""
+        return None
+
     def beside(self, values: Array) -> Array:
         """Values for each row, as float64 where the block lives."""
-        return np.asarray(to_host(values), dtype=np.float64)
+        return np.asarray(to_host(values), np.float64)
 
     @abstractmethod
     def minus(self, origin: Floats) -> "Block":
@@ -131,6 +135,10 @@ class DenseBlock(Block):
             if _LINE_CELLS * len(used) < len(coef)
             else (self, coef)
         )
+
+    def row_major(self) -> np.ndarray | None:
+        direct = self.values.flags.c_contiguous and self.values.dtype in _KERNEL_TYPES[:2]
+        return self.values if direct else None
 
     def minus(self, origin: Floats) -> "DenseBlock":
         return DenseBlock(self.values - origin, self.compiled) if origin.any() else self

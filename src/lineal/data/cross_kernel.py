@@ -84,7 +84,7 @@ _add_one, _add_two, _add_three = map(_patch_adder, (1, 2, 3))
 
 
 @intrinsic
-def _prefetch(typing: Any, address: Any) -> Any:
+def prefetch(typing: Any, address: Any) -> Any:
     """In a kernel: start fetching this address into the cache. Any address is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -132,7 +132,7 @@ def _accumulate(X: Any, y: Any, roots: Floats, origin: Floats, tile: Floats, tot
         for j in range(0, padded, 3 * _LANES):
             for i in range(j, p + k + 1, _HEIGHT):
                 for _ in range(lines_each_patch if run < runs else 0):
-                    _prefetch(ahead + run * max(X.strides) + byte)  # type: ignore[call-arg]
+                    prefetch(ahead + run * max(X.strides) + byte)  # type: ignore[call-arg]
                     run, byte = (run + 1, 0) if byte >= run_bytes else (run, byte + 64)
                 if i < j + _LANES:
                     _add_one(tile, total, count, i, j)

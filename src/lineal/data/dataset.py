@@ -53,7 +53,7 @@ class Dataset:
         """Rows that are in memory, cut into parts that do not depend on the number of threads."""
         n, p = rows.X.shape
         parts = list(rows.tiles(-(-n // _count_parts(rows))))
-        sizes = [len(part) for part in parts]
+        sizes = list(map(len, parts))
         data = cls(LocalSource.of(parts), sizes, p, rows.y.shape[1], rows.X.cells, rows)
         data.on_device, data.has_offset = isinstance(rows.X, DeviceBlock), rows.offset is not None
         if rows.weights is None or namespace(rows.weights).all(rows.weights > 0):

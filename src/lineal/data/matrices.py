@@ -22,7 +22,7 @@ def is_sparse(X: Any) -> bool:
 
 def is_on_device(X: Any) -> bool:
     """Whether X belongs to an array library that computes where the array lives."""
-    return hasattr(X, "__dlpack__") and hasattr(X, "device") and not isinstance(X, np.ndarray)
+    return not isinstance(X, np.ndarray) and hasattr(X, "__dlpack__") and hasattr(X, "device")
 
 
 def block_of(matrix: Array) -> Block:

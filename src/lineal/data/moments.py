@@ -146,9 +146,9 @@ def is_constant(mean: Floats, variance: Floats) -> Mask:
 def check_magnitudes(mean: Floats, mean_square: Floats) -> None:
     """Refuse columns that are not finite, or whose squares would not be. It needs no pass."""
     size = np.abs(mean) + np.sqrt(mean_square)
-    if not size.max() < LARGEST:
+    if not np.maximum.reduce(size) < LARGEST:
         raise NotFiniteError(
             f"The data holds NaN, infinity or values beyond {LARGEST:g}. Fix or rescale them."
         )
-    if size.min() < SMALLEST and size[size < SMALLEST].any():
+    if np.minimum.reduce(size) < SMALLEST and size[size < SMALLEST].any():
         raise DataError(f"A column's values are all below {SMALLEST:g}. Use a smaller unit for it.")

@@ -53,7 +53,11 @@ class SklearnProtocol:
     def _check_flags(self) -> None:
         for name, default in _parameters(type(self).__init__).items():
             value = getattr(self, name)
-            if isinstance(default, bool) and not (np.isscalar(value) and value in (True, False)):
+            if (
+                type(default) is bool
+                and type(value) is not bool
+                and not (np.isscalar(value) and value in (0, 1))
+            ):
                 raise LinealError(f"{name} must be True or False, not {value!r}.")
 
     def __sklearn_is_fitted__(self) -> bool:

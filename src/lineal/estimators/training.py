@@ -77,7 +77,7 @@ def read_training(
     """Check the arguments and view them as a dataset. Given `classes`, some may be absent."""
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
-    finds_classes = family_named(family).categorical and classes is None
+    finds_classes = family_named(str(family)).categorical and classes is None
     classes = None if classes is None else _distinct(_as_labels(classes))
     if is_dask(X):
         chunks = _dask_chunks(X, y, weights, offset)
@@ -105,6 +105,12 @@ def read_training(
     if found.outside_message:
         training.refuse(partial(_find_outside, found))
     return training
+
+
+def warn_of_column() -> None:
+    """As scikit-learn does, where an estimator of one target is given y as a column."""
+    category = sklearn_class("DataConversionWarning")
+    warnings.warn("A column-vector y was passed when a 1d array was expected.", category, 4)
 
 
 def is_dask(X: Any) -> bool:
@@ -169,8 +175,7 @@ def _find_outside(family: Family, rows: Rows, start: int) -> str | None:
 def _as_labels(y: Any) -> Array:
     y = y if is_on_device(y) else inputs.as_array(y, "y")
     if y.ndim == 2 and y.shape[1] == 1:
-        category = sklearn_class("DataConversionWarning")
-        warnings.warn("A column-vector y was passed when a 1d array was expected.", category, 4)
+        warn_of_column()
         y = y[:, 0]
     if y.ndim != 1:
         raise DataError(f"y should be a 1d array of labels, but has shape {tuple(y.shape)}.")

@@ -1,5 +1,6 @@
 """The families, one file each, and the one place where a family is chosen."""
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ FAMILIES = {
 }
 
 
+@cache
 def family_named(name: str, classes: int = 0, targets: int = 1) -> "Family":
     """The family for a target with so many classes, or for so many targets."""
     if name not in FAMILIES:

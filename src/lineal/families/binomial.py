@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lineal.data import Array, Floats, namespace
+from lineal.data import Array, Floats, Rows, namespace
 from lineal.families.categorical import Categorical
 from lineal.families.family import LEAST_CURVATURE, LEAST_OBSERVED, SURE
 
@@ -49,6 +49,13 @@ class Binomial(Categorical):
     def steering(self, z: Array, y: Array) -> Array:
         against = namespace(z).minimum(z * (1.0 - 2.0 * y), -math.log(LEAST_OBSERVED))
         return self.curvature(against) + LEAST_CURVATURE
+
+    def swept(self, coef: Floats, rows: Rows) -> tuple[Floats, Floats] | None:
+        if rows.offset is not None or not rows.X.compiled or (X := rows.X.row_major()) is None:
+            return None
+        from lineal.families.log_loss_kernel import swept_log_loss
+
+        return swept_log_loss(X, coef, rows)
 
     def bounded(self, z: Array) -> Array:
         return namespace(z).clip(z, -SURE, SURE)

@@ -51,8 +51,10 @@ class Family(ABC):
     most_curvature: ClassVar[float] = np.inf
     # A fall in the held-out loss below this share of its curve's height is no gain.
     least_gain: ClassVar[float] = 1e-10
-    # What is said of a y that `outside` picks, and of columns that leave no estimate.
+    # What is said of a y that `outside` picks, of rows that `among` cannot fit, and of columns
+    # that leave no estimate.
     outside_message: ClassVar[str] = ""
+    degenerate_message: ClassVar[str] = ""
     separation_message: ClassVar[str] = ""
 
     @abstractmethod
@@ -105,6 +107,10 @@ class Family(ABC):
         )
         slopes = rows.weighted(xp.reshape(slopes, z.shape))
         return rows.total(losses), slopes, to_host(xp.sum(slopes, axis=0))
+
+    def swept(self, coef: Floats, rows: Rows) -> tuple[Floats, Floats] | None:
+        """One model's summed loss and its gradient in `coef`, if a kernel can fuse them."""
+        return None
 
     # Whether an estimate exists
 

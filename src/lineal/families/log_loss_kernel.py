@@ -5,16 +5,29 @@ import math
 import numpy as np
 
 from lineal.data import Floats, Rows
-from lineal.data.jit import kernel
+from lineal.data.cross_kernel import prefetch
+from lineal.data.jit import REORDER, kernel
+
+_RUN = 32
 
 
 def summed_log_loss(z: Floats, rows: Rows, outputs: int) -> tuple[Floats, Floats, Floats]:
     """See `Family.summed`."""
     z, models = np.ascontiguousarray(z), z.shape[1] // outputs
-    weights = np.empty(0) if rows.weights is None else rows.weights.copy()
     values, totals = np.zeros(models), np.zeros((models, outputs))
-    _to_slopes(z.reshape(len(z), models, outputs), rows.y[:, 0].copy(), weights, values, totals)
+    _to_slopes(z.reshape(len(z), models, outputs), *_vectors(rows), values, totals)
     return values, z, totals.ravel()
+
+
+def swept_log_loss(X: np.ndarray, coef: Floats, rows: Rows) -> tuple[Floats, Floats]:
+    """See `Family.swept`. Fetching X behind the exponentials nearly halves the time."""
+    values, gradient = np.zeros(1), np.zeros(len(coef))
+    _sweep_rows(X, coef[:, 0].copy(), *_vectors(rows), values, gradient)
+    return values, gradient[:, None]
+
+
+def _vectors(rows: Rows) -> tuple[Floats, Floats]:
+    return rows.y[:, 0].copy(), np.empty(0) if rows.weights is None else rows.weights.copy()
 
 
 @kernel()
@@ -50,6 +63,31 @@ def _to_slopes(z: Floats, y: Floats, weights: Floats, values: Floats, totals: Fl
                 z[i, model, j] *= share
                 totals[model, j] += z[i, model, j]
         values[model] += value
+
+
+@kernel(fastmath=REORDER)
+def _sweep_rows(
+    X: Floats, coef: Floats, y: Floats, weights: Floats, values: Floats, gradient: Floats
+) -> None:
+    """Add the loss and gradient of one binary model, reading row-major X from memory once."""
+    (n, p), z = X.shape, np.empty((_RUN, 1, 1))
+    totals = gradient[p:].reshape(1, 1)
+    for start in range(0, n, _RUN):
+        rows = X[start : start + _RUN]
+        ahead = np.intp(X.ctypes.data) + (start + _RUN) * X.strides[0]
+        for i in range(len(rows)):
+            total = coef[p]
+            for j in range(p):
+                total += rows[i, j] * coef[j]
+            z[i, 0, 0] = total
+        run = slice(start, start + _RUN)
+        _to_slopes(z[: len(rows)], y[run], weights[run], values, totals)
+        for i in range(len(rows)):
+            for byte in range(0, X.strides[0], 64):
+                prefetch(ahead + i * X.strides[0] + byte)  # type: ignore[call-arg]
+            slope = z[i, 0, 0]
+            for j in range(p):
+                gradient[j] += slope * rows[i, j]
 
 
 @kernel()

@@ -1,7 +1,7 @@
 """From a request to its fit."""
 
 from lineal.data import Dataset
-from lineal.errors import LinealError
+from lineal.errors import DataError, LinealError
 from lineal.fitting.least_squares_problem import LeastSquaresProblem
 from lineal.fitting.leave_one_out import tune_ridge
 from lineal.fitting.problem import Problem
@@ -30,4 +30,7 @@ def problem_of(data: Dataset, request: Request) -> Problem:
         raise LinealError("An offset adds the same to every class's score: leave it out.")
     from lineal.fitting.likelihood_problem import LikelihoodProblem
 
-    return LikelihoodProblem(data, request)
+    problem = LikelihoodProblem(data, request)
+    if request.family.among(data, problem.totals) is None:  # only a fold may be like that
+        raise DataError(request.family.degenerate_message)
+    return problem

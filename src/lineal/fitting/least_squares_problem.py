@@ -47,7 +47,7 @@ class LeastSquaresProblem(Problem):
             data = Dataset.of(routes.gather(data))
         super().__init__(data.less_offset(), request)
         self.tall = is_tall(self.data)
-        self._decomposed: TallRidge | WideRidge | None = None
+        self._decomposed: WideRidge | None = None
 
     @property
     def columns(self) -> ColumnMoments:
@@ -69,9 +69,9 @@ class LeastSquaresProblem(Problem):
 
     def ridge(self, penalty: Penalty, alphas: Floats) -> TallRidge | WideRidge:
         """The ridge fits at these alphas, which can also leave each row out."""
-        task = self._task(self.request, penalty, alphas, is_path=True)
-        self._decomposed = routes.decompose(task, self._decomposed)
-        return self._decomposed
+        found = routes.decompose(self._task(self.request, penalty, alphas, is_path=True))
+        self._decomposed = found if isinstance(found, WideRidge) else None
+        return found
 
     def loss(self, path: Path) -> Floats:
         return self.squares(path).mean(axis=1)
@@ -122,6 +122,8 @@ class LeastSquaresProblem(Problem):
             request.scale == "standard" or self.request.alpha is None or not is_tall(self.data)
         )
         task.route = request.route
+        if self._decomposed and np.array_equal(self._decomposed.l2, penalty.l2):
+            task.decomposed = self._decomposed
         return task
 
 

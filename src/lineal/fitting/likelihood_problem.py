@@ -44,13 +44,13 @@ class LikelihoodProblem(Problem):
 
     def loss(self, path: Path) -> Floats:
         family = self.request.family
-        likelihood = Likelihood.of(self.data, family, self.request.intercept, self._totals)
+        likelihood = Likelihood.of(self.data, family, self.request.intercept, self.totals)
         levels = path.intercept + likelihood.origin @ path.coef
         coefs = np.concatenate([path.coef, levels[:, None]], axis=1)
         return family.loss_factor * np.array([at.value for at in likelihood.evaluate(list(coefs))])
 
     def null(self) -> Fit:
-        return fit_null(self.data, self.request.family, True, self._totals)
+        return fit_null(self.data, self.request.family, True, self.totals)
 
     def _fit(self, request: Request, penalty: Penalty, alphas: Floats) -> Fit:
         solve = partial(self._solve, self.data, penalty, alphas)
@@ -70,7 +70,8 @@ class LikelihoodProblem(Problem):
             return replace(solve(firth=True), separating=error.columns)
 
     @lazy
-    def _totals(self) -> Floats:
+    def totals(self) -> Floats:
+        """The family's."""
         return self.data.reduce(self.request.family.totals)
 
     @property
@@ -80,7 +81,7 @@ class LikelihoodProblem(Problem):
 
     def _task(self, data: Dataset, penalty: Penalty, alphas: Floats) -> tuple[Task, Indices] | None:
         """For the outputs that these rows can fit, and which those are; None if there are none."""
-        request, totals = self.request, self._totals
+        request, totals = self.request, self.totals
         if (fittable := request.family.among(data, totals)) is None:
             return None
         family, data, outputs = fittable
@@ -99,7 +100,7 @@ class LikelihoodProblem(Problem):
         family = self.request.family
         coef = np.zeros((len(alphas), data.p, family.outputs))
         if (found := self._task(data, penalty, alphas)) is None:
-            intercept = np.tile(family.start(self._totals), (len(alphas), 1))
+            intercept = np.tile(family.start(self.totals), (len(alphas), 1))
             return Fit.at_end(Path(alphas, coef, intercept), family)
         task, outputs = found
         with self._explaining(task):

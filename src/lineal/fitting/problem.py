@@ -1,7 +1,6 @@
 """A problem is some rows as one family fits and scores them. Cross-validation knows no more."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -42,7 +41,8 @@ class Problem(ABC):
         alpha = request.alpha / self.unit(request) if request.alpha else 0.0
         penalty = self.penalty(request) if alpha else Penalty.none(self.data.p, request.positive)
         fit = self._fit(request, penalty, np.array([alpha]))
-        return replace(fit, alpha=alpha, l1_ratio=float(request.l1_ratios[0]), path=None)
+        fit.alpha, fit.l1_ratio, fit.path = alpha, float(request.l1_ratios[0]), None
+        return fit
 
     def split(self, folding: Folding) -> list[tuple[Self, Self]]:
         """The training and held-out samples of each split."""

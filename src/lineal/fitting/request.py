@@ -32,7 +32,7 @@ class Folding:
         check_setting("seed", self.seed, "The seed")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Request:
     """Minimise the mean loss + alpha · Σ factor · (ρ|w| + ½(1 − ρ)w²), on scaled columns.
 

@@ -53,7 +53,7 @@ def _needs_refining(
     """Estimate what rounding in the cross-products has done to the answer."""
     if not factor.rank:
         return False
-    inflation = float(factor.inflation.max())
+    inflation = float(np.maximum.reduce(factor.inflation))
     if EPS * inflation > _TOLERANCE:
         return True
     # Each scaled cross-product is off by about EPS, so the scaled gradient by EPS times `size`.

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from lineal.data import Floats, Indices, Mask
+from lineal.data import Floats, Indices, Mask, lazy
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class Penalty:
     @classmethod
     def none(cls, p: int, positive: bool = False) -> "Penalty":
         """That of a plain fit of p columns."""
-        return cls(np.zeros(p), np.zeros(p), positive)
+        nothing = np.zeros(p)
+        return cls(nothing, nothing, positive)
 
     def __mul__(self, alpha: float) -> "Penalty":
         return Penalty(alpha * self.l1, alpha * self.l2, self.positive)
@@ -32,7 +33,7 @@ class Penalty:
         """The columns that are not penalised."""
         return (self.l1 == 0) & (self.l2 == 0)
 
-    @property
+    @lazy
     def smooth(self) -> bool:
         """Whether nothing can hold a coefficient at exactly zero."""
         return not (self.positive or np.count_nonzero(self.l1))

@@ -35,11 +35,12 @@ class Curve:
     error: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Fit:
     """`coef` is features × outputs, in the user's units; `intercept` has a value for each output.
 
     The outputs are the targets of a linear fit, one log-odds for two classes, or one a class.
+    The table of routes and the problem complete it; after that nothing changes it.
     """
 
     coef: Floats

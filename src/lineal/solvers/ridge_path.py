@@ -30,6 +30,8 @@ from lineal.solvers.row_space import RowSpace
 Digest = Callable[[Rows, Array], Any]
 
 _TILE_ROWS = 512
+# Up to this condition number, eigenvectors are as accurate as a solve with refinement.
+_CONDITION = 1e4
 
 
 class TallRidge:
@@ -79,6 +81,13 @@ class WideRidge:
         self.Z = self.vectors.T @ np.hstack([space.Z, space.roots[:, : int(intercept)]])
         self.own_penalty = np.diag(np.append(l2[space.loose], np.zeros(int(intercept))))
         self.target = self.vectors.T @ space.target
+
+    def is_exact(self, alpha: float) -> bool:
+        """Whether the fit at this alpha is as accurate as a solve of its own would be."""
+        # Dense rows are centred, which leaves one direction to the intercept alone.
+        ends = [int(self.space.intercept and not self.space.sparse and len(self.values) > 1), -1]
+        low, high = self.values[ends] * self.spanned[ends] + alpha
+        return not len(self.space.loose) and high < _CONDITION * low
 
     def at(self, alphas: Floats) -> Self:
         """Solve for these alphas. A grid that grows needs no new decomposition."""

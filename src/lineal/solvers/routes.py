@@ -64,7 +64,8 @@ def solve(task: Task) -> Fit:
         if route.serves(task) and (route.name == task.route if task.route else route.suits(task)):
             fit = route.solve(replace(task, rows=gather(task.data)) if route.gathers else task)
             if fit is not None:
-                return replace(fit, route=route.name, has_intercept=task.intercept)
+                fit.route, fit.has_intercept = route.name, task.intercept
+                return fit
     if task.route is not None:
         raise LinealError(f"The route {task.route!r} does not solve this problem.")
     raise ConvergenceError(
@@ -83,16 +84,16 @@ def gather(data: Dataset) -> Rows:
     return data.collect()
 
 
-def decompose(task: Task, earlier: TallRidge | WideRidge | None = None) -> TallRidge | WideRidge:
-    """A ridge task's fits at all its alphas. An `earlier` one of the same data may serve again."""
+def decompose(task: Task) -> TallRidge | WideRidge:
+    """A ridge task's fits at all its alphas, which can also leave each row out."""
     data, l2, alphas = task.data, task.penalty.l2, task.alphas * task.data.weight
-    if task.route == "eigen-columns" if task.route else _suits_columns(task) or data.p <= data.n:
+    few_columns = task.has_moments or is_tall(data) or data.p <= data.n
+    if task.route == "eigen-columns" if task.route else few_columns:
         with one_blas_thread():
             return TallRidge(data, task.intercept, l2, alphas)
     with brief_blas(data.n**2 * data.p):
-        if not (isinstance(earlier, WideRidge) and np.array_equal(earlier.l2, l2)):
-            earlier = WideRidge(task.rows or gather(data), data.column_moments, task.intercept, l2)
-        return earlier.at(alphas)
+        problem = data.column_moments, task.intercept, l2
+        return (task.decomposed or WideRidge(task.rows or gather(data), *problem)).at(alphas)
 
 
 def steering_for(task: Task, data: Dataset, penalty: Penalty) -> Steering:
@@ -127,6 +128,11 @@ def _is_ridge_path(task: Task) -> bool:
 
 def _is_wide_ridge(task: Task) -> bool:
     return _is_ridge(task) and task.data.p > task.data.n
+
+
+def _is_decomposed(task: Task) -> bool:
+    kept = task.decomposed
+    return kept is not None and _is_ridge(task) and kept.is_exact(task.alphas[0] * task.data.weight)
 
 
 def _fits_matrix(task: Task) -> bool:
@@ -205,7 +211,7 @@ def _is_newton(task: Task) -> bool:
 
 
 def _is_smooth(task: Task) -> bool:
-    return _is_newton(task) and task.penalty.smooth
+    return _is_newton(task) and task.penalty.smooth and task.data.p > 0
 
 
 def _has_l1(task: Task) -> bool:
@@ -277,6 +283,7 @@ def _predicted(fit: Fit, rows: Rows) -> Rows:
 
 
 ROUTES = (
+    Route("kept-eigenvectors", _is_decomposed, _always, _by_eigenvectors),
     Route("conjugate-gradients", _is_ridge, _suits_iteration, _by_iteration),
     Route("row-products", _is_wide_ridge, _suits_rows, _by_row_products, gathers=True),
     Route("cholesky", _fits_matrix, _always, _by_cholesky),

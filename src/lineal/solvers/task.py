@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lineal.data import Dataset, Floats, Rows
 from lineal.families.family import Family
 from lineal.solvers.penalty import Penalty
+from lineal.solvers.ridge_path import WideRidge
 
 
 @dataclass(slots=True)
@@ -31,6 +32,8 @@ class Task:
     route: str | None = None
     # All the rows in this process, for a route that gathers them.
     rows: Rows | None = None
+    # The products of the same rows, if they were decomposed for other alphas.
+    decomposed: WideRidge | None = None
     # The family's totals of the rows, which Newton's method starts from.
     totals: Floats | None = None
 

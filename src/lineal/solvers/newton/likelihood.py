@@ -174,6 +174,9 @@ def transposed(rows: Rows, values: Array) -> Floats:
 
 def summed_loss(model: Predictor, rows: Rows) -> tuple[Floats, Floats]:
     """The summed loss and gradient of each of the models that stand side by side in `model`."""
+    plain = model.coef.shape[1] == 1 and not (model.bounded or model.origin.any())
+    if plain and (sums := model.family.swept(model.coef, rows)):
+        return sums
     values = np.zeros(model.coef.shape[1] // model.family.outputs)
     gradient = np.zeros(model.coef.shape)
     with np.errstate(all="ignore"):

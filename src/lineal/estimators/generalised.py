@@ -1,0 +1,77 @@
+"""What estimators of one quantity share where its family is not the linear one."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from lineal.data import Array, block_of
+from lineal.errors import LinealError
+from lineal.estimators.base import Regressor
+from lineal.estimators.inputs import as_vector
+from lineal.estimators.splits import read_request
+from lineal.estimators.training import is_dask, warn_of_column
+from lineal.families import family_named
+from lineal.fitting.estimate import estimate
+from lineal.inference.evaluation import score
+from lineal.rules import check_setting
+from lineal.solvers.result import Fit
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class GeneralisedRegressor(Regressor):
+    """Minimises the mean deviance / 2 + alpha·(l1_ratio·‖w‖₁ + ½(1 − l1_ratio)·‖w‖²).
+
+    A subclass names its family. A fit always converges, so `max_iter` and `tol` change nothing.
+    """
+
+    alpha: float = 1.0
+    l1_ratio: float = 0.0
+    fit_intercept: bool = True
+    scale: str | None = None
+    penalty_factor: Any = None
+    se: str = "classical"
+    max_iter: int = 100
+    tol: float = 1e-4
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """`offset` is added to each row's linear predictor, as the log of an exposure is."""
+        check_setting("alpha", self.alpha)
+        with self._read(X, y, sample_weight, offset=offset) as training:
+            if not training.one_target:
+                warn_of_column()
+            penalty = {"alpha": self.alpha, "l1_ratios": (self.l1_ratio,)}
+            request = read_request(
+                vars(self), family=training.family, names=training.names, **penalty
+            )
+            fit = estimate(training.data, request)
+            self._adopt(fit, replace(training, one_target=True))
+        self.n_iter_, self.optimality_ = max(fit.iterations, 1), fit.optimality
+        self._had_offset = offset is not None
+        return self
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """Each row's mean. A model that was fitted with an offset needs one; 0 gives the rate."""
+        z = self._outputs(X)
+        self._require_offset(offset)
+        if offset is not None:
+            z = z + (offset if is_dask(z) else as_vector(offset, "offset", block_of(z[:, None])))
+        return family_named(self._family_name).mean(z)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The share of the deviance that is explained, D². It is 0 where there is none."""
+        self._require_fitted()
+        self._require_offset(offset)
+        with self._read(X, y, sample_weight, more=True, offset=offset) as rows:
+            fit = Fit(self.coef_[:, None], np.atleast_1d(self.intercept_), rows.family)
+            return score(rows.data, fit).deviance_explained or 0.0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        tags.target_tags.positive_only = bool(family_named(self._family_name).outside_message)
+        return tags
+
+    def _require_offset(self, offset: Any) -> None:
+        if offset is None and self._had_offset:
+            raise LinealError("This model was fitted with an offset. Give offset=, or offset=0.")
