@@ -29,6 +29,7 @@ _HOMES = {
     "path": "estimators.paths",
     "LogisticRegression": "estimators.logistic",
     "LogisticRegressionCV": "estimators.logistic",
+    "PoissonRegressor": "estimators.counts",
     "GradientDescentRegressor": "estimators.gradient_descent",
     "GradientDescentClassifier": "estimators.gradient_descent",
     "StandardScaler": "estimators.scalers",
@@ -47,6 +48,7 @@ __all__ = [
 if TYPE_CHECKING:
     import lineal.metrics as metrics  # noqa: F401
     from lineal.descent.door import descend as descend
+    from lineal.estimators.counts import PoissonRegressor as PoissonRegressor
     from lineal.estimators.gradient_descent import (
         GradientDescentClassifier as GradientDescentClassifier,
     )

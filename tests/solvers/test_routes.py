@@ -26,7 +26,7 @@ def dataset(family, shape, filled=1.0, offset=False):
     rng, classes = np.random.default_rng(0), {"binary": 2, "classes": 3}.get(family)
     X = rng.normal(1, 1, shape) * (rng.random(shape) < filled)
     z = (X[:, 0] - X[:, 1]) / 2
-    y = z + rng.logistic(size=len(z))
+    y = rng.poisson(np.exp(z)) if family == "poisson" else z + rng.logistic(size=len(z))
     y = np.digitize(y, np.quantile(y, np.arange(1, classes) / classes)) if classes else y
     X, weights = sparse.csr_array(X) if filled < 1 else X, rng.uniform(0.5, 2, len(y))
     offset = rng.normal(size=len(y)) if offset and classes != 3 else None
@@ -50,7 +50,7 @@ def assert_agree(found, atol):
 
 
 @pytest.mark.parametrize("filled", [1.0, 0.3])
-@pytest.mark.parametrize("family", ["linear", "binary", "classes"])
+@pytest.mark.parametrize("family", ["linear", "binary", "classes", "poisson"])
 @pytest.mark.parametrize(
     ("shape", "alpha", "l1_ratio", "linear", "others"),
     [
@@ -71,7 +71,7 @@ def test_routes_agree_on_one_fit(shape, alpha, l1_ratio, linear, others, family,
 
 @pytest.mark.parametrize("shape", [TALL, WIDE])
 @pytest.mark.parametrize("l1_ratio", [0.0, 0.5])
-@pytest.mark.parametrize("family", ["linear", "binary"])
+@pytest.mark.parametrize("family", ["linear", "binary", "poisson"])
 def test_routes_agree_on_a_path(family, l1_ratio, shape):
     def solve(data, request):
         return trace(problem_of(data, request), request)
@@ -101,7 +101,7 @@ def test_kept_eigenvectors_give_the_fit_of_a_solve():
         ("working-set", "linear", (50, 300), 1.0, {"alpha": 0.1, "l1_ratios": (1.0,)}),
         ("firth", "binary", TALL, 1.0, {"firth": True}),
         ("newton", "binary", TALL, 1.0, {}),
-        ("newton-sampled", "binary", (150_000, 8), 1.0, {}),
+        ("newton-sampled", "poisson", (150_000, 8), 1.0, {}),
         ("newton-row-space", "binary", WIDE, 1.0, {"alpha": 0.1}),
         ("newton-cg", "binary", (500, 3000), 0.01, {"alpha": 0.1}),
         ("newton-working-set", "binary", (50, 300), 1.0, {"alpha": 0.1, "l1_ratios": (1.0,)}),

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 FAMILIES = {
     "linear": ("gaussian", "Gaussian"),
     "logistic": ("binomial", "Binomial"),
+    "poisson": ("poisson", "Poisson"),
 }
 
 
