@@ -67,7 +67,7 @@ class Dataset:
         data = cls(source, sizes, columns[0], targets[0], sum(cells), has_offset=offsets[0])
         return data.subset(source, sizes)
 
-    @lazy
+    @property
     def n(self) -> int:
         """The number of rows."""
         return sum(self.sizes)

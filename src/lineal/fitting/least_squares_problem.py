@@ -116,7 +116,7 @@ class LeastSquaresProblem(Problem):
         self, request: Request, penalty: Penalty, alphas: Floats, is_path: bool = False
     ) -> Task:
         task = Task(self.data, request.family, request.intercept, penalty, alphas, is_path)
-        task.wants_errors = request.inference and not alphas[0]
+        task.wants_errors = request.inference and not request.alpha
         # Scales and folds are taken from the moments.
         task.has_moments = self.tall and (
             request.scale == "standard" or self.request.alpha is None or not is_tall(self.data)

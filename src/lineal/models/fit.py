@@ -18,7 +18,6 @@ from lineal.inference.residual_findings import watched_columns
 from lineal.inference.summary import Labels
 from lineal.inference.tabulate import summarise
 from lineal.models.conflicts import check_conflicts
-from lineal.models.file import encode_model
 from lineal.models.model import Model
 from lineal.notes import Note, quote
 from lineal.options import FITTING, L1_RATIOS, Options, takes
@@ -61,6 +60,8 @@ def fit_as_asked(data: Any, asked: Options, command: str, progress: Progress | N
         if asked.test is not None:
             model = _tested(model, access)
         if saved:
+            from lineal.models.file import encode_model
+
             saved.write(encode_model(model))
         if page:
             from lineal.display.page import render

@@ -11,7 +11,6 @@ from lineal.fitted import FittedModel
 from lineal.inference.evaluation import score
 from lineal.inference.summary import Summary
 from lineal.models import predictions
-from lineal.models.file import encode_model, read_model
 from lineal.notes import tell
 from lineal.options import READING, SOURCE, Options, split_names, takes
 from lineal.reading.access import Access, Progress, accessing
@@ -107,6 +106,7 @@ class Model(FittedModel):
 
     def save(self, path: Destination) -> None:
         """Write the model file, which `lineal.load` reads."""
+        from lineal.models.file import encode_model
 
         with replacing(path) as file:
             file.write(encode_model(self))
@@ -147,4 +147,6 @@ class Model(FittedModel):
 
 def load(path: Destination) -> Model:
     """Read a file from `Model.save`. Loading runs no code from it."""
+    from lineal.models.file import read_model
+
     return Model(**vars(read_model(path)))

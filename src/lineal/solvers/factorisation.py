@@ -125,10 +125,11 @@ def factorise(data: Dataset, intercept: bool, l2: Floats | None = None) -> Facto
     else:
         root = _inverse_cholesky(gram)
     if root is not None:
-        inflation = (_lengths(root) * norms) ** 2
-        if l2 is not None and l2.any() and p * p < data.n and inflation.max() > _PENALTY_APART:
+        inflation = np.vecdot(root, root) * gram.diagonal()
+        worst = np.maximum.reduce(inflation, initial=0.0)
+        if l2 is not None and l2.any() and p * p < data.n and worst > _PENALTY_APART:
             return _penalised(factorise(data, intercept), l2, norms)
-        if inflation.max(initial=0.0) * _APART < 1:
+        if worst * _APART < 1:
             return Factorisation(moments, intercept, norms, root, np.empty((p, 0)), inflation)
     root, pending, own = _settle(gram, norms)
     if l2 is not None and l2.any() and norms[own].any():

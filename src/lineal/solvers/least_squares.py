@@ -33,7 +33,7 @@ def least_squares(data: Dataset, intercept: bool, l2: Floats | None = None) -> F
     constant = centre[p:] - centre[:p] @ coef
     totals = products.diagonal()[p:]
     explained = products[:p, p:] if l2 is None else products[:p, p:] + l2[:, None] * coef
-    rss = totals - np.add.reduce(coef * explained)
+    rss = totals - np.vecdot(coef.T, explained.T)
     steps = 0
     if _needs_refining(data, factor, coef, constant, totals, rss):
         coef, constant, rss, steps = _refine(data, factor, l2, coef)
@@ -57,7 +57,7 @@ def _needs_refining(
     if EPS * inflation > _TOLERANCE:
         return True
     # Each scaled cross-product is off by about EPS, so the scaled gradient by EPS times `size`.
-    squared_sizes = (totals + np.add.reduce((factor.norms[:, None] * coef) ** 2)).tolist()
+    squared_sizes = (totals + factor.norms**2 @ coef**2).tolist()
     for target, (squared_size, residual) in enumerate(
         zip(squared_sizes, rss.tolist(), strict=True)
     ):

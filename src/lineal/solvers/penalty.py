@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from lineal.data import Floats, Indices, Mask, lazy
+from lineal.data import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Penalty:
         """The columns that are not penalised."""
         return (self.l1 == 0) & (self.l2 == 0)
 
-    @lazy
+    @property
     def smooth(self) -> bool:
         """Whether nothing can hold a coefficient at exactly zero."""
         return not (self.positive or np.count_nonzero(self.l1))

@@ -1,16 +1,15 @@
 """The one table from a task's shape to its route, and the only place that gathers rows.
 
-The first route that serves a task and suits it is taken, and the next one if that declines.
+The first route that can solve a task and suits it is taken, and the next one if that declines.
 Solvers load on demand, because some need Numba and least squares needs none of Newton's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from operator import attrgetter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -47,25 +46,30 @@ _DEAR, _DEAR_UNPENALISED = 30.0, 300.0
 _ROW_SPACE_ROWS = 1500
 
 
+# Squared loss at one alpha or along a path, with no L1 part or with one; and any other family's.
+ProblemKind = Literal["ridge", "ridge path", "lasso", "smooth", "l1", "firth"]
+
+
 class Route(NamedTuple):
-    """`serves` says that it gives a task's answer, and `suits` that no later route is quicker."""
+    """It gives the answer to these kinds of problem, where it `can`. Its `solve` may decline.
+
+    `suits` says that no later route is quicker.
+    """
 
     name: str
-    serves: Callable[[Task], bool]
-    suits: Callable[[Task], bool]
-    # None declines.
+    kinds: tuple[ProblemKind, ...]
     solve: Callable[[Task], Fit | None]
+    can: Callable[[Task], bool] | None = None
+    suits: Callable[[Task], bool] | None = None
     gathers: bool = False
 
 
 def solve(task: Task) -> Fit:
     """The task's fit, which names its route."""
-    for route in ROUTES:
-        if route.serves(task) and (route.name == task.route if task.route else route.suits(task)):
-            fit = route.solve(replace(task, rows=gather(task.data)) if route.gathers else task)
-            if fit is not None:
-                fit.route, fit.has_intercept = route.name, task.intercept
-                return fit
+    for route in _routes_for(task, ROUTES):
+        if fit := route.solve(replace(task, rows=gather(task.data)) if route.gathers else task):
+            fit.route, fit.has_intercept = route.name, task.intercept
+            return fit
     if task.route is not None:
         raise LinealError(f"The route {task.route!r} does not solve this problem.")
     raise ConvergenceError(
@@ -98,10 +102,11 @@ def decompose(task: Task) -> TallRidge | WideRidge:
 
 def steering_for(task: Task, data: Dataset, penalty: Penalty) -> Steering:
     """The curvature of the last four routes, which also serve the problems inside other routes."""
-    inner = replace(task, data=data, penalty=penalty)
-    serving = [route for route in ROUTES[-4:] if route.serves(inner)]
-    forced = (route for route in serving if route.name == task.route)
-    name = next(chain(forced, (route for route in serving if route.suits(inner)))).name
+    inner = replace(task, data=data, penalty=penalty, firth=False)
+    forced, chosen = (
+        _routes_for(each, ROUTES[-4:]) for each in (inner, replace(inner, route=None))
+    )
+    name = next(chain(forced, chosen)).name
     return Steering(
         _cost(inner),
         (sample_size(data, task.family.outputs) or data.n / 2) * (name == "newton-sampled"),
@@ -111,36 +116,23 @@ def steering_for(task: Task, data: Dataset, penalty: Penalty) -> Steering:
     )
 
 
-def _always(task: Task) -> bool:
-    return True
+def _routes_for(task: Task, routes: Sequence[Route]) -> Iterator[Route]:
+    kind: ProblemKind = "firth" if task.firth else "smooth" if task.penalty.smooth else "l1"
+    if task.family.squared:
+        kind = "lasso" if kind == "l1" else "ridge path" if task.is_path else "ridge"
+    for route in routes:
+        if kind not in route.kinds or (route.can and not route.can(task)):
+            continue
+        if route.name == task.route if task.route else not route.suits or route.suits(task):
+            yield route
 
 
 # Least squares and ridge
 
 
-def _is_ridge(task: Task) -> bool:
-    return task.family.squared and not task.is_path and task.penalty.smooth
-
-
-def _is_ridge_path(task: Task) -> bool:
-    return task.family.squared and task.is_path and task.penalty.smooth
-
-
-def _is_wide_ridge(task: Task) -> bool:
-    return _is_ridge(task) and task.data.p > task.data.n
-
-
 def _is_decomposed(task: Task) -> bool:
     kept = task.decomposed
-    return kept is not None and _is_ridge(task) and kept.is_exact(task.alphas[0] * task.data.weight)
-
-
-def _fits_matrix(task: Task) -> bool:
-    return _is_ridge(task) and task.data.p <= MOST_COLUMNS
-
-
-def _suits_rows(task: Task) -> bool:
-    return task.data.p > _ALWAYS_DIRECT
+    return kept is not None and kept.is_exact(task.alphas[0] * task.data.weight)
 
 
 def _suits_columns(task: Task) -> bool:
@@ -155,7 +147,7 @@ def _has_short_side(task: Task) -> bool:
 
 def _suits_iteration(task: Task) -> bool:
     data = task.data
-    if not data.sparse or data.p < _CHEAP_DIRECT:
+    if data.p < _CHEAP_DIRECT or not data.sparse:
         return False
     return data.p > MOST_COLUMNS or (not task.wants_errors and direct_steps(data) >= _FEWEST_STEPS)
 
@@ -186,10 +178,6 @@ def _by_eigenvectors(task: Task) -> Fit:
 # The lasso, the elastic net and positive coefficients
 
 
-def _is_lasso(task: Task) -> bool:
-    return task.family.squared and (task.is_path or not task.penalty.smooth)
-
-
 def _suits_moments(task: Task) -> bool:
     data = task.data
     one_in_memory = not task.is_path and data.whole is not None and not data.on_device
@@ -206,32 +194,12 @@ def _by_coordinates(task: Task) -> Fit:
 # Every other family
 
 
-def _is_newton(task: Task) -> bool:
-    return not task.family.squared and not task.firth
-
-
-def _is_smooth(task: Task) -> bool:
-    return _is_newton(task) and task.penalty.smooth and task.data.p > 0
-
-
-def _has_l1(task: Task) -> bool:
-    return _is_newton(task) and not task.penalty.smooth
-
-
-def _is_wide_smooth(task: Task) -> bool:
-    return _is_smooth(task) and task.data.n < int(np.count_nonzero(task.penalty.l2))
-
-
 def _size(task: Task) -> int:
     return (task.data.p + 1) * task.family.outputs
 
 
 def _may_form(task: Task) -> bool:
     return _size(task) <= (MOST_COEFFICIENTS if task.penalty.smooth else _MOST_WITH_L1)
-
-
-def _has_matrix(task: Task) -> bool:
-    return _is_newton(task) and _may_form(task)
 
 
 def _cost(task: Task) -> float:
@@ -283,19 +251,33 @@ def _predicted(fit: Fit, rows: Rows) -> Rows:
 
 
 ROUTES = (
-    Route("kept-eigenvectors", _is_decomposed, _always, _by_eigenvectors),
-    Route("conjugate-gradients", _is_ridge, _suits_iteration, _by_iteration),
-    Route("row-products", _is_wide_ridge, _suits_rows, _by_row_products, gathers=True),
-    Route("cholesky", _fits_matrix, _always, _by_cholesky),
-    Route("eigen-columns", _is_ridge_path, _suits_columns, _by_eigenvectors),
-    Route("eigen-rows", _is_ridge_path, _has_short_side, _by_eigenvectors, gathers=True),
-    Route("covariance-descent", _is_lasso, _suits_moments, _by_coordinates),
-    Route("working-set", _is_lasso, _always, _by_coordinates, gathers=True),
-    Route("firth", attrgetter("firth"), _always, _by_newton),
-    Route("newton-row-space", _is_wide_smooth, _suits_row_space, _by_newton, gathers=True),
-    Route("newton-working-set", _has_l1, _suits_screening, partial(_by_newton, screens=True)),
-    Route("newton-sampled", _has_matrix, _suits_sample, _by_newton),
-    Route("newton", _has_matrix, _suits_matrix, _by_newton),
-    Route("newton-cg", _is_smooth, _always, _without_matrix),
-    Route("newton-coordinates", _has_l1, _always, _by_newton),
+    Route("kept-eigenvectors", ("ridge",), _by_eigenvectors, can=_is_decomposed),
+    Route("conjugate-gradients", ("ridge",), _by_iteration, suits=_suits_iteration),
+    Route(
+        "row-products",
+        ("ridge",),
+        _by_row_products,
+        can=lambda task: task.data.p > task.data.n,
+        suits=lambda task: task.data.p > _ALWAYS_DIRECT,
+        gathers=True,
+    ),
+    Route("cholesky", ("ridge",), _by_cholesky, can=lambda task: task.data.p <= MOST_COLUMNS),
+    Route("eigen-columns", ("ridge path",), _by_eigenvectors, suits=_suits_columns),
+    Route("eigen-rows", ("ridge path",), _by_eigenvectors, suits=_has_short_side, gathers=True),
+    Route("covariance-descent", ("lasso", "ridge path"), _by_coordinates, suits=_suits_moments),
+    Route("working-set", ("lasso", "ridge path"), _by_coordinates, gathers=True),
+    Route("firth", ("firth",), _by_newton),
+    Route(
+        "newton-row-space",
+        ("smooth",),
+        _by_newton,
+        can=lambda task: task.data.n < int(np.count_nonzero(task.penalty.l2)),
+        suits=_suits_row_space,
+        gathers=True,
+    ),
+    Route("newton-working-set", ("l1",), partial(_by_newton, screens=True), suits=_suits_screening),
+    Route("newton-sampled", ("smooth", "l1"), _by_newton, can=_may_form, suits=_suits_sample),
+    Route("newton", ("smooth", "l1"), _by_newton, can=_may_form, suits=_suits_matrix),
+    Route("newton-cg", ("smooth",), _without_matrix, can=lambda task: task.data.p > 0),
+    Route("newton-coordinates", ("l1",), _by_newton),
 )
