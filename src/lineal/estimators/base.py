@@ -23,8 +23,9 @@ from lineal.data import (
 )
 from lineal.errors import DataError
 from lineal.estimators import inputs
+from lineal.estimators.dask_input import is_dask
 from lineal.estimators.protocol import SklearnProtocol, score_with
-from lineal.estimators.training import Training, is_dask, read_training
+from lineal.estimators.training import Training, read_training
 from lineal.fitting.problem import Problem
 from lineal.inference.assess import FitStatistics, assess
 from lineal.inference.summary import Labels, Summaries, Summary

@@ -8,9 +8,10 @@ import numpy as np
 from lineal.data import Array, block_of
 from lineal.errors import LinealError
 from lineal.estimators.base import Regressor
+from lineal.estimators.dask_input import is_dask
 from lineal.estimators.inputs import as_vector
 from lineal.estimators.splits import read_request
-from lineal.estimators.training import is_dask, warn_of_column
+from lineal.estimators.training import warn_of_column
 from lineal.families import family_named
 from lineal.fitting.estimate import estimate
 from lineal.inference.evaluation import score

@@ -28,13 +28,11 @@ from lineal.data import (
 from lineal.data.dataset import has_weight
 from lineal.errors import DataError, NotFiniteError
 from lineal.estimators import inputs
+from lineal.estimators.dask_input import ArrayChunk, dask_chunks, is_dask
 from lineal.estimators.protocol import sklearn_class
 from lineal.families import family_named
 from lineal.families.categorical import check_labels, check_weights
 from lineal.families.family import Family
-
-# X, y, the weights and the offset of one chunk, as the user holds them.
-ArrayChunk = tuple[Any, Any, Any, Any]
 
 
 @dataclass(slots=True)
@@ -80,7 +78,7 @@ def read_training(
     finds_classes = family_named(str(family)).categorical and classes is None
     classes = None if classes is None else _distinct(_as_labels(classes))
     if is_dask(X):
-        chunks = _dask_chunks(X, y, weights, offset)
+        chunks = dask_chunks(X, y, weights, offset)
         if finds_classes:
             classes = chunks.reduce(lambda chunk: _distinct(_as_labels(chunk[1])), np.union1d)
         given = chunks.map(partial(_as_rows, classes)).keep()
@@ -111,39 +109,6 @@ def warn_of_column() -> None:
     """As scikit-learn does, where an estimator of one target is given y as a column."""
     category = sklearn_class("DataConversionWarning")
     warnings.warn("A column-vector y was passed when a 1d array was expected.", category, 4)
-
-
-def is_dask(X: Any) -> bool:
-    """Whether X is a Dask array or frame."""
-    return hasattr(X, "__dask_graph__")
-
-
-def _dask_chunks(X: Any, y: Any, weights: Any, offset: Any) -> Source[ArrayChunk]:
-    """Chunks of rows that line up, without bringing any to the client."""
-    import dask
-    import dask.array
-
-    from lineal.data.cluster import from_delayed
-
-    def as_array(values: Any) -> Any:
-        if hasattr(values, "to_dask_array"):
-            return values.to_dask_array(lengths=True)
-        values = values if is_dask(values) else dask.array.from_array(np.asarray(values))
-        return values.compute_chunk_sizes() if np.isnan(values.shape[0]) else values
-
-    X = as_array(X)
-    columns = []
-    for what, values in (("X", X), ("y", y), ("sample_weight", weights), ("offset", offset)):
-        if values is None:
-            columns.append([None] * X.numblocks[0])
-            continue
-        values = as_array(values)
-        inputs.check_length(values.shape, what, X.shape[0])
-        columns.append(values.rechunk((X.chunks[0], *values.shape[1:])).to_delayed().ravel())
-    chunks = [chunk for *chunk, size in zip(*columns, X.chunks[0], strict=True) if size]
-    if not chunks:
-        raise DataError("X has no rows.")
-    return from_delayed([dask.delayed(tuple)(chunk) for chunk in chunks])
 
 
 def _as_rows(classes: np.ndarray | None, chunk: ArrayChunk) -> Rows:
