@@ -17,7 +17,7 @@ from lineal.rules import SE_KINDS, check_setting
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-READING = ("separator", "decimal", "encoding", "sheet", "skip_rows", "date_format")
+READING = ("separator", "decimal", "encoding", "sheet", "skip_rows", "date_format", "na", "totals")
 SOURCE = (*READING, "scheduler")
 COLUMNS = (
     "target",
@@ -99,6 +99,10 @@ class Options:
     sheet: str | None = _option("NAME", "A workbook's sheet, by name or by number from 1.")
     skip_rows: int | None = _option("N", "The lines above the header.")
     date_format: str | None = _option("FORMAT", "Such as %d/%m/%Y.")
+    na: Sequence[str] | None = _option(
+        "TEXT", "Another spelling of a missing cell. May be repeated."
+    )
+    totals: str | None = _option("keep|skip", "Settles a row that may be a total.")
     scheduler: str | None = _option("ADDRESS", "Run on this Dask cluster.")
 
     def __post_init__(self) -> None:
@@ -150,7 +154,9 @@ class Options:
                 value = ",".join(map(_quoted, value))
             elif name == "start" and not isinstance(value, str | Real):
                 value = ",".join(map(str, value))
-            if value is True and name != "positive":
+            if name == "na":
+                words += [f"--na={text}" for text in value]
+            elif value is True and name != "positive":
                 words.append(flag(name))
             elif (word := _word(value)).startswith("-"):
                 words.append(f"{flag(name)}={word}")
@@ -208,6 +214,8 @@ def _checked(name: str, value: Any) -> Any:
     kind, metavar = kind_of(name), FIELDS[name].metadata["metavar"] or ""
     if name == "features":
         return split_names(value)
+    if name == "na":
+        return list(map(str, value if isinstance(value, list | tuple | set) else [value]))
     if metavar == "COL":
         return str(value)
     if "|" in metavar:

@@ -30,7 +30,7 @@ class _Parser(argparse.ArgumentParser):
         elif one.kind is bool:
             self.add_argument(flag(one.name), action="store_true", help=about)
         else:
-            action = "append" if one.metavar == "A,B" else "store"
+            action = "append" if one.metavar == "A,B" or one.name == "na" else "store"
             shown: dict[str, Any] = {"metavar": one.metavar, "help": about}
             self.add_argument(flag(one.name), action=action, type=one.kind, **shown)
 
@@ -51,7 +51,9 @@ def parse_command(words: Sequence[str]) -> tuple[Callable[..., None], dict[str, 
             verb.add(one)
     known, unknown = parser.parse_known_args(words or ["--help"])
     command = vars(known).pop("command")
-    values = {k: ",".join(v) if isinstance(v, list) else v for k, v in vars(known).items()}
+    values = {
+        k: ",".join(v) if isinstance(v, list) and k != "na" else v for k, v in vars(known).items()
+    }
     if unknown:
         raise LinealError(_about_unknown(unknown, command))
     return command, values

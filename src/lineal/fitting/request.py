@@ -62,6 +62,12 @@ class Request:
     names: tuple[str, ...] | None = None
     # False lets least squares on many sparse columns skip the factor that standard errors need.
     inference: bool = True
+    # The relative gap in the objective at which a fit may stop; None leaves it to the solver.
+    tol: float | None = None
+    # Coefficients (features × outputs) and intercepts from which one iterative fit starts.
+    start: tuple[Floats, Floats] | None = None
+    # An alpha for each target, in the place of `alpha`.
+    target_alphas: Floats | None = None
     # Takes the route of this name, whatever would be quickest.
     route: str | None = None
 
