@@ -5,7 +5,7 @@ multiplies each column's penalty. A fit always converges, so `max_iter`, `tol` a
 change nothing: they are accepted so that code written for scikit-learn runs.
 """
 
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,10 @@ import numpy as np
 from lineal.errors import LinealError
 from lineal.estimators.base import Regressor
 from lineal.estimators.incremental import Incremental
+from lineal.estimators.many_targets import fit_each_target
 from lineal.estimators.splits import read_list, read_request
 from lineal.estimators.training import Training
 from lineal.fitting.estimate import estimate
-from lineal.fitting.request import Request
 from lineal.solvers.result import Fit
 
 
@@ -97,17 +97,3 @@ class Lasso(ElasticNet):
     """Minimises ‖y − Xw − b‖² / 2n + alpha·‖w‖₁."""
 
     l1_ratio: float = field(default=1.0, init=False)
-
-
-def fit_each_target(training: Training, request: Request, alphas: Any) -> Fit:
-    """Each target at an alpha of its own."""
-    fits = {alpha: estimate(training.data, replace(request, alpha=alpha)) for alpha in set(alphas)}
-
-    def gathered(name: str) -> Any:
-        values = [getattr(fits[alpha], name) for alpha in alphas]
-        if any(value is None for value in values):
-            return None
-        return np.stack([value[..., at] for at, value in enumerate(values)], axis=-1)
-
-    fields = {name: gathered(name) for name in ("coef", "intercept", "deviance", "gap")}
-    return replace(fits[max(alphas)], **fields)

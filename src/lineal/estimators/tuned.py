@@ -15,7 +15,8 @@ import numpy as np
 
 from lineal.data import Floats, Rows
 from lineal.errors import LinealError
-from lineal.estimators.penalised import Penalised, fit_each_target
+from lineal.estimators.many_targets import use_residuals
+from lineal.estimators.penalised import Penalised
 from lineal.estimators.protocol import score_with
 from lineal.estimators.splits import read_folds, read_grid, read_list, read_request
 from lineal.estimators.training import Training
@@ -125,27 +126,7 @@ class RidgeCV(_Tuned):
                 problem.data.weight / problem.data.n
             )  # scikit-learn's mean is over rows
         if self.store_cv_results or self.alpha_per_target:
-            self._use_residuals(problem, training, fit)
-
-    def _use_residuals(self, problem: LeastSquaresProblem, training: Training, fit: Fit) -> None:
-        """The options that need each row's left-out residual."""
-        alphas = self.alphas_ if isinstance(problem.request.alphas, int) else np.ravel(self.alphas)
-        rows = routes.gather(problem.data)
-        residuals = left_out_residuals(problem, problem.request, alphas.astype(float))
-        squares = rows.weighted((residuals**2).reshape(len(rows), -1)).reshape(residuals.shape)
-        predictions = rows.y[:, None] - residuals
-        if self.store_cv_results:
-            results = (squares if self.scoring is None else predictions).transpose(0, 2, 1)
-            self.cv_results_ = results[:, 0] if training.one_target else results
-        if self.alpha_per_target and problem.data.targets > 1:
-            scores = -squares.mean(axis=0)
-            for at, target in np.ndindex(scores.shape) if self.scoring is not None else ():
-                scores[at, target] = self._score(
-                    predictions[:, at, target], rows.y[:, target], rows
-                )
-            best = alphas[scores.argmax(axis=0)]
-            Penalised._adopt(self, fit_each_target(training, problem.request, best), training)
-            self.alpha_, self.best_score_ = best, scores.max(axis=0)
+            use_residuals(self, problem, training, super(_Tuned, self)._adopt)
 
     def _scored_left_out(
         self, problem: LeastSquaresProblem, l1_ratio: float, alphas: Floats
