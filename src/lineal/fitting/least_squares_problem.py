@@ -57,7 +57,8 @@ class LeastSquaresProblem(Problem):
         coef, intercept = np.zeros((self.data.p, self.data.targets)), self.request.intercept
         if penalty.free.any():
             others_out = replace(penalty, l1=np.where(penalty.free, 0.0, _NEVER))
-            coef = self._fit(replace(self.request, route=None), others_out, np.ones(1)).coef
+            exactly = replace(self.request, route=None, tol=None, start=None)
+            coef = self._fit(exactly, others_out, np.ones(1)).coef
         if self.tall:
             return neg_gradient_from_moments(self.data.moments, intercept, coef)[0]
         return neg_gradient_from_rows(routes.gather(self.data), intercept, coef)[0]
@@ -121,7 +122,8 @@ class LeastSquaresProblem(Problem):
         task.has_moments = self.tall and (
             request.scale == "standard" or self.request.alpha is None or not is_tall(self.data)
         )
-        task.route = request.route
+        task.route, task.tol = request.route, request.tol
+        task.start = None if is_path else self._start(request, self.data.targets)
         if self._decomposed and np.array_equal(self._decomposed.l2, penalty.l2):
             task.decomposed = self._decomposed
         return task

@@ -53,7 +53,8 @@ class LikelihoodProblem(Problem):
         return fit_null(self.data, self.request.family, True, self.totals)
 
     def _fit(self, request: Request, penalty: Penalty, alphas: Floats) -> Fit:
-        solve = partial(self._solve, self.data, penalty, alphas)
+        start = self._start(request, request.family.outputs)
+        solve = partial(self._solve, self.data, penalty, alphas, start=start)
         if request.firth is True:
             if not self._firth_serves:
                 raise LinealError(
@@ -96,6 +97,7 @@ class LikelihoodProblem(Problem):
         alphas: Floats,
         is_path: bool = False,
         firth: bool = False,
+        start: tuple[Floats, Floats] | None = None,
     ) -> Fit:
         family = self.request.family
         coef = np.zeros((len(alphas), data.p, family.outputs))
@@ -103,6 +105,7 @@ class LikelihoodProblem(Problem):
             intercept = np.tile(family.start(self.totals), (len(alphas), 1))
             return Fit.at_end(Path(alphas, coef, intercept), family)
         task, outputs = found
+        task.tol, task.start = self.request.tol, start and (start[0][:, outputs], start[1][outputs])
         with self._explaining(task):
             fit = routes.solve(replace(task, is_path=is_path, firth=firth))
         assert fit.path is not None

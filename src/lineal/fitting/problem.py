@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from lineal.data import ColumnMoments, Dataset, Floats
+from lineal.errors import DataError
 from lineal.fitting.folds import Folds
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.scaling import Scaling
@@ -71,6 +72,19 @@ class Problem(ABC):
     @abstractmethod
     def _fit(self, request: Request, penalty: Penalty, alphas: Floats) -> Fit:
         """At one alpha, which weighs against the mean loss."""
+
+    def _start(self, request: Request, outputs: int) -> tuple[Floats, Floats] | None:
+        """The request's start as floats, unless it is not finite."""
+        if request.start is None:
+            return None
+        coef, intercept = (np.asarray(values, float) for values in request.start)
+        if coef.shape != (self.data.p, outputs) or intercept.size not in (1, outputs):
+            raise DataError(
+                f"A warm start needs coefficients for {self.data.p} columns and {outputs} "
+                f"output(s), but their shape is {coef.shape}. Set warm_start=False."
+            )
+        usable = np.isfinite(coef).all() and np.isfinite(intercept).all()
+        return (coef, np.resize(intercept, outputs)) if usable else None
 
     def _problems(self, folds: Folds) -> list[tuple[Self, Self]]:
         kind = type(self)

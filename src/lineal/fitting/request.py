@@ -86,6 +86,8 @@ class Request:
             check_setting("l1_ratio", ratio)
         check_setting("eps", self.eps)
         check_setting("scale", self.scale)
+        if self.tol is not None:
+            check_setting("tol", self.tol)
         if self.positive and not self.family.squared:
             raise LinealError("positive=True is for linear models only.")
         if self.firth is True and (self.alpha != 0 or not self.family.has_firth):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ def conjugate_gradients(
     """
 
     def dot(left: Floats, right: Floats) -> Any:
-        return np.vdot(left, right) if axis is None else np.einsum("ij,ij->j", left, right)
+        return np.vdot(left, right) if axis is None else _dots(left, right)
 
     solution, direction = np.zeros_like(residual), precondition(residual)
     size = dot(residual, direction)
@@ -43,10 +43,22 @@ def conjugate_gradients(
         direction = scaled + _ratio(size, before) * direction
 
 
-def fit_by_iteration(data: Dataset, intercept: bool, l2: Floats | None, steps: int) -> Fit | None:
-    """The fit, or None if it takes more than so many steps."""
+def fit_by_iteration(
+    data: Dataset,
+    intercept: bool,
+    l2: Floats | None,
+    steps: int,
+    tol: float | None = None,
+    start: Floats | None = None,
+) -> Fit | None:
+    """The fit, or None if it takes more than so many steps.
+
+    `tol` and `start` serve where every column is penalised. Otherwise nothing bounds the gap, and
+    the search for dependencies takes as many steps from any start.
+    """
     p, columns = data.p, data.column_moments
     level, spread = columns.about(intercept)
+    totals = columns.weight * spread[p:] ** 2
     centre, spread = Centre.at(level[:p], spread[:p]), spread[:p, None]
     ridge = np.zeros((p, 1)) if l2 is None else l2[:, None]
     diagonal = columns.weight * spread**2 + ridge
@@ -55,10 +67,16 @@ def fit_by_iteration(data: Dataset, intercept: bool, l2: Floats | None, steps: i
     def multiply(vectors: Floats) -> Floats:
         return data.reduce(partial(_product, centre, vectors)) + ridge * vectors
 
+    def within_tol(coef: Floats, residual: Floats) -> Mask:
+        """The penalty is the least curvature that there can be, which bounds what is left."""
+        left = _dots(residual, (spread > 0) * residual / ridge)
+        return left <= (tol or 0.0) * (totals - _dots(coef, products + residual) - left)
+
     solve = partial(_solve, multiply, inverse, steps)
     products = data.reduce(partial(_with_targets, centre, level[p:]))
     if ridge.all():
-        coef, used, gap = solve(products, inverse)
+        start = None if start is None else start * (spread > 0)
+        coef, used, gap = solve(products, inverse, start, within_tol if tol else None)
     elif l2 is None and p > data.n:
         coef, used, gap = solve(products, inverse > 0)
     else:
@@ -67,27 +85,41 @@ def fit_by_iteration(data: Dataset, intercept: bool, l2: Floats | None, steps: i
         known = np.random.default_rng(0).uniform(1, 2, (p, 1)) * np.sqrt(inverse)
         coef, used, gap = solve(np.hstack([products, multiply(known)]), inverse)
         coef, astray = coef[:, :-1], np.abs(coef[:, -1:] - known) > _ASTRAY * known
-        if astray.any() and gap <= _TOLERANCE:
+        if astray.any() and gap is not None:
             shortest, more, gap = solve(multiply(coef * astray), astray)
             coef, used = np.where(astray, shortest, coef), used + more
-    if gap > _TOLERANCE:
+    if gap is None:
         return None
     return Fit(coef, level[p:] - level[:p] @ coef, Gaussian(), used, gap)
 
 
 def _solve(
-    multiply: Operator, yardstick: Floats, steps: int, products: Floats, scaling: Floats | Mask
-) -> tuple[Floats, int, float]:
-    """Solve for each column. Gives also the steps and the gradient left."""
-    yardstick, residual = yardstick * (scaling > 0), products.copy()
-    first = np.einsum("ij,ij->j", residual, yardstick * residual)
-    coef, used, gaps = np.zeros_like(residual), 0, np.zeros_like(first)
+    multiply: Operator,
+    yardstick: Floats,
+    steps: int,
+    products: Floats,
+    scaling: Floats | Mask,
+    start: Floats | None = None,
+    suffices: Callable[[Floats, Floats], Mask] | None = None,
+) -> tuple[Floats, int, float | None]:
+    """Solve for each column. Gives also the steps, and the gradient left unless they ran out."""
+    yardstick, residual, base = yardstick * (scaling > 0), products.copy(), np.zeros_like(products)
+    first = _dots(residual, yardstick * residual)
+    if start is not None:
+        with np.errstate(all="ignore"):
+            at_start = products - multiply(start)
+            better = _dots(start, products + at_start) > 0
+        base[:, better], residual[:, better] = start[:, better], at_start[:, better]
+    gaps, live = np.zeros_like(first), np.ones(len(first), bool)
     iterates = conjugate_gradients(multiply, partial(np.multiply, scaling), residual, 0)
-    for coef, _ in islice(iterates, steps):  # noqa: B007 (returned)
-        left = np.sqrt(_ratio(np.einsum("ij,ij->j", residual, yardstick * residual), first))
-        used, gaps = used + 1, np.where(left > 0, left, gaps * (gaps <= _TOLERANCE))
-        residual[:, gaps <= _TOLERANCE] = 0.0  # going on would only gather rounding
-    return coef, used, float(gaps.max())
+    moves = chain([np.zeros_like(base)], (move for move, _ in islice(iterates, steps)))
+    for used, move in enumerate(moves):  # noqa: B007 (returned)
+        gaps = np.where(live, np.sqrt(_ratio(_dots(residual, yardstick * residual), first)), gaps)
+        live &= gaps > _TOLERANCE
+        if suffices:
+            live &= ~suffices(base + move, residual)
+        residual[:, ~live] = 0.0  # going on would only gather rounding
+    return base + move, used, None if live.any() else float(gaps.max())
 
 
 def _product(centre: Centre, vectors: Floats, rows: Rows) -> Floats:
@@ -98,6 +130,10 @@ def _product(centre: Centre, vectors: Floats, rows: Rows) -> Floats:
 
 def _with_targets(centre: Centre, level: Floats, rows: Rows) -> Floats:
     return centre.view(rows.X).tdot(rows.weighted(rows.y - beside(level, rows.y)))
+
+
+def _dots(left: Floats, right: Floats) -> Floats:
+    return np.einsum("ij,ij->j", left, right)
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -42,6 +42,10 @@ class Penalty:
         """The penalty of some columns."""
         return Penalty(self.l1[columns], self.l2[columns], self.positive)
 
+    def value(self, coef: Floats) -> Floats:
+        """The penalty of each output."""
+        return self.l1 @ np.abs(coef) + self.l2 @ coef**2 / 2
+
     def entry(self, neg_gradient: Floats) -> Floats:
         """The alpha below which each column leaves zero.
 

@@ -155,7 +155,8 @@ def _suits_iteration(task: Task) -> bool:
 def _by_iteration(task: Task) -> Fit | None:
     """Conjugate gradients get the time that a direct solve would take."""
     steps = _MOST_STEPS if task.route else min(direct_steps(task.data), _MOST_STEPS)
-    return fit_by_iteration(task.data, task.intercept, task.summed_l2, steps)
+    start = None if task.start is None else task.start[0]
+    return fit_by_iteration(task.data, task.intercept, task.summed_l2, steps, task.tol, start)
 
 
 def _by_row_products(task: Task) -> Fit | None:

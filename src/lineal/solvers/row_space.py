@@ -1,6 +1,6 @@
 """More columns than rows: under a smooth penalty, the coefficients lie in the span of the rows."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -18,6 +18,7 @@ from lineal.data import (
     row_products,
 )
 from lineal.families.gaussian import Gaussian
+from lineal.solvers.conjugate import Operator
 from lineal.solvers.factorisation import graded_qr
 from lineal.solvers.result import Fit
 
@@ -69,17 +70,18 @@ class RowSpace:
         X = X if (self.unit == 1).all() else X * self.unit
         self.A = X.tocsr() if self.sparse else X
 
-    def basis(self) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """Dense, unweighted rows in an orthonormal basis, and the way back for coefficients.
+    def basis(self) -> tuple[Floats, Operator, Operator]:
+        """Dense, unweighted rows in an orthonormal basis; for coefficients, the way there and back.
 
         Centred rows are dependent, so they get a constant column; the intercept keeps it at zero.
         """
         A, products = self.A, row_products(self.A)
         products += self.intercept * products.trace() / len(A) ** 2
         if (factor := _trusty_cholesky(products, _BASIS_CONDITION)) is not None:
-            return factor, lambda coef: A.T @ linalg.solve_triangular(factor, coef, "T", lower=True)
+            solve = partial(linalg.solve_triangular, factor, lower=True, check_finite=False)
+            return factor, lambda coef: solve(A @ coef), lambda coef: A.T @ solve(coef, "T")
         span, narrow = linalg.qr(A.T, mode="economic", check_finite=False)
-        return narrow.T, span.__matmul__
+        return narrow.T, span.T.__matmul__, span.__matmul__
 
 
 @one_blas_thread()  # NumPy's and SciPy's BLAS take turns here, and their idle threads would spin

@@ -30,6 +30,10 @@ class Task:
     has_moments: bool = False
     # Takes the route of this name, whatever would be quickest.
     route: str | None = None
+    # The relative gap in the objective at which an iterative solver may stop.
+    tol: float | None = None
+    # Coefficients and intercepts to start one fit from, where they do better than no column does.
+    start: tuple[Floats, Floats] | None = None
     # All the rows in this process, for a route that gathers them.
     rows: Rows | None = None
     # The products of the same rows, if they were decomposed for other alphas.

@@ -4,7 +4,7 @@
 set too large for those gets coordinate descent on the residual.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,9 +14,9 @@ import numpy as np
 from lineal.data import Floats, Indices, Moments, Rows, one_blas_thread
 from lineal.data.sparse_kernels import sweep_columns
 from lineal.data.working_columns import WorkingColumns
-from lineal.errors import ConvergenceError
+from lineal.errors import ConvergenceError, NotFiniteError
 from lineal.solvers.lasso.exact_signs import exact_signs
-from lineal.solvers.lasso.quadratic import Quadratic
+from lineal.solvers.lasso.quadratic import Quadratic, harmless_violation
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Fit, Path
 from lineal.solvers.squared_error import centred, neg_gradient_from_moments, neg_gradient_from_rows
@@ -42,19 +42,20 @@ def solve_lasso(task: Task) -> Fit:
     One fit also gets its duality gap, and the digits that cross-products lose.
     """
     data, rows, intercept, moments = task.data, task.rows, task.intercept, None
-    problem = task.penalty, intercept, task.alphas, _PATH_TOLERANCE if task.is_path else _TOLERANCE
+    tolerance = _PATH_TOLERANCE if task.is_path and task.tol is None else _TOLERANCE
     if rows is None:
         moments = data.moments
-        path, measure = (
-            _path_from_moments(moments, *problem),
-            partial(neg_gradient_from_moments, moments),
-        )
+        solve = partial(_path_from_moments, moments)
+        measure = partial(neg_gradient_from_moments, moments, intercept)
     else:
-        path, measure = path_from_rows(rows, *problem), partial(neg_gradient_from_rows, rows)
+        solve = partial(path_from_rows, rows)
+        measure = partial(neg_gradient_from_rows, rows, intercept)
+    start = _worthy_start(task, measure)
+    path = solve(task.penalty, intercept, task.alphas, tolerance, start, task.tol or 0.0)
     fit = Fit.at_end(path, task.family)
     if task.is_path:
         return fit
-    (neg_gradient, squares), penalty = measure(intercept, fit.coef), task.penalty * task.alphas[0]
+    (neg_gradient, squares), penalty = measure(fit.coef), task.penalty * task.alphas[0]
     gap = penalty.gap(fit.coef, neg_gradient, squares)
     for at in range(data.targets):
         found = at, fit.coef[:, at], neg_gradient[:, at]
@@ -63,15 +64,37 @@ def solve_lasso(task: Task) -> Fit:
     return replace(fit, moments=moments, deviance=squares * data.weight, gap=gap)
 
 
+def _worthy_start(task: Task, measure: Callable[[Floats], tuple[Floats, Floats]]) -> Floats | None:
+    """The task's start, for the targets where it does better than zero."""
+    if task.start is None:
+        return None
+    penalty, start = task.penalty * task.alphas[0], task.start[0]
+    start = np.maximum(start, 0.0) if penalty.positive else start
+    at_zero = measure(np.zeros_like(start))[1] / 2
+    try:
+        with np.errstate(all="ignore"):
+            better = measure(start)[1] / 2 + penalty.value(start) < at_zero
+    except NotFiniteError:
+        return None
+    return start * better if better.any() else None
+
+
 def _path_from_moments(
-    moments: Moments, penalty: Penalty, intercept: bool, alphas: Floats, tolerance: float
+    moments: Moments,
+    penalty: Penalty,
+    intercept: bool,
+    alphas: Floats,
+    tolerance: float,
+    start: Floats | None,
+    tol: float,
 ) -> Path:
     """The fits at descending alphas, for each target."""
     p, (centre, products) = moments.p, moments.about(intercept)
     alphas_summed, paths = alphas * moments.weight, []
     for target in range(p, len(centre)):
+        first = None if start is None else start[:, target - p]
         found = Quadratic().path(
-            products, products[target, :p], penalty, alphas_summed, None, tolerance
+            products, products[target, :p], penalty, alphas_summed, first, tolerance, tol
         )
         paths.append(_path_of(alphas, *found, centre[target], centre[:p]))
     return _side_by_side(paths)
@@ -84,6 +107,7 @@ def path_from_rows(
     alphas: Floats,
     tolerance: float,
     start: Floats | None = None,
+    tol: float = 0.0,
 ) -> Path:
     """The same without p² numbers, for rows in memory. `start` is columns × targets."""
     # Sparse products run on lineal's threads, which BLAS's would slow by spinning beside them.
@@ -92,7 +116,7 @@ def path_from_rows(
         neg_gradients, paths = neg_gradient_from_rows(rows, intercept, start)[0], []
         for at, level in enumerate(levels):
             columns = WorkingColumns.of(rows, weights, intercept)
-            solve = _Restricted(columns, y[:, at], level, penalty, tolerance).solve
+            solve = _Restricted(columns, y[:, at], level, penalty, tolerance, tol).solve
             neg_gradient, first = neg_gradients[:, [at]], None if start is None else start[:, [at]]
             steps = _lead_in(neg_gradient, penalty, alphas[0]) if start is None else alphas[:0]
             batch = _BATCH if len(alphas) > 1 else _LEAD_IN_BATCH
@@ -120,6 +144,7 @@ class _Restricted:
     level: float
     penalty: Penalty
     tolerance: float
+    tol: float
     quadratic: Quadratic = field(default_factory=Quadratic)
 
     def solve(self, columns: Indices, alphas: Floats, start: Floats) -> tuple[Path, Floats]:
@@ -135,7 +160,7 @@ class _Restricted:
                 f"At alpha={alphas[-1]:.3g}, {k:,} columns are in use and too nearly dependent to "
                 "solve. Use a larger alpha."
             )
-        found = found or self.quadratic.path(working.gram(), *problem, self.tolerance)
+        found = found or self.quadratic.path(working.gram(), *problem, self.tolerance, self.tol)
         neg_gradients = working.neg_gradients(self.y, found[0])[:, :, None]
         return _path_of(alphas, *found, self.level, working.means), neg_gradients
 
@@ -163,6 +188,13 @@ class _Restricted:
                 worst, sweeps = sweep_columns(*problem, coef, residual) / scale, sweeps + 1
                 if worst <= tolerance:
                     break
+                if self.tol:
+                    harmless = harmless_violation(self.tol, now.l1, now.l2, coef)
+                    # A sweep measures each column before the later ones move: it is only a hint.
+                    if (worst * scale * norms <= harmless).all():
+                        slopes = (X.T @ residual - means * (roots @ residual)) * (norms > 0)
+                        if (now.violation(coef[:, None], slopes[:, None])[:, 0] <= harmless).all():
+                            break
                 history.append(coef.copy())
                 if len(history) == _REMEMBERED:
                     leap, history = _extrapolated(np.array(history), norms) - coef, []

@@ -6,6 +6,8 @@ has cost as much as that factor would. From then on the factor is kept, and upda
 and go, which makes each further alpha of a path exact for the price of a few sweeps.
 """
 
+from typing import Any
+
 import numpy as np
 
 from lineal.data import EPS, Floats, Indices
@@ -39,11 +41,13 @@ class Quadratic:
         alphas: Floats,
         start: Floats | None,
         tolerance: float,
+        tol: float = 0.0,
     ) -> tuple[Floats, int, float]:
         """The coefficients at each alpha, the rounds taken, and the optimality reached.
 
         Optimality is the worst violated condition on unit-norm columns, relative to the largest
-        gradient at zero. `gram` may have spare rows and columns after those in use.
+        gradient at zero. `gram` may have spare rows and columns after those in use. For `tol`, see
+        `harmless_violation`.
         """
         if len(self._order) < len(linear):
             factor, used = np.empty(gram.shape), slice(self._size)
@@ -53,12 +57,12 @@ class Quadratic:
             self._factor = factor
         coef = np.empty((len(alphas), len(linear)))
         problem = (np.ascontiguousarray(v, float) for v in (gram, linear, penalty.l1, penalty.l2))
-        self._size, rounds, optimality = _path(
-            *problem, bool(penalty.positive), np.array(alphas, float), float(tolerance),
+        self._size, rounds, optimality, failing = _path(
+            *problem, bool(penalty.positive), np.array(alphas, float), float(tolerance), float(tol),
             np.zeros(len(linear)) if start is None else np.array(start, float),
             self._factor, self._order, self._ridge, self._size, coef,
         )  # fmt: skip
-        if not optimality < max(tolerance, 1e-6):
+        if not failing < max(tolerance, 1e-6):
             raise ConvergenceError(
                 f"The fit stopped at an optimality of {optimality:.1g}, because columns are "
                 "nearly dependent. Use a larger alpha, or an l1_ratio below 1."
@@ -67,11 +71,22 @@ class Quadratic:
 
 
 @kernel()
+def harmless_violation(tol: float, l1: Any, l2: Any, coef: Any) -> Any:
+    """Violations within this leave a relative gap in the objective of at most `tol`.
+
+    By convexity, a violation v of w leaves at most v·(|w| + |w*|) to gain, and at most v²/2·l2.
+    Summed over the columns, that is at most `share` of the penalties here and at the minimum.
+    """
+    share = tol / (2 + tol)
+    return np.maximum(share * l1, np.sqrt(share) * l2 * np.abs(coef))
+
+
+@kernel()
 def _path(
     gram: Floats, linear: Floats, l1s: Floats, l2s: Floats, positive: bool, alphas: Floats,
-    tolerance: float, coef: Floats, factor: Floats, order: Indices, ridge: Floats, size: int,
-    out: Floats,
-) -> tuple[int, int, float]:  # fmt: skip
+    tolerance: float, tol: float, coef: Floats, factor: Floats, order: Indices, ridge: Floats,
+    size: int, out: Floats,
+) -> tuple[int, int, float, float]:  # fmt: skip
     k = len(linear)
     neg_gradient, norms, l1, l2, allowed = (
         linear.copy(),
@@ -80,7 +95,7 @@ def _path(
         np.empty(k),
         np.empty(k),
     )
-    scale, credit, waste, rounds, optimality = 1e-300, 0.0, 0.0, 0, 0.0
+    scale, credit, waste, rounds, optimality, failing = 1e-300, 0.0, 0.0, 0, 0.0, 0.0
     for j in range(k):
         norms[j] = np.sqrt(max(gram[j, j], 0.0))
         if norms[j]:
@@ -98,8 +113,8 @@ def _path(
             if ridge[q] < l2[order[q]]:  # only a factor with too much curvature is safe to use
                 size = 0
         for turn in range(_MOST_ROUNDS):
-            worst, met, active = _check(
-                coef, neg_gradient, norms, l1, l2, positive, scale, tolerance, allowed
+            worst, harmful, met, active = _check(
+                coef, neg_gradient, norms, l1, l2, positive, scale, tolerance, tol, allowed
             )
             if met:
                 break
@@ -119,33 +134,40 @@ def _path(
                 moved = _sweep(gram, coef, neg_gradient, l1, l2, positive, allowed, False)
                 credit += k * moved * (turn >= _NEWTON_SWEEPS)
         optimality = optimality if worst <= optimality else worst
+        failing = failing if harmful <= failing else harmful
         for j in range(k):
             out[at, j] = coef[j]
-    return size, rounds, optimality
+    return size, rounds, optimality, failing
 
 
 @kernel()
 def _check(
     coef: Floats, neg_gradient: Floats, norms: Floats, l1: Floats, l2: Floats, positive: bool,
-    scale: float, tolerance: float, allowed: Floats,
-) -> tuple[float, bool, int]:  # fmt: skip
-    """The optimality, whether each violation is within what it sets in `allowed`, the nonzeros."""
+    scale: float, tolerance: float, tol: float, allowed: Floats,
+) -> tuple[float, float, bool, int]:  # fmt: skip
+    """The optimality, the part of it beyond `tol`, whether it will do, and the nonzeros.
+
+    It sets the violation that is `allowed` to each coefficient.
+    """
     size, active = scale, 0
     for j in range(len(coef)):
         size += abs(coef[j]) * norms[j]
         active += coef[j] != 0
-    worst, met = 0.0, True
+    worst, harmful, met = 0.0, 0.0, True
     for j in range(len(coef)):
         if coef[j]:
             violation = abs(neg_gradient[j] - l2[j] * coef[j] - np.copysign(l1[j], coef[j]))
         else:
             violation = (neg_gradient[j] if positive else abs(neg_gradient[j])) - l1[j]
         limit = tolerance * min(scale * norms[j], _OF_STRENGTH * l1[j] if l1[j] else np.inf)
-        allowed[j] = max(limit, 4 * EPS * size * norms[j])
+        harmless = harmless_violation(tol, l1[j], l2[j], coef[j]) if tol else 0.0
+        allowed[j] = max(limit, harmless, 4 * EPS * size * norms[j])
         if norms[j]:
             worst = max(worst, violation / (scale * norms[j]))
+            if violation > harmless:
+                harmful = max(harmful, violation / (scale * norms[j]))
             met &= not violation > allowed[j]
-    return worst if size < np.inf else np.nan, met, active
+    return worst, harmful if size < np.inf else np.nan, met, active
 
 
 @kernel()

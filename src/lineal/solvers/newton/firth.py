@@ -20,9 +20,12 @@ from lineal.solvers.task import Steering
 from lineal.solvers.whitening import Whitening
 
 
-def fit_firth(likelihood: Likelihood, tolerance: float) -> Solution:
-    """The estimate. Of several, where columns are dependent, the shortest."""
-    newton = _Firth(likelihood)
+def fit_firth(likelihood: Likelihood, tolerance: float, tol: float) -> Solution:
+    """The estimate. Of several, where columns are dependent, the shortest.
+
+    The objective need not be convex, so it takes no start: another might end elsewhere.
+    """
+    newton = _Firth(likelihood, tol)
     start = newton.evaluate([likelihood.null()])
     (found,) = newton.minimise(start, [likelihood.no_penalty], tolerance)
     return replace(found, point=likelihood.start(found.coef), step=0 * found.step)
@@ -38,8 +41,8 @@ class _Adjusted(Point):
 class _Firth(Newton):
     """The Hessian of the adjusted rows steers, and BFGS learns how the leverages move."""
 
-    def __init__(self, likelihood: Likelihood) -> None:
-        super().__init__(likelihood, Steering())
+    def __init__(self, likelihood: Likelihood, tol: float) -> None:
+        super().__init__(likelihood, Steering(), tol)
         self._plain = factorise(likelihood.data, likelihood.intercept)
         self._plain_volume = self._log_volume(self._plain.root)
 

@@ -41,11 +41,17 @@ class NewtonFits:
         self.likelihood = Likelihood.of(task.data, task.family, task.intercept, task.totals)
         work = max(task.data.cells, 100 * task.data.p) * task.family.outputs
         self._tolerances = _SMALL_TOLERANCES if work <= _SMALL_CELLS else _TOLERANCES
+        self._tol, self._warm = task.tol or 0.0, None
+        if task.start is not None:
+            coef, level = task.start
+            with np.errstate(all="ignore"):
+                level = (level + self.likelihood.origin @ coef) * task.intercept
+            self._warm = np.vstack([coef, level])
 
     def solve(self, screens: bool) -> Fit:
         """In the space of the rows if the task has gathered them. For `screens`, see `_path`."""
         task, likelihood, penalty = self.task, self.likelihood, self.task.penalty
-        data, tolerance = likelihood.data, self._tolerances[task.is_path]
+        data, tolerance = likelihood.data, self._tolerances[task.is_path and task.tol is None]
         alphas = task.alphas[:0] if penalty.free.all() else task.alphas[task.alphas > 0]
         found: list[Solution] = []
         # Idle BLAS threads spin, and would slow the next pass.
@@ -55,14 +61,15 @@ class NewtonFits:
                 found = self._in_row_space(task.rows, alphas, tolerance)
             elif len(alphas):
                 newton = self._newton(likelihood, penalty)
-                found = self._path(newton, penalty, alphas, self.start(), tolerance, screens)
+                starts = self.start(), self._warm
+                found = self._path(newton, penalty, alphas, *starts, tolerance, screens)
             mixed = len(alphas) == 1 and penalty.l1.any() and penalty.l2.any()
             if mixed and not task.family.coupled and data.p <= _MOST_SETTLED:
                 found = [settle_ties(likelihood, penalty * alphas[0], found[0])]
             if task.firth:
-                found = [fit_firth(likelihood, tolerance)]
+                found = [fit_firth(likelihood, tolerance, self._tol)]
             elif rest := len(task.alphas) - len(alphas):
-                found += [self._plain(likelihood)] * rest
+                found += [self._plain(likelihood, self._tol, self._warm)] * rest
 
         coef, intercept = likelihood.unshifted(np.array([each.coef for each in found]))
         iterations = sum(each.iterations for each in found)
@@ -83,10 +90,13 @@ class NewtonFits:
         return coef
 
     def _newton(self, likelihood: Likelihood, penalty: Penalty) -> Newton:
-        return Newton(likelihood, self._steer(likelihood.data, penalty))
+        return Newton(likelihood, self._steer(likelihood.data, penalty), self._tol)
 
-    def _plain(self, likelihood: Likelihood) -> Solution:
-        return fit_unpenalised(self._newton(likelihood, likelihood.no_penalty), self._tolerances[0])
+    def _plain(
+        self, likelihood: Likelihood, tol: float = 0.0, warm: Floats | None = None
+    ) -> Solution:
+        newton = Newton(likelihood, self._steer(likelihood.data, likelihood.no_penalty), tol)
+        return fit_unpenalised(newton, self._tolerances[0], warm)
 
     def _path(
         self,
@@ -94,14 +104,17 @@ class NewtonFits:
         penalty: Penalty,
         alphas: Floats,
         start: Floats,
+        warm: Floats | None,
         tolerance: float,
         screens: bool = False,
     ) -> list[Solution]:
         """A path that `screens` leaves out columns unlikely to be used, while those are many."""
-        if len(alphas) == 1 and newton.pilot is not None:
+        point = newton.warm(warm, start, penalty * alphas[0])
+        if point is None and len(alphas) == 1 and newton.pilot is not None:
             many = not penalty.smooth and start.size > FEW_COEFFICIENTS
-            start = self._path(newton.pilot, penalty, alphas, start, PILOT_TOLERANCE, many)[0].coef
-        point, found = newton.likelihood.start(start), list[Solution]()
+            (rough,) = self._path(newton.pilot, penalty, alphas, start, None, PILOT_TOLERANCE, many)
+            start = rough.coef
+        point, found = point or newton.likelihood.start(start), list[Solution]()
         if (
             screens
             and len(alphas) == 1
@@ -157,22 +170,25 @@ class NewtonFits:
         space = RowSpace(
             dense, self.task.data.column_moments, self.task.intercept, self.task.penalty.l2
         )
-        narrow, widen = space.basis()
+        narrow, project, widen = space.basis()
         reduced = Dataset.of(replace(rows, X=block_of(np.hstack([narrow, space.Z])), gaps=None))
         inner = replace(likelihood, data=reduced, origin=np.zeros(reduced.p))
         ridge = Penalty(np.zeros(reduced.p), np.append(np.ones(n), np.zeros(len(space.loose))))
         shift = space.centre[:-1] - likelihood.origin
-        first = np.vstack([np.zeros((n, start.shape[1])), start[space.loose], start[-1]])
-        first[-1] += shift @ start[:-1]
+
+        @np.errstate(all="ignore")  # a wild start is turned down later
+        def narrowed(coef: Floats) -> Floats:
+            scaled = coef[:-1] / np.where(space.unit > 0, space.unit, np.inf)[:, None]
+            return np.vstack([project(scaled), coef[space.loose], coef[-1] + shift @ coef[:-1]])
 
         def widened(solution: Solution) -> Solution:
             coef = space.unit[:, None] * widen(solution.coef[:n])
             coef[space.loose] = solution.coef[n:-1]
             return replace(solution, coef=np.vstack([coef, solution.coef[-1] - shift @ coef]))
 
-        return list(
-            map(widened, self._path(self._newton(inner, ridge), ridge, alphas, first, tolerance))
-        )
+        starts = narrowed(start), None if self._warm is None else narrowed(self._warm)
+        found = self._path(self._newton(inner, ridge), ridge, alphas, *starts, tolerance)
+        return list(map(widened, found))
 
 
 def _together(

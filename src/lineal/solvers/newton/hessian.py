@@ -59,6 +59,13 @@ class Hessian:
             step = np.vstack([shortest, step[-1] + self._centre @ (step[:-1] - shortest)])
         return step
 
+    def shortest(self, coef: Floats, l2: Floats) -> Floats:
+        """Coefficients with the same predictors, among those that steps from zero can reach."""
+        slopes, p = coef[:-1], self.moments.p
+        gram = self.moments.about(self._intercept)[1][:p, :p]
+        shortest = self.factorisation(l2).solve(gram @ slopes + l2[:, None] * slopes)
+        return np.vstack([shortest, coef[-1] + self._centre @ (slopes - shortest)])
+
     def _solver(self, l2: Floats) -> tuple[Factorisation, Floats, Floats | None]:
         """The columns' factorisation, its root with the intercept, and coupled outputs' factor."""
         key = l2.tobytes()

@@ -8,6 +8,8 @@ because the gradient alone decides where the fit ends. Several penalties can sha
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from lineal.data import Floats, lazy
 from lineal.errors import ConvergenceError
 from lineal.solvers.newton.hessian import Hessian
@@ -27,10 +29,13 @@ PILOT_TOLERANCE = 3e-3
 
 
 class Newton:
-    """Minimises one likelihood under any penalties, and keeps its curvature from call to call."""
+    """Minimises one likelihood under any penalties, and keeps its curvature from call to call.
 
-    def __init__(self, likelihood: Likelihood, steering: Steering) -> None:
-        self.likelihood, self.steering = likelihood, steering
+    A search may end before its tolerance, once the relative gap in its objective is within `tol`.
+    """
+
+    def __init__(self, likelihood: Likelihood, steering: Steering, tol: float = 0.0) -> None:
+        self.likelihood, self.steering, self.tol = likelihood, steering, tol
         self.forms_matrix = not steering.products and steering.rows is None
         self.curvature: Curvature | None = None
         self._exact_at: Point | None = None
@@ -58,7 +63,8 @@ class Newton:
         """A solution for each start and penalty. See `Solution` for the tolerance and `floor`."""
         family, problems = self.likelihood.family, zip(starts, penalties, strict=True)
         floor += family.floor(self.likelihood.totals)
-        live = searches = [Search(family, *problem, tolerance, floor) for problem in problems]
+        searches = [Search(family, *problem, tolerance, floor, self.tol) for problem in problems]
+        live = searches
         sampled = self.steering.sample_rows > 0
         for _ in range(_MOST_PASSES):
             planning = [search for search in live if search.trial is None]
@@ -70,6 +76,41 @@ class Newton:
             for search, point in zip(live, self.evaluate(trials), strict=True):
                 search.advance(point)
         raise ConvergenceError(NO_PROGRESS)
+
+    def warm(self, coef: Floats | None, cold: Floats, penalty: Penalty) -> Point | None:
+        """A start from `coef`, unless the `cold` one has the lower objective."""
+        if coef is None:
+            return None
+        with np.errstate(all="ignore"):
+            points = self.evaluate([cold]) + self.evaluate([coef])
+            before, after = (at.value + penalty.value(at.coef[:-1]).sum() for at in points)
+        if not after < before:
+            return None
+        reachable = self._reachable(coef, penalty)
+        if np.array_equal(reachable, coef):
+            return points[1]
+        (point,) = self.evaluate([reachable])
+        return point if point.value + penalty.value(reachable[:-1]).sum() < before else None
+
+    def _reachable(self, coef: Floats, penalty: Penalty) -> Floats:
+        """The same probabilities, without any part that no step would take away again."""
+        likelihood, coef = self.likelihood, coef.copy()
+        if likelihood.family.coupled:
+            unkinked = np.append(penalty.l1 == 0, True)
+            coef[unkinked] -= coef[unkinked].mean(axis=1, keepdims=True)
+        if not penalty.smooth:
+            return coef
+        if not self.forms_matrix:
+            centre, spread = likelihood.data.column_moments.about(likelihood.intercept)
+            constant = np.flatnonzero(spread[: likelihood.data.p] == 0)
+            coef[-1] += (centre[constant] - likelihood.origin[constant]) @ coef[constant]
+            coef[constant] = 0.0
+            return coef
+        for newton in filter(None, (self.pilot, self)):
+            self.curvature = hessian = Hessian(newton.likelihood, coef)
+            if hessian.factorisation(penalty.l2).rank == likelihood.data.p:
+                return coef
+        return hessian.shortest(coef, penalty.l2)
 
     def evaluate(self, coefs: list[Floats]) -> list[Point]:
         """The loss and its gradient at each set of coefficients."""

@@ -19,6 +19,9 @@ _SUFFICIENT, _ROUNDING = 1e-2, 1e-11
 # A decrement below this that has failed so many times to shrink is rounding in the gradient.
 _NOISE, _MOST_STALLS = 1e-6, 4
 _SECANTS = 12
+# A distance d leaves a gap of d²/2, but rough curvature can make d look several times too short.
+# Beyond the loosest gap, the quadratic model that measures d is not to be trusted at all.
+_CAUTION, _LOOSEST = 10.0, 1e-2
 
 NO_PROGRESS = (
     "Newton's method makes no more progress, because columns are nearly dependent or rows "
@@ -60,10 +63,17 @@ class Search:
     """`aim` sets a `trial` or the `solution`; `advance` takes what a pass found at the trial."""
 
     def __init__(
-        self, family: Family, point: Point, penalty: Penalty, tolerance: float, floor: float
+        self,
+        family: Family,
+        point: Point,
+        penalty: Penalty,
+        tolerance: float,
+        floor: float,
+        tol: float = 0.0,
     ) -> None:
         self._family = family
-        self.point, self.penalty, self._tolerance, self._floor = point, penalty, tolerance, floor
+        self.point, self.penalty, self._strictest, self._floor = point, penalty, tolerance, floor
+        self._tol = min(tol, _LOOSEST)
         self._l1, self._l2 = strengths = np.zeros((2, len(point.coef), 1))
         strengths[:, :-1, 0] = penalty.l1, penalty.l2
         self._smooth = penalty.smooth
@@ -78,6 +88,14 @@ class Search:
         self._iterations, self._stalls, self._age = 0, 0, 0
         self._step, self._promise = np.empty(0), 0.0
         self._exact = self._was_exact = False
+
+    @property
+    def _tolerance(self) -> float:
+        """The distance that may be left. The gap that `tol` bounds counts no floor."""
+        if not self._tol:
+            return self._strictest
+        gap = self._tol * max(1 - self._floor / self._objective, 0.0)
+        return max(self._strictest, gap**0.5 / _CAUTION)
 
     def forget(self, exact: bool) -> None:
         """Drop what was learned about the old curvature. The new one may be `exact` here."""

@@ -1,5 +1,7 @@
 """The maximum-likelihood estimate, or the reason that there is none."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lineal.data import Dataset, Floats, Indices
@@ -18,12 +20,16 @@ _PAUSES = (1e-3, 1e-5)
 _NULL_TOLERANCE = 1e-12
 
 
-def fit_unpenalised(newton: Newton, tolerance: float) -> Solution:
+def fit_unpenalised(newton: Newton, tolerance: float, warm: Floats | None = None) -> Solution:
     """The estimate. A `SeparationError` from here has only its columns."""
     likelihood = newton.likelihood
     rough = None if newton.pilot is None else _from_pilot(newton.pilot)
-    start = _settle(newton) if rough is None else likelihood.start(rough)
-    return newton.minimise([start], [likelihood.no_penalty], tolerance)[0]
+    start = newton.warm(warm, likelihood.null() if rough is None else rough, likelihood.no_penalty)
+    start, steps = (
+        _settle(newton, start) if rough is None else (start or likelihood.start(rough), 0)
+    )
+    (found,) = newton.minimise([start], [likelihood.no_penalty], tolerance)
+    return replace(found, iterations=steps + found.iterations)
 
 
 def fit_null(data: Dataset, family: Family, intercept: bool, totals: Floats) -> Fit:
@@ -48,24 +54,24 @@ def _from_pilot(pilot: Newton) -> Floats | None:
     return rough.coef + step if exists and whole else None
 
 
-def _settle(newton: Newton) -> Point:
-    """A point near the estimate, once that is known to exist."""
+def _settle(newton: Newton, warm: Point | None) -> tuple[Point, int]:
+    """A point near the estimate, once that is known to exist; and the iterations that it took."""
     likelihood = newton.likelihood
     point = likelihood.start(likelihood.null())
+    null_value, point, steps = point.value, warm or point, 0
     if likelihood.family.strata == 1:
-        return point
-    null_value = point.value
+        return point, steps
     for number, pause in enumerate(_PAUSES):
         if number or not newton.forms_matrix:
             _refuse(single_separators(likelihood))
         (rough,) = newton.minimise([point], [likelihood.no_penalty], pause, null_value)
         exists, step, curvature = probe(newton, rough.coef)
-        point = likelihood.start(rough.coef + exists * step)
+        point, steps = likelihood.start(rough.coef + exists * step), steps + rough.iterations
         if exists:
             newton.curvature = curvature
-            return point
+            return point, steps
     _refuse(separators(likelihood, point.coef, step))
-    return point
+    return point, steps
 
 
 def _refuse(columns: Indices) -> None:
