@@ -24,7 +24,8 @@ from lineal.data import (
 from lineal.errors import DataError
 from lineal.estimators import inputs
 from lineal.estimators.dask_input import is_dask
-from lineal.estimators.protocol import SklearnProtocol, score_with
+from lineal.estimators.protocol import SklearnProtocol
+from lineal.estimators.scorers import knowing_classes, score_with, scorer_of
 from lineal.estimators.training import Training, read_training
 from lineal.fitting.problem import Problem
 from lineal.inference.assess import FitStatistics, assess
@@ -49,10 +50,12 @@ class Estimator(SklearnProtocol):
             self.feature_names_in_ = np.array(labels, dtype=object)
 
     def _line_up(self, X: Any) -> Any:
-        """A frame with its columns in the fitted order: they are matched by name."""
+        """A frame with its columns in the fitted order. Only strings are names to match."""
         self._require_fitted()
         labels, fitted = inputs.column_labels(X), self._labels
         if labels is None or fitted is None or labels == fitted:
+            return X
+        if not (_has_names(labels) and _has_names(fitted)):
             return X
         if set(labels) == set(fitted) and len(set(labels)) == len(labels) == len(fitted):
             return X.select(fitted) if hasattr(X, "select") else X[fitted]
@@ -141,10 +144,15 @@ class LinearModel(Estimator):
         """Minus what the estimator's `scoring` gives each fit of a path."""
         rows, model, scores = routes.gather(held_out.data), copy(self), []
         X, y = rows.X.matrix(), rows.y[:, 0] if rows.y.shape[1] == 1 else rows.y
-        y = y if training.classes is None else training.classes[y.astype(int)]
+        scorer, weights = scorer_of(vars(self)["scoring"]), rows.weights
+        if training.classes is not None:
+            codes = y.astype(int)
+            y, scorer = training.classes[codes], knowing_classes(scorer, training.classes)
+            if training.class_factors is not None:  # they shape the fit, and not its score
+                weights = weights / training.class_factors[codes]
         for coef, intercept in zip(path.coef, path.intercept, strict=True):
             model._set_coefficients(Fit(coef, intercept, training.family), training)
-            scores.append(score_with(vars(self)["scoring"], model, X, y, rows.weights))
+            scores.append(score_with(scorer, model, X, y, weights))
         return -np.array(scores)
 
     def _outputs(self, X: Any, finish: Callable[[Array], Array] = itself) -> Array:
@@ -154,7 +162,7 @@ class LinearModel(Estimator):
             X, like = self._line_up(X), finish(np.zeros((1, *self.coef_.shape[:-1])))
             X = X.to_dask_array(lengths=True) if hasattr(X, "to_dask_array") else X
             shape = {"drop_axis": 1} if like.ndim == 1 else {"chunks": (X.chunks[0], like.size)}
-            outputs = partial(self._outputs, finish=finish)
+            outputs = partial(self._chunk_outputs, finish, like[:0])
             return X.rechunk({1: -1}).map_blocks(outputs, meta=like[:0], **shape)
         block = block_of(self._matrix(X))
 
@@ -172,6 +180,9 @@ class LinearModel(Estimator):
             return of(block)
         step = min(_PREDICT_CELLS // block.shape[1] + 1, _PREDICT_ROWS)
         return by_runs(lambda rows: of(block.take(rows)), block.shape[0], step)
+
+    def _chunk_outputs(self, finish: Callable[[Array], Array], empty: Array, X: Array) -> Array:
+        return self._outputs(X, finish) if X.shape[0] else empty
 
 
 class Regressor(LinearModel):
@@ -194,6 +205,10 @@ class Regressor(LinearModel):
         from lineal.metrics import r2_score
 
         return r2_score(y, to_numpy(self.predict(X)), sample_weight=sample_weight)
+
+
+def _has_names(labels: list[Any]) -> bool:
+    return any(isinstance(label, str) for label in labels)
 
 
 def to_numpy(values: Any) -> np.ndarray:

@@ -36,6 +36,7 @@ class Classifier(LinearModel):
                 self.class_weight, labels, data.add_up(training.family.totals)[1]
             )
             check_weights(labels, factors)
+            training.class_factors = factors
             reweigh = partial(_reweigh, factors)
             training.data = (
                 data.map(reweigh) if data.whole is None else data.of(reweigh(data.whole))

@@ -14,7 +14,7 @@ import numpy as np
 
 from lineal.data import Floats
 from lineal.estimators.classifier import Classifier
-from lineal.estimators.protocol import score_with
+from lineal.estimators.scorers import score_with, scorer_of
 from lineal.estimators.splits import read_folds, read_grid, read_list, read_request
 from lineal.estimators.training import Training
 from lineal.fitting.estimate import estimate, problem_of
@@ -103,7 +103,7 @@ class LogisticRegressionCV(_Logistic):
         """What `scoring` gives, or else the share of rows whose class is predicted."""
         if self.scoring is None:
             return super().score(X, y, sample_weight)
-        return score_with(self.scoring, self, X, y, sample_weight)
+        return score_with(scorer_of(self.scoring), self, X, y, sample_weight)
 
     def _tune(self, problem: Problem, training: Training) -> None:
         request, splits = problem.request, problem.split(problem.request.folding)

@@ -13,6 +13,10 @@ from lineal.errors import LinealError
 class NotFittedError(LinealError, AttributeError):
     """The estimator has no model yet."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The class that is raised may have been made at run time, and then has no name to import.
+        return _not_fitted, self.args
+
 
 class _Requests(dict[tuple[str, str], Any]):
     """The alias asked for each method's argument. scikit-learn's `clone` clones these too."""
@@ -65,8 +69,7 @@ class SklearnProtocol:
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            error = _not_fitted_error(sklearn_class("NotFittedError", None))
-            raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise _not_fitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def __sklearn_tags__(self) -> Any:
         from sklearn import utils
@@ -87,7 +90,9 @@ class SklearnProtocol:
         from sklearn.utils.metadata_routing import MetadataRequest
 
         routing = MetadataRequest(owner=self)
-        asked = getattr(self, "_metadata_request", {})
+        asked: dict[tuple[str, str], bool | str | None]
+        asked = {("fit", "groups"): _groups_request(getattr(self, "cv", None))}
+        asked |= getattr(self, "_metadata_request", {})
         for method in ("fit", "partial_fit", "score"):
             for name in self._metadata_of(method):
                 getattr(routing, method).add_request(param=name, alias=asked.get((method, name)))
@@ -119,26 +124,28 @@ class SklearnProtocol:
         )
 
 
+def _groups_request(cv: object) -> bool | str | None:
+    """An estimator asks for `groups` as its splitter does."""
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    return get_routing_for_object(cv).split.requests.get("groups", False)
+
+
 @cache
 def _parameters(method: Any) -> dict[str, Any]:
     parameters = list(inspect.signature(method).parameters.values())[1:]
     return {parameter.name: parameter.default for parameter in parameters}
 
 
+def _not_fitted(*message: str) -> Exception:
+    return _not_fitted_class(sklearn_class("NotFittedError", None))(*message)
+
+
 @cache
-def _not_fitted_error(theirs: Any) -> type[Exception]:
+def _not_fitted_class(theirs: Any) -> type[Exception]:
     return type("NotFittedError", (NotFittedError, theirs), {}) if theirs else NotFittedError
 
 
 def sklearn_class(name: str, otherwise: Any = UserWarning) -> Any:
     """scikit-learn's error or warning where it is in use, so that it can catch or filter ours."""
     return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
-
-
-def score_with(scoring: Any, model: Any, X: Any, y: Any, weights: Any) -> float:
-    """What a scikit-learn scorer, or its name, gives."""
-    from sklearn.metrics import get_scorer, get_scorer_names
-
-    if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
-        raise LinealError(f"scoring must be a scikit-learn scorer or its name, not {scoring!r}.")
-    return get_scorer(scoring)(model, X, y, **{} if weights is None else {"sample_weight": weights})

@@ -14,6 +14,7 @@ from lineal.data import (
     Array,
     Block,
     Dataset,
+    Floats,
     LocalSource,
     Rows,
     Source,
@@ -49,6 +50,8 @@ class Training:
     sparse: bool = False
     # After `partial_fit`, `data` is a few rows that stand in for this many.
     stands_for: int | None = None
+    # What `class_weight` has multiplied the weights of each class by.
+    class_factors: Floats | None = None
 
     @property
     def names(self) -> tuple[str, ...] | None:

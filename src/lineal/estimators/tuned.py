@@ -5,7 +5,6 @@ folds. With `groups` in `fit`, a number of folds keeps each group together. `one
 strongest penalty within one standard error of the best. `curves_` has the losses and their errors.
 """
 
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,18 +12,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from lineal.data import Floats, Rows
+from lineal.data import Floats, Mask, Rows, is_constant
 from lineal.errors import LinealError
 from lineal.estimators.many_targets import use_residuals
 from lineal.estimators.penalised import Penalised
-from lineal.estimators.protocol import score_with
+from lineal.estimators.scorers import score_with, scorer_of
 from lineal.estimators.splits import read_folds, read_grid, read_list, read_request
 from lineal.estimators.training import Training
 from lineal.fitting.estimate import estimate
 from lineal.fitting.least_squares_problem import LeastSquaresProblem
 from lineal.fitting.leave_one_out import left_out_residuals, tune_ridge
+from lineal.fitting.problem import Problem
 from lineal.fitting.request import Folding, Request
-from lineal.fitting.tuning import best_point, choose, cross_validate, search
+from lineal.fitting.tuning import HeldOutLoss, Splits, best_point, choose, curves, search
 from lineal.solvers import routes
 from lineal.solvers.result import Curve, Fit, Path
 
@@ -91,7 +91,8 @@ class RidgeCV(_Tuned):
     """`Ridge` with the `alphas` to choose among. `cv=None` is exact leave-one-out.
 
     Leave-one-out is scored by the mean squared error and folds by R², unless `scoring` gives a
-    scikit-learn scorer. The curve holds the negated score.
+    scikit-learn scorer. Folds of one row have no R², and get the mean squared error too.
+    The curve holds the negated score.
     """
 
     alphas: Any = field(default=100, kw_only=False)
@@ -108,10 +109,11 @@ class RidgeCV(_Tuned):
         if not leaves_one_out:
             if self.store_cv_results or self.alpha_per_target:
                 raise LinealError("store_cv_results and alpha_per_target need cv=None.")
-            loss: Callable[..., Floats] = (
-                _minus_r2 if self.scoring is None else partial(self._scored, training)
+            splits = problem.split(folding)
+            loss = (
+                _default_loss(splits) if self.scoring is None else partial(self._scored, training)
             )
-            fit = cross_validate(problem, request, loss)
+            fit = choose(problem, request, curves(problem, request, splits, loss))
         elif self.scoring is None:
             fit = tune_ridge(problem, request)
         else:
@@ -146,10 +148,25 @@ class RidgeCV(_Tuned):
             return predictions
 
         stand_in.predict = predict
-        return score_with(self.scoring, stand_in, rows.X.matrix(), y, rows.weights)
+        return score_with(scorer_of(self.scoring), stand_in, rows.X.matrix(), y, rows.weights)
 
 
-def _minus_r2(held_out: LeastSquaresProblem, path: Path) -> Floats:
-    """A fold whose target is constant has no R², and no say."""
-    variance = held_out.columns.variance[held_out.data.p :]
-    return (held_out.squares(path) / np.where(variance > 0, variance, np.inf)).mean(axis=1) - 1
+def _default_loss(splits: Splits) -> HeldOutLoss:
+    """Minus R². Where no fold has one, or any has just one row, the mean squared error."""
+    held_out = [test for _, test in splits]
+    if min(test.data.n for test in held_out) > 1 and any(_varies(test).any() for test in held_out):
+        return _minus_r2
+    return type(held_out[0]).loss
+
+
+def _minus_r2(held_out: Problem, path: Path) -> Floats:
+    """A target that is constant in a fold has an R² of 0 there, whatever the alpha."""
+    assert isinstance(held_out, LeastSquaresProblem)
+    varies, variance = _varies(held_out), held_out.columns.variance[held_out.data.p :]
+    explained = 1 - held_out.squares(path)[:, varies] / variance[varies]
+    return -explained.sum(axis=1) / len(varies)
+
+
+def _varies(problem: Problem) -> Mask:
+    """Which targets are not constant."""
+    return ~is_constant(problem.columns.mean, problem.columns.variance)[problem.data.p :]
