@@ -1,4 +1,5 @@
 import errno
+import os
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -74,3 +75,12 @@ def test_the_shuffle_is_one_permutation_however_it_is_cut():
     assert np.array_equal(np.sort(whole), np.arange(total))
     assert np.array_equal(shuffled_ranks(65_000, 70_000, total, seed=3), whole[65_000:135_000])
     assert not np.array_equal(shuffled_ranks(0, total, total, seed=4), whole)
+
+
+def test_spilled_parts_that_are_all_in_use_share_their_descriptors(monkeypatch):
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    kept = LocalSource.of(np.full(100, at) for at in range(600)).keep()
+    before = len(os.listdir("/dev/fd"))
+    parts = list(kept.results(np.asarray))
+    assert len(os.listdir("/dev/fd")) <= before + 1
+    assert [part.sum() for part in parts] == list(range(0, 60_000, 100))

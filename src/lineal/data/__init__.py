@@ -10,6 +10,7 @@ from lineal.data.arrays import (
     Indices,
     Mask,
     beside,
+    column_sums,
     count_codes,
     look_up,
     namespace,
@@ -25,4 +26,4 @@ from lineal.data.matrices import as_dense, block_of, is_on_device, is_sparse, ro
 from lineal.data.moments import Moments, check_magnitudes, is_constant
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource, Source, add_each, itself
-from lineal.data.threads import brief_blas, one_blas_thread, parallel_map
+from lineal.data.threads import brief_blas, on_this_thread, one_blas_thread, parallel_map

@@ -30,6 +30,10 @@ def to_host(array: Array) -> Any:
     """A NumPy copy of a summary that was computed on a device."""
     if isinstance(array, (*_NUMPY, float)):
         return array
+    if hasattr(array, "detach"):  # PyTorch exports from its current device alone, and no gradient
+        array = array.detach().cpu()
+    if "bfloat" in str(array.dtype):  # NumPy has no such type
+        array = namespace(array).astype(array, namespace(array).float32)
     return np.from_dlpack(array, device="cpu")
 
 
@@ -48,6 +52,15 @@ def count_codes(codes: Array, count: int, weights: Array | None = None) -> Any:
     if weights is None:
         return np.array([int(xp.count_nonzero(codes == code)) for code in range(count)])
     return np.array([float(xp.sum(xp.where(codes == code, weights, 0.0))) for code in range(count)])
+
+
+def column_sums(values: Array) -> Floats:
+    """The sum over the rows of a vector or a matrix, on the host."""
+    xp = namespace(values)
+    if xp is np or values.ndim == 1:
+        return to_host(xp.sum(values, axis=0))
+    # CuPy gives each column's sum to one block of threads, where a product uses the whole card.
+    return to_host(xp.ones_like(values[:, 0]) @ values)
 
 
 def look_up(table: Any, codes: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, beside, namespace, to_host
+from lineal.data.arrays import Array, Floats, beside, column_sums
 from lineal.data.blocks import Block
 
 # Taking the origin from a column this many deviations away is exact.
@@ -52,5 +52,4 @@ class Centred:
 
     def tdot(self, values: Array) -> Floats:
         """See `Block`."""
-        totals = to_host(namespace(values).sum(values, axis=0))
-        return self.X.tdot(values) - np.multiply.outer(self.shift, totals)
+        return self.X.tdot(values) - np.multiply.outer(self.shift, column_sums(values))

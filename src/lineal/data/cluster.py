@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from lineal.data.sources import LocalSource, Source
+from lineal.data.spool import Spool
 from lineal.errors import LinealError
 
 try:
+    from dask import compute, delayed
     from distributed import Client, Future, get_client
 except ImportError as error:
     raise LinealError("Running on Dask needs lineal's [dask] extra: install it.") from error
@@ -96,9 +98,13 @@ def _keys(name: str, tasks: Sequence[Any]) -> list[str]:
 
 
 def from_delayed(parts: Sequence[Any]) -> Source[Any]:
-    """The chunks of a Dask collection: on the current cluster, or else on this machine's cores."""
+    """The chunks of a Dask collection: on the current cluster, or else on this machine's cores.
+
+    They are computed once and in one graph, so that they share the steps behind them.
+    """
     try:
         client = get_client()
     except ValueError:
-        return LocalSource([partial(part.compute, scheduler="synchronous") for part in parts])
+        held = map(delayed(Spool().hold, pure=False), parts)
+        return LocalSource(compute(*held, scheduler="threads"))
     return ClusterSource.of(client, client.compute(list(parts)))

@@ -15,7 +15,7 @@ from lineal.data.blocks import COMPILED_ENTRIES, DenseBlock
 from lineal.data.cached import lazy
 from lineal.data.column_moments import ColumnMoments, Ranges
 from lineal.data.device import DeviceBlock
-from lineal.data.matrices import as_dense, block_of, stacked
+from lineal.data.matrices import COMPILES, as_dense, block_of, stacked
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource, Source
@@ -27,7 +27,8 @@ R = TypeVar("R")
 _THREADED_CELLS = 1 << 18
 # Bounds the copy that selecting rows makes in each thread.
 _PART_CELLS = 1 << 21
-_DEVICE_PART_CELLS = 1 << 26
+# A device wants few, large calls. A part's float64 copy takes 2 GB of it.
+_DEVICE_PART_CELLS = 1 << 28
 
 
 @dataclass
@@ -150,7 +151,7 @@ class Dataset:
             sample = Dataset.over(drawn if self.on_device else drawn.keep())
             return replace(sample, on_device=self.on_device)
         rows = _joined(drawn)  # as fewer parts
-        return Dataset.of(replace(rows, X=DenseBlock(as_dense(rows.X.matrix()), compiled=True)))
+        return Dataset.of(replace(rows, X=DenseBlock(as_dense(rows.X.matrix()), compiled=COMPILES)))
 
     def in_parts(self) -> "Dataset":
         """Wide sparse rows come as one part. Passes that return no p² numbers can split them."""

@@ -1,12 +1,12 @@
 """Dense blocks that live on a GPU, reached through the array API."""
 
 from collections.abc import Callable
-from typing import Any
-
-import numpy as np
 
 from lineal.data.arrays import Array, Floats, Indices, beside, namespace, to_host
 from lineal.data.blocks import Block, middle_value, sample_rows
+
+# Bounds the copy that cross-products make: 500 MB.
+_JOINED_CELLS = 1 << 26
 
 
 class DeviceBlock(Block):
@@ -28,7 +28,9 @@ class DeviceBlock(Block):
         return DeviceBlock(self._xp.take(self.values, beside(columns, self.values), axis=1))
 
     def beside(self, values: Array) -> Array:
-        values = beside(values, self.values) if isinstance(values, np.ndarray) else values
+        if namespace(values) is not self._xp or values.device != self.values.device:
+            return beside(super().beside(values), self.values)
+        values = values.detach() if hasattr(values, "detach") else values
         return self._xp.astype(values, self._xp.float64, copy=False)
 
     def minus(self, origin: Floats) -> "DeviceBlock":
@@ -45,24 +47,32 @@ class DeviceBlock(Block):
         return to_host(self._xp.min(values, axis=0)), to_host(self._xp.max(values, axis=0))
 
     def dot(self, coef: Floats) -> Array:
+        if coef.shape[1:] == (1,):  # as a vector, it is bound by memory alone
+            return self.dot(coef[:, 0])[:, None]
         return self._floats() @ beside(coef, self.values)
 
     def tdot(self, values: Array) -> Floats:
+        if tuple(values.shape[1:]) == (1,):
+            return self.tdot(values[:, 0])[:, None]
         return to_host(self._floats().mT @ values)
 
     def cross(self, y: Array, weights: Array | None, origin: Floats) -> Floats:
-        xp = self._xp
-        ones = xp.ones((self.shape[0], 1), dtype=xp.float64, device=self.values.device)
-        joined = xp.concat([self._floats(), y, ones], axis=1)
-        joined -= beside([*origin, 0.0], joined)
-        if weights is not None:
-            joined *= xp.sqrt(weights)[:, None]
-        return to_host(joined.mT @ joined)
+        xp, step = self._xp, _JOINED_CELLS // (len(origin) + 1) + 1
+        shift, total = beside([*origin, 0.0], self.values), 0.0
+        for rows in (slice(start, start + step) for start in range(0, self.shape[0], step)):
+            X = self.take(rows)._floats()
+            ones = xp.ones((X.shape[0], 1), dtype=xp.float64, device=X.device)
+            joined = xp.concat([X, take_rows(y, rows), ones], axis=1)
+            joined -= shift
+            if weights is not None:
+                joined *= xp.sqrt(take_rows(weights, rows))[:, None]
+            total = total + joined.mT @ joined
+        return to_host(total)
 
     def quadratic(self, matrix: Floats) -> Array:
         return self._xp.sum(self.dot(matrix) * self._floats(), axis=1)
 
-    def matrix(self) -> Any:
+    def matrix(self) -> Floats:
         return to_host(self._floats())
 
     def _floats(self) -> Array:

@@ -1,24 +1,39 @@
 """The decorator for Numba kernels. Importing this costs a third of a second: do it lazily."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 # Lets sums vectorise, without the flags that assume NaN and infinity away.
 REORDER = {"reassoc", "contract", "nsz"}
+
+
+class _ForgivingCache(FunctionCache):
+    """A cache that cannot be read or written costs a compilation, and never the fit."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # it reads the index again, and the disk may be full
+            super().save_overload(signature, compiled)
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile serial code that releases the GIL; threads come from `parallel_map`."""
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        compiled = numba.njit(nogil=True, error_model="numpy", **options)
-        try:
-            dispatcher = compiled(function)
-            dispatcher.enable_caching()
-        except RuntimeError:  # no folder is writable, so each process compiles for itself
-            pass
+        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+            dispatcher._cache = _ForgivingCache(function)
         return dispatcher
 
     return compile_lazily

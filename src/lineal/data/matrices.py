@@ -1,5 +1,6 @@
 """Matrices that may be dense, sparse or on a device, and the block that each kind becomes."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,8 @@ from lineal.data.sources import LocalSource
 
 # From here on, Numba's kernels save more than a later fit in the same process loses to loading it.
 _COMPILED_CELLS = 1 << 21
+# With Numba's switch for debugging, kernels run as Python, which the largest ones cannot.
+COMPILES = os.environ.get("NUMBA_DISABLE_JIT", "0") in ("0", "")
 
 
 def is_sparse(X: Any) -> bool:
@@ -28,7 +31,7 @@ def is_on_device(X: Any) -> bool:
 def block_of(matrix: Array) -> Block:
     """A view of an array, or of a float64 CSR or CSC array without duplicate entries."""
     if isinstance(matrix, np.ndarray):
-        return DenseBlock(matrix, compiled=matrix.size >= _COMPILED_CELLS)
+        return DenseBlock(matrix, compiled=COMPILES and matrix.size >= _COMPILED_CELLS)
     if is_on_device(matrix):
         return DeviceBlock(matrix)
     from lineal.data.sparse import SparseBlock

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Protocol
 
-from lineal.data.arrays import Array, Floats, Indices, beside, namespace, to_host
+from lineal.data.arrays import Array, Floats, Indices, beside, column_sums, namespace, to_host
 from lineal.data.blocks import Block
 from lineal.data.device import take_rows
 
@@ -95,7 +95,7 @@ class Rows:
 
     def total(self, values: Array) -> Floats:
         """The weighted sum over the rows of a vector or a matrix, on the host."""
-        return to_host(namespace(values).sum(self.weighted(values), axis=0))
+        return column_sums(self.weighted(values))
 
     @property
     def host_weights(self) -> Floats | None:

@@ -2,12 +2,15 @@
 
 import mmap
 import pickle
+import sys
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import IO, Any, TypeVar
+
+import numpy as np
 
 from lineal.data.cached import lazy
 from lineal.errors import DataError
@@ -25,6 +28,7 @@ class Spool:
     def __init__(self) -> None:
         self._room = MEMORY_BYTES
         self._lock = threading.Lock()
+        self._map: mmap.mmap | None = None
 
     def hold(self, part: T) -> Callable[[], T]:
         """Take a part, and give the function that brings it back."""
@@ -57,10 +61,13 @@ class Spool:
         return start, start + self._file.write(chunk)
 
     def _load(self, spans: list[tuple[int, int]]) -> Any:
-        base = spans[0][0] - spans[0][0] % mmap.ALLOCATIONGRANULARITY
-        length = spans[-1][1] - base
-        view = memoryview(
-            mmap.mmap(self._file.fileno(), length, offset=base, access=mmap.ACCESS_COPY)
-        )
-        outline, *buffers = (view[start - base : stop - base] for start, stop in spans)
+        """Parts share one map, since each would hold a descriptor of its own."""
+        base, end = spans[0][0] - spans[0][0] % mmap.PAGESIZE, spans[-1][1]
+        with self._lock:
+            if self._map is None or len(self._map) < end:
+                self._map = mmap.mmap(self._file.fileno(), 0)
+            pages = np.frombuffer(self._map, np.uint8, end - base, base)
+            if sys.platform != "win32":  # or every page that was read would count as the process's
+                weakref.finalize(pages, self._map.madvise, mmap.MADV_DONTNEED, base, end - base)
+        outline, *buffers = (pages.data[start - base : stop - base] for start, stop in spans)
         return pickle.loads(outline, buffers=buffers)

@@ -63,6 +63,17 @@ def one_blas_thread() -> Iterator[int]:
         state.limiting.release()
 
 
+@contextmanager
+def on_this_thread() -> Iterator[None]:
+    """Run passes on the calling thread, to which a GPU library ties its device and its stream."""
+    worker = _state.worker
+    before, worker.busy = getattr(worker, "busy", False), True
+    try:
+        yield
+    finally:
+        worker.busy = before
+
+
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Results in order, with few enough in flight that memory stays bounded."""
     if getattr(_state.worker, "busy", False):  # waiting on its own pool could deadlock a worker

@@ -1,5 +1,6 @@
 """Turn what users pass as X, y and weights into blocks and vectors, or say what is wrong."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,7 +26,8 @@ def as_matrix(X: Any) -> Array:
     """A checked view of X where it can be one: an array, or a float64 CSR or CSC array."""
     if is_on_device(X):
         _check_matrix(tuple(X.shape))
-        return X.detach() if hasattr(X, "detach") else X
+        X = _checked_on_device(X, "X")
+        return X if _holds_float64(X) else to_host(X)
     if not is_sparse(X):
         values = as_numbers(X, "X")
         _check_matrix(values.shape)
@@ -77,7 +79,9 @@ def as_array(values: Any, what: str) -> np.ndarray:
 
 def as_row_values(values: Any, what: str, X: Block) -> Array:
     """Numbers for each row of X, in float64 and where X lives."""
-    array = X.beside(values if is_on_device(values) else as_numbers(values, what))
+    array = X.beside(
+        _checked_on_device(values, what) if is_on_device(values) else as_numbers(values, what)
+    )
     check_length(tuple(array.shape), what, X.shape[0])
     return array
 
@@ -128,6 +132,24 @@ def find_non_finite(labels: Sequence[Any] | None, rows: Rows, start: int = 0) ->
                     return _describe(what, matrix[row, column], f"{place}row {start + row}")
         start += len(tile)
     return None
+
+
+def _checked_on_device(values: Array, what: str) -> Array:
+    if "sparse" in str(getattr(values, "layout", "")):
+        raise DataError(f"{what} is a sparse tensor. Pass to_dense(), or a SciPy sparse array.")
+    if namespace(values).isdtype(values.dtype, "complex floating"):
+        raise DataError(f"Complex data not supported: {what} must hold real numbers.")
+    return values.detach() if hasattr(values, "detach") else values
+
+
+def _holds_float64(X: Array) -> bool:
+    """Apple's GPUs refuse it, and JAX by default gives float32 in its place."""
+    xp = namespace(X)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return bool(xp.astype(X[:1, :1], xp.float64).dtype == xp.float64)
+        except (TypeError, ValueError):
+            return False
 
 
 def _describe(what: str, value: float, place: str) -> str:
