@@ -1,14 +1,16 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and never over an input."""
 
+import errno
 import os
 import shutil
+import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
-from lineal.errors import LinealError
+from lineal.errors import DataError, LinealError
 
 Destination: TypeAlias = str | os.PathLike[str]
 
@@ -29,9 +31,9 @@ def replacing(destination: Destination) -> Iterator[BinaryIO]:
                 yield file
         else:
             yield from _staged(Path(os.path.realpath(path)))
-    except BrokenPipeError:
-        raise
     except OSError as error:
+        if is_closed_pipe(error) and (destination == "-" or _is_stream(path)):
+            raise
         name = "standard output" if destination == "-" else destination
         raise LinealError(f"Cannot write {name}: {error.strerror or error}.") from error
 
@@ -43,14 +45,35 @@ def as_path(name: Destination) -> Path:
     return Path(os.path.expanduser(name))
 
 
-def check_apart(*files: Any) -> None:
-    """Refuse a run that would write over its own input, or write two outputs to one file."""
-    paths = [as_path(file) for file in files if isinstance(file, str | os.PathLike)]
+def is_closed_pipe(error: BaseException) -> bool:
+    """Whether a write failed because its reader has gone, which on Windows is EINVAL."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
+
+
+def check_apart(data: Any, *outputs: Any) -> None:
+    """Refuse a run that would write over any file of its `data`, or two outputs to one file."""
+    from lineal.reading.folders import find_paths
+
+    paths = [as_path(output) for output in outputs if isinstance(output, str | os.PathLike)]
     seen = set()
+    with suppress(DataError):  # reading will say what is missing
+        seen = {_identity(file, sys.stdin) for file in (paths and find_paths(data)) or ()}
     for path in paths:
-        if (real := os.path.realpath(path)) in seen and path != Path("-") and not _is_stream(path):
-            raise LinealError(f"{path} would be written over. Give each output a name of its own.")
-        seen.add(real)
+        if (identity := _identity(path, sys.stdout)) is not None and identity in seen:
+            name = "The file behind standard output" if path == Path("-") else path
+            raise LinealError(f"{name} would be written over. Give each output a name of its own.")
+        seen.add(identity)
+
+
+def _identity(path: os.PathLike[str], standard: Any) -> Any:
+    """What `os.path.samefile` compares, so links and case hide nothing. None for a stream."""
+    try:
+        status = os.fstat(standard.fileno()) if os.fspath(path) == "-" else os.stat(path)
+    except (OSError, ValueError, AttributeError):
+        return None if os.fspath(path) == "-" else os.path.normcase(os.path.realpath(path))
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
 def _is_stream(path: Path) -> bool:

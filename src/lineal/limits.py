@@ -6,6 +6,8 @@ MAX_LEVELS = 10_000
 MAX_INDICATORS = 15_000
 MAX_CLASSES = 100
 MAX_LINE_BYTES = 16 << 20
+# A sheet is read as a full grid, out to its furthest cell.
+MAX_EMPTY_CELLS = 5_000_000
 MAX_NESTING = 50
 MAX_POWER = 30
 MAX_FACTORS = 10

@@ -1,9 +1,13 @@
 """What each command prints, and what it refuses."""
 
+import errno
 import io
 import json
+import os
 import shlex
+import shutil
 import sqlite3
+import sys
 
 import onnx
 import polars as pl
@@ -11,6 +15,7 @@ import pytest
 from support import shared
 
 import lineal
+from lineal.cli import commands
 
 
 def test_fit_and_predict_on_california(command):
@@ -63,6 +68,34 @@ def test_export(command):
     assert [one.name for one in onnx.load("model.onnx").graph.output] == ["prediction"]
 
 
+def test_another_name_of_an_input_is_no_output(command):
+    os.link("houses.csv", "HOUSES.csv")
+    assert "written over" in command("predict model.json houses.csv --output HOUSES.csv").err
+
+
+def test_a_model_may_be_saved_again_beside_the_parts(command):
+    os.mkdir("parts")
+    shutil.copy("houses.csv", "parts")
+    for _ in range(2):
+        assert command("fit parts --target price --save parts/model.json").status == 0
+
+
+@pytest.mark.parametrize(("platform", "status"), [("win32", 0), ("linux", 2)])
+def test_windows_reports_a_closed_pipe_as_an_invalid_argument(
+    command, monkeypatch, platform, status
+):
+    def closed(*_):
+        monkeypatch.setattr(sys, "platform", platform)
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(commands, "_show", closed)
+    monkeypatch.setattr("lineal.models.predictions.write_csv", lambda *_, **__: closed())
+    for line in (FIT, "predict model.json houses.csv"):
+        monkeypatch.setattr(sys, "platform", PLATFORM)
+        assert command(line).status == status
+
+
+PLATFORM = sys.platform
 FIT = "fit houses.csv --target price"
 REFUSED = {
     "fit": "required: DATA",
@@ -71,6 +104,13 @@ REFUSED = {
     "fit houses.csv --target prize": "Did you mean 'price'",
     "fit houses.csv --tagret price": "Did you mean --target",
     "fit houses.csv houses.csv --target price": "Put quotes around a glob",
+    f"{FIT} --target area": "--target is given 2 times",
+    f"{FIT} --save a.json --save=b.json": "--save is given 2 times",
+    "predict model.json '*.csv' --output old.csv": "written over",
+    "predict model.json . --output old.csv": "written over",
+    "compare . --target price --save houses.csv": "written over",
+    "descend 'h*' --target price --save houses.csv": "written over",
+    f"{FIT} --test 'o*.csv' --report old.csv": "written over",
     f"{FIT} --formula 'price ~ area'": "--formula",
     f"{FIT} --penalty l3": "'none', 'ridge', 'lasso', 'elastic-net'",
     f"{FIT} --alpha 1": "needs a --penalty",

@@ -94,20 +94,70 @@ def test_a_full_disk_is_named_and_loses_nothing(folder, destination):
     assert names(folder) == ["houses.csv", "log", "model.json", "old.csv"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_leaves_the_old_file_and_no_other(folder, number):
     old, before = (folder / "model.json").read_bytes(), names(folder)
     with subprocess.Popen(
         [*LINEAL, "fit", "-", "--target", "price", "--save", "model.json"],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # CI may ignore it
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # CI may ignore it
     ) as process:
         while names(folder) == before and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(number)
         assert (process.wait(30), process.stderr.read()) == (128 + number, b"")
     assert ((folder / "model.json").read_bytes(), names(folder)) == (old, before)
+
+
+def test_nohup_still_protects_a_run(folder):
+    before = names(folder)
+    with subprocess.Popen(
+        [*LINEAL, "fit", "-", "--target", "price", "--save", "new.json"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN),
+    ) as process:
+        while names(folder) == before and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGHUP)
+        process.communicate((folder / "houses.csv").read_bytes())
+    assert process.returncode == 0 and (folder / "new.json").exists()
+
+
+def test_no_output_replaces_a_file_that_the_shell_opened(folder):
+    before = (folder / "houses.csv").read_bytes()
+    with open("houses.csv", "rb") as data, open("houses.csv", "ab") as end:
+        for words, streams in [
+            (["-", "--output", "houses.csv"], {"stdin": data}),
+            (["houses.csv"], {"stdout": end}),
+        ]:
+            done = subprocess.run([*PREDICT, *words], stderr=subprocess.PIPE, **streams)
+            assert done.returncode == 2 and b"written over" in done.stderr
+    assert (folder / "houses.csv").read_bytes() == before
+
+
+FORKING = """
+import multiprocessing, lineal, lineal.reading.forks
+
+def fit(_):
+    try:
+        return lineal.fit("houses.csv", "price", features="area").summary().to_dict()["n"]
+    except lineal.LinealError as error:
+        return str(error)
+
+for _ in range(2):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        print(pool.map_async(fit, [0]).get(60)[0])
+    print(fit(0))
+"""
+
+
+def test_a_forked_worker_answers_until_polars_has_started(folder):
+    printed = subprocess.check_output([sys.executable, "-c", FORKING], text=True, timeout=150)
+    early, parent, late, _ = printed.splitlines()
+    assert early == parent and parent.isdigit()
+    assert "spawn" in late
 
 
 def test_the_progress_bar_shows_only_on_a_terminal(monkeypatch):

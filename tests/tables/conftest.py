@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from lineal.reading import files, text_blocks
+from lineal.reading import columnar, files, text_blocks
 
 
 @pytest.fixture
@@ -39,4 +39,4 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 600)
     monkeypatch.setattr(text_blocks, "HEAD_BYTES", 300)
     monkeypatch.setattr(files, "_BYTES_PER_COLUMN", 1)
-    monkeypatch.setattr(files, "_PARQUET_CELLS", 1)
+    monkeypatch.setattr(columnar, "_PARQUET_CELLS", 1)

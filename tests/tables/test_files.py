@@ -1,5 +1,6 @@
 """However a table is saved, it gives the same rows, or an error that names the cause."""
 
+import bz2
 import csv
 import gzip
 import io
@@ -84,6 +85,9 @@ GERMAN = str.maketrans(",.", ".,")
 SAVED = {
     "tabs": lambda f: f.write_csv(separator="\t"),
     "pipes": lambda f: f.write_csv(separator="|"),
+    "colons": lambda f: f.write_csv(separator=":"),
+    "title that is the target": lambda f: "sales\n" + f.write_csv(separator="\t"),
+    "title in words": lambda f: "Weekly sales by shop\n" + f.write_csv(separator=" "),
     "carets": lambda f: f.write_csv(separator="^"),
     "spaces": lambda f: f.write_csv(separator=" "),
     "aligned": aligned,
@@ -100,6 +104,9 @@ SAVED = {
     "cp1252": lambda f: f.write_csv().encode("cp1252"),
     "decomposed": lambda f: normalize("NFD", f.write_csv()).replace("o\u0308", "ö", 3),
     "gzip": lambda f: gzip.compress(f.write_csv().encode()),
+    "bzip2": lambda f: bz2.compress(f.write_csv().encode(), 1),
+    "feather": lambda f: f.write_ipc(None).getvalue(),
+    "arrow stream": lambda f: f.write_ipc_stream(None).getvalue(),
     "parquet": parquet,
     "workbook": workbook,
     "json lines": lambda f: f.write_ndjson(),
@@ -118,14 +125,16 @@ SAVED = {
     "total with no label": lambda f: inserted(f, 99, total_row(f, "")),
     "total in Korean": lambda f: inserted(f, 99, total_row(f, "합계")),
     "total, mean and footer": lambda f: inserted(
-        f, 99, "", total_row(f, "Sum"), "Mean,,1,2,,3", "", "Source: Census, 2020"
+        f, 99, "", total_row(f, "Sum"), mean_row(f, "Mean"), "", "Source: Census, 2020"
     ),
     "total and mean in Turkish": lambda f: inserted(
         f, 99, total_row(f, "Toplam"), mean_row(f, "Ortalama")
     ),
     "means beside a sum": lambda f: inserted(f, 99, mean_row(f, "National", pl.Series.sum)),
     "leading mean": lambda f: inserted(f, 1, mean_row(f, "Mean")),
-    "statistics": lambda f: inserted(f, 99, "count,,60,60,,60", mean_row(f, "mean"), "max,,1,2,,3"),
+    "statistics": lambda f: inserted(
+        f, 99, "count,,60,60,,60", mean_row(f, "mean"), f"max,,,{f['visits'].max()},,"
+    ),
     "units with digits": lambda f: inserted(f, 1, ",,1000 m2,%,,$000"),
     "guarded cells": lambda f: spelled(f, "'{}".format).replace("Köln", '="Köln"'),
     "row count": lambda f: inserted(f, 99, "(60 rows)"),
@@ -182,7 +191,6 @@ def test_a_saved_table_gives_the_same_rows(way, shop, save):
         "json lines",
         "units",
         "total",
-        "total with no label",
         "decimal comma",
         "thousands points",
         "aligned",
@@ -346,6 +354,7 @@ def test_a_file_that_is_cut_short_is_named(shop, save):
         shop.write_csv()[:-20],
         gzip.compress(shop.write_csv().encode())[:-30],
         parquet(shop)[:-9],
+        shop.write_ipc(None).getvalue()[:-9],
         workbook(shop)[:999],
         shop.write_ndjson()[:-9],
         b"",
@@ -372,11 +381,27 @@ def test_late_accents_and_line_breaks_in_cells(save, small_pieces):
 
 @pytest.mark.parametrize(
     ("encoding", "levels"),
-    [("cp949", ["남", "여"]), ("cp1252", ["£", "é"]), ("utf-8", ["£", "남"])],
+    [
+        ("cp949", ["남", "여"]),
+        ("cp1252", ["£", "é"]),
+        ("cp1252", ["£12", "Café"]),
+        ("utf-8", ["£", "남"]),
+        ("cp932", ["ポイント", "東京"]),
+        ("gbk", ["北京", "上海"]),
+        ("cp1251", ["да", "нет"]),
+        ("utf-32", ["£", "남"]),
+    ],
 )
 def test_a_few_letters_show_the_encoding(encoding, levels, save):
     frame = pl.DataFrame({"g": levels * 30, "y": range(60)})
     assert encoded(save(frame.write_csv().encode(encoding)), "y") == encoded(frame, "y")
+
+
+def test_a_name_that_another_encoding_hides_is_explained(save):
+    path = save("plocha,příjem\n1,2\n2,5\n3,7\n".encode("cp1250"))
+    with pytest.raises(DataError, match=r"no column 'příjem'.*--encoding"):
+        learned(path, "příjem")
+    assert encoded(path, "příjem", encoding="cp1250")["příjem"] == [2, 5, 7]
 
 
 def test_the_end_of_a_doubling_series_is_no_total(save):

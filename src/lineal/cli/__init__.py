@@ -7,13 +7,16 @@ import sys
 from collections.abc import Sequence
 
 from lineal.cli.parser import parse_command
+from lineal.destinations import is_closed_pipe
 from lineal.errors import LinealError
 
 
 def main() -> None:
     """Run the command in `sys.argv`, as the whole work of this process."""
     # Ending by an exception lets temporary files be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for name in ("SIGTERM", "SIGHUP"):  # Windows has no SIGHUP, and nohup ignores it
+        if (ending := getattr(signal, name, None)) and signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     # Always buffered: under PYTHONUNBUFFERED, a write that a full disk cuts short raises nothing.
     sys.stdout = open(1, "w", -1, sys.stdout.encoding, "backslashreplace", closefd=False)  # noqa: SIM115
     # Imports make many objects and little garbage: searching them, now or at exit, is wasted.
@@ -33,11 +36,11 @@ def run(words: Sequence[str]) -> int:
         command, values = parse_command(words)
         command(**values)
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader has all that it wants
-        return 0
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (LinealError, OSError, MemoryError) as error:
+        if is_closed_pipe(error):  # the reader has all that it wants
+            return 0
         print(f"lineal: {str(error) or 'There is not enough memory.'}", file=sys.stderr)
         return 2
     return 0

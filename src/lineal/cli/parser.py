@@ -28,15 +28,14 @@ class _Parser(argparse.ArgumentParser):
         if one.name.isupper():
             self.add_argument(one.name.lower(), metavar=one.name, help=about)
         elif one.kind is bool:
-            self.add_argument(flag(one.name), action="store_true", help=about)
+            self.add_argument(flag(one.name), action="append_const", const=True, help=about)
         else:
-            action = "append" if one.metavar == "A,B" or one.name == "na" else "store"
             shown: dict[str, Any] = {"metavar": one.metavar, "help": about}
-            self.add_argument(flag(one.name), action=action, type=one.kind, **shown)
+            self.add_argument(flag(one.name), action="append", type=one.kind, **shown)
 
 
 def parse_command(words: Sequence[str]) -> tuple[Callable[..., None], dict[str, Any]]:
-    """A list of names may be spread over several flags, which are joined."""
+    """A flag may be repeated only if its values add up, as a list of names does."""
     parser = _Parser(prog="lineal", description="Linear and logistic regression on tables.")
     parser.add_argument("--version", action="version", version=f"lineal {__version__}")
     verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -51,12 +50,23 @@ def parse_command(words: Sequence[str]) -> tuple[Callable[..., None], dict[str, 
             verb.add(one)
     known, unknown = parser.parse_known_args(words or ["--help"])
     command = vars(known).pop("command")
-    values = {
-        k: ",".join(v) if isinstance(v, list) and k != "na" else v for k, v in vars(known).items()
-    }
     if unknown:
         raise LinealError(_about_unknown(unknown, command))
+    values = vars(known)
+    for one in COMMANDS[command]:
+        if one.name in values:
+            values[one.name] = _value_of(one, values[one.name])
     return command, values
+
+
+def _value_of(one: Flag, given: list[Any]) -> Any:
+    if one.name == "na":
+        return given
+    if one.metavar == "A,B":
+        return ",".join(given)
+    if len(given) > 1:
+        raise LinealError(f"{flag(one.name)} is given {len(given)} times. Give it once.")
+    return given[0]
 
 
 def _name(command: Callable[..., None]) -> str:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from lineal.options import Options
+from lineal.reading.forks import check_polars_runs
 
 # Called from any thread, with the pieces read so far and their total.
 Progress = Callable[[int, int], None]
@@ -22,6 +23,9 @@ class Access:
     options: Options
     progress: Progress | None = None
     client: Any = None
+
+    def __post_init__(self) -> None:
+        check_polars_runs()
 
 
 @contextmanager

@@ -3,18 +3,28 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
+from lineal.data import Indices
 from lineal.notes import Note, count, quote
-from lineal.reading.layout import GAPS, SPACES, Layout, split
-from lineal.reading.non_data_rows import BLANK, EMPTY, find_footers, find_non_data
+from lineal.reading.header import GAPS, SPACES, split
+from lineal.reading.layout import Layout
+from lineal.reading.non_data_rows import RULED_LINE, SECOND_TABLE, Records
 from lineal.reading.pieces import Piece
 from lineal.reading.spelling import are_markers, read_bare
-from lineal.reading.totals import find_totals
+from lineal.reading.totals import Verdict, find_totals
+
+_STRAY_QUOTE = 'has a stray or unclosed quote. Write a quote in a cell as "".'
+_TWO_TABLES = (
+    "starts a second table under the same header. Save each table in a file of its own, or give "
+    "--skip-rows to read the last. If they are one table, delete the lines between them."
+)
+_MAY_BE_TOTAL = "may be a total of other rows. Give --totals skip, or --totals keep if it is data."
 
 
 @dataclass(frozen=True)
@@ -27,39 +37,94 @@ class TextBlock:
     last: bool
     # Whether a row that may be data stays, so that predictions line up with the file.
     aligned: bool
+    totals: str | None
 
     def __call__(self, needed: Sequence[str], as_text: frozenset[str]) -> Piece:
         layout, data = self.layout, self.load()
         data = data.rstrip(b"\r\n") if self.last else data
-        frame = None if layout.loose else _parse(data, layout, layout.separator, as_text)
-        widths: dict[int, int] = {}
+        regular = not layout.loose and not _mostly_blank(data, layout)
+        frame = _parse(data, layout, layout.separator, as_text) if regular else None
+        mended = _Mended()
         if frame is None or _may_be_ragged(frame, data, layout.separator):
-            data, widths, fault = _mend(data, layout)
-            frame = _parse(data, layout, ",", as_text)
-            if fault or frame is None:
-                return Piece({}, 0, fault=fault or (0, "cannot be read as text with columns."))
-        non_data = self._non_data(frame, widths)
-        if ragged := widths.keys() - non_data.keys():
-            return Piece({}, 0, fault=(min(ragged), _describe(widths[min(ragged)], layout)))
-        skipped, notes = sorted(non_data), _notes(frame, non_data)
-        if non_data:
-            frame = frame[np.delete(np.arange(len(frame)), skipped)]
+            frame = _parse(mended.rewrite(data, layout), layout, ",", as_text)
+            if mended.unclosed is not None:
+                return mended.fault(mended.unclosed, _STRAY_QUOTE)
+            if frame is None:
+                return mended.fault(0, "cannot be read as text with columns.")
+        records = Records(frame, layout, mended.ragged, mended.gaps)
+        found = records.non_data(self.first, self.last)
+        if starts := [at for at, what in found.items() if what == SECOND_TABLE]:
+            return mended.fault(min(starts), _TWO_TABLES)
+        if ragged := mended.ragged.keys() - found.keys():
+            return mended.fault(min(ragged), _describe(mended.ragged[min(ragged)], layout))
+        notes: list[Note] = []
+        for at, verdict in self._totals(records, found).items():
+            if verdict == Verdict.CERTAIN or self.totals == "skip":
+                found[at] = "a total"
+            elif verdict == Verdict.DOUBTFUL and not self.aligned:
+                return mended.fault(at, f"({records.shown(at)}) {_MAY_BE_TOTAL}")
+            elif not notes:
+                message = f"Kept {records.shown(at)} as data. If it is a total, give --totals skip."
+                notes.append(Note("possible-total", message))
+        notes += _notes(records, found)
+        keep = records.staying(found, self.aligned)
+        frame = frame if keep.all() else frame.filter(keep)
         columns = frame.to_dict()
         texts = (n for n in needed if n not in as_text and columns[n].dtype == pl.String)
-        columns |= _convert(columns, {n: layout.plain[n] for n in texts if n in layout.plain})
-        return Piece(columns, len(frame), skipped, notes)
+        marks = {name: layout.plain[name] for name in texts if name in layout.plain}
+        columns |= _convert(columns, marks, layout.na)
+        return Piece(columns, len(frame), mended.skipped(np.flatnonzero(~keep)), notes)
 
-    def _non_data(self, frame: pl.DataFrame, misshapen: Collection[int]) -> dict[int, str]:
-        non_data = find_non_data(frame, self.layout, misshapen, self.first)
-        if self.last:
-            non_data |= find_footers(frame, self.layout, non_data, misshapen)
-        totals = find_totals(frame, self.layout, non_data, self.first, self.last, not self.aligned)
-        non_data |= dict.fromkeys(totals, "a total")
-        for at in sorted(non_data, reverse=True) if self.aligned else ():
-            # An empty row that only sets a total or a footer apart is no data.
-            if non_data[at] == EMPTY and non_data.get(at + 1, BLANK) == BLANK:
-                del non_data[at]
-        return non_data
+    def _totals(self, records: Records, found: dict[int, str]) -> dict[int, Verdict]:
+        if self.totals == "keep":
+            return {}
+        unlabelled = not self.aligned or self.totals == "skip"
+        rows = np.flatnonzero(records.staying(found, aligned=False))
+        return find_totals(records, rows, self.first, self.last, unlabelled)
+
+
+@dataclass
+class _Mended:
+    """What is lost when a block is rewritten as regular CSV, by the positions of its rows."""
+
+    # The cells of each record that had too few or too many.
+    ragged: dict[int, list[str]] = field(default_factory=dict)
+    # For each blank line, the row that follows it.
+    gaps: Indices = field(default_factory=lambda: np.zeros(0, np.intp))
+    unclosed: int | None = None
+
+    def rewrite(self, data: bytes, layout: Layout) -> bytes:
+        width, text, gaps, at = len(layout.names), io.StringIO(), array("q"), 0
+        # A comment is free text, whose quotes need not pair.
+        lines = re.sub(r"(?m)^# .*", lambda line: line[0].replace('"', "'"), data.decode())
+        write = csv.writer(text).writerow
+        try:
+            for row, _ in split(lines, layout.separator, strict=True):
+                if 1 < width > len(row) and not any(row):
+                    gaps.append(at)
+                    continue
+                if any(row[width:]) or 1 < width > len(row):
+                    self.ragged[at] = row
+                write(row if len(row) == width else (row + [""] * width)[:width])
+                at += 1
+        except csv.Error:
+            self.unclosed = at
+        self.gaps = np.asarray(gaps)
+        return text.getvalue().encode()
+
+    def fault(self, at: int, problem: str) -> Piece:
+        return Piece({}, 0, fault=(at + int(np.searchsorted(self.gaps, at, "right")), problem))
+
+    def skipped(self, rows: Indices) -> Indices:
+        """These rows and the blank lines, counted among all the records."""
+        blank = self.gaps + np.arange(len(self.gaps))
+        return np.sort(np.append(blank, rows + np.searchsorted(self.gaps, rows, "right")))
+
+
+def _mostly_blank(data: bytes, layout: Layout) -> bool:
+    """Polars would make a whole row of each blank line. One sample in each 64 kB shows them."""
+    samples = b"".join(data[at : at + 256] for at in range(0, len(data), 1 << 16))
+    return samples.count(b"\n") * len(layout.names) > len(samples)
 
 
 def _parse(
@@ -91,52 +156,36 @@ def _may_be_ragged(frame: pl.DataFrame, data: bytes, separator: str) -> bool:
     return unquoted.count(separator.encode()) != len(frame) * (frame.width - 1)
 
 
-def _mend(data: bytes, layout: Layout) -> tuple[bytes, dict[int, int], tuple[int, str] | None]:
-    """The block as regular CSV, the true width of each record that had another, and any fault."""
-    width, widths = len(layout.names), {}
-    # A comment is free text, whose quotes need not pair.
-    text = re.sub(r"(?m)^# .*", lambda line: line[0].replace('"', "'"), data.decode())
-    mended = io.StringIO()
-    write, at = csv.writer(mended).writerow, -1
-    try:
-        for at, (row, _) in enumerate(split(text, layout.separator, strict=True)):
-            if len(row) != width:
-                if any(row[width:]) or 1 < width > len(row):
-                    widths[at] = len(row)
-                row = (row + [""] * width)[:width]
-            write(row)
-    except csv.Error:
-        return b"", {}, (at + 1, 'has a stray or unclosed quote. Write a quote in a cell as "".')
-    return mended.getvalue().encode(), widths, None
-
-
-def _describe(width: int, layout: Layout) -> str:
+def _describe(row: list[str], layout: Layout) -> str:
     if layout.separator in (SPACES, GAPS):
         remedy = "Write NA for a missing cell, and put quotes around text with spaces."
-    elif width > len(layout.names):
+    elif len(row) > len(layout.names):
         remedy = f"Put quotes around a cell that holds {layout.separator!r}, or give --separator."
     else:
-        remedy = "If the file is not cut short or damaged, add the empty cells."
-    return f"has {count(width, 'cell')} where the header has {len(layout.names)}. {remedy}"
+        remedy = "If the file is not cut short, add the empty cells."
+    cells = f"{count(len(row), 'cell')} where the header has {len(layout.names)}"
+    return f"has {cells}, and ends with {quote(row[-1])}. {remedy}"
 
 
-def _notes(frame: pl.DataFrame, non_data: dict[int, str]) -> list[Note]:
+def _notes(records: Records, found: dict[int, str]) -> list[Note]:
     notes = []
-    for what in sorted(set(non_data.values()) - {BLANK, EMPTY}):
-        rows = sorted(at for at in non_data if non_data[at] == what)
-        cells = " ".join(str(cell) for cell in frame.row(rows[0]) if cell)
-        message = f"Skipped {count(len(rows), 'line')} holding {what}: {quote(cells)}."
+    for what in sorted(set(found.values()) - {RULED_LINE}):
+        rows = sorted(at for at in found if found[at] == what)
+        message = f"Skipped {count(len(rows), 'line')} holding {what}: {records.shown(rows[0])}."
         notes.append(Note("lines-skipped", message))
     return notes
 
 
-def _convert(columns: dict[str, pl.Series], marks: dict[str, str]) -> dict[str, pl.Series]:
+def _convert(
+    columns: dict[str, pl.Series], marks: dict[str, str], na: Sequence[str]
+) -> dict[str, pl.Series]:
     """Those of these text columns that hold only bare numbers and missing markers, as numbers."""
     converted: dict[str, pl.Series] = {}
     for mark in set(marks.values()):
         names = [name for name in marks if marks[name] == mark]
         # One long column, so that thousands of short ones cost no more than it.
         texts, n = pl.concat([columns[name] for name in names]), len(columns[names[0]])
+        texts = texts.str.strip_chars().replace(list(na), None) if na else texts
         numbers = read_bare(texts, mark).rechunk()
         left = (numbers.is_null() & texts.is_not_null()).arg_true()
         unread = set((left.filter(~are_markers(texts.gather(left))) // max(n, 1)).unique())

@@ -2,13 +2,13 @@
 
 import bz2
 import codecs
-import glob
 import gzip
 import io
 import lzma
 import os
 import re
 import sys
+import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -18,54 +18,27 @@ from typing import Any
 import polars as pl
 
 from lineal.errors import DataError
-from lineal.notes import Note, count
+from lineal.notes import Note, count, listing, quote
 from lineal.options import Options
-from lineal.reading import text_blocks
+from lineal.reading import columnar, statistical_files, text_blocks
 from lineal.reading.delimited import TextBlock
-from lineal.reading.frames import frame_reader
+from lineal.reading.folders import ZIP, InputFile, tables_in
+from lineal.reading.folders import find_paths as find_paths
+from lineal.reading.frames import frame_reader, slices_of
 from lineal.reading.layout import Layout, sniff
-from lineal.reading.names import header_names
+from lineal.reading.names import Names, header_names
 from lineal.reading.pieces import Part, Piece, blaming
 
-# In a folder. Names that start with "_" or "." are the bookkeeping of the tools that write parts.
-_NOT_A_PART = re.compile(
-    r"(?i)(^|[/\\])([_~]|readme|licen[cs]e)|\.(md|json|crc|log|html|pdf|png|svg|py|ipynb|sql)$"
-)
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
-# Not JSON, but what Python writes for a missing number.
-_JSON_NAN = re.compile(rb": ?NaN(?= ?[,}\n])")
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_PARQUET_CELLS = 1 << 21
+_COMPRESSED: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9]1AY&SY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+# NaN is not JSON, but Python writes it. The other branch steps over strings.
+_JSON_NAN = re.compile(rb'(NaN)|(?:"(?:[^"\\]++|\\.)*+"|[^"N]++)++')
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 # A piece of a wide table needs enough rows to repay the work done for each column.
 _BYTES_PER_COLUMN = 1 << 13
-
-
-def find_paths(data: Any) -> list[str] | None:
-    """The files that a path, a glob, a folder or a list of those stands for; None for a frame."""
-    items = list(data) if isinstance(data, list | tuple) else [data]
-    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
-        return None
-    return [path for item in items for path in _expand(os.path.expanduser(item))]
-
-
-def _expand(path: str) -> list[str]:
-    if os.path.isdir(path):
-        inside = [
-            n for n in glob.glob("**", root_dir=path, recursive=True) if not _NOT_A_PART.search(n)
-        ]
-        if files := [p for p in (os.path.join(path, n) for n in inside) if os.path.isfile(p)]:
-            return sorted(files, key=_in_order)
-        raise DataError(f"The folder {path} holds no tables. Give a glob, such as 'parts/*.json'.")
-    if path == "-" or os.path.exists(path):
-        return [path]
-    if matches := sorted(glob.glob(path, recursive=True), key=_in_order):
-        return list(dict.fromkeys(name for match in matches for name in _expand(match)))
-    raise DataError(f"There is no file {path}. Check the path.")
-
-
-def _in_order(path: str) -> list[Any]:
-    """Part 2 comes before part 10."""
-    return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", path))]
 
 
 @dataclass(frozen=True)
@@ -78,25 +51,38 @@ class Opener:
     ranges: bool
     aligned: bool
 
-    def open(self, path: str) -> Part:
-        """The part that a file, or "-" for standard input, holds."""
-        label = "Standard input" if path == "-" else path
+    def open(self, source: InputFile) -> Part:
+        """The part that a file holds."""
+        piped = source.path == "-"
         with (
-            blaming(label),
-            nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file,
+            blaming(str(source)),
+            nullcontext(sys.stdin.buffer) if piped else open(source, "rb") as file,
         ):
-            regular = path != "-" and os.path.isfile(path)
-            return self._open(file, label, os.path.abspath(path) if regular else None)
+            if source.member is not None:
+                part = self._open(_member(zipfile.ZipFile(file), source.member), source, None)
+            else:
+                regular = not piped and os.path.isfile(source)
+                part = self._open(file, source, os.path.abspath(source) if regular else None)
+        return _noting_others(part, source.passed_over)
 
-    def _open(self, file: Any, label: str, path: str | None) -> Part:
+    def _open(self, file: Any, source: InputFile, path: str | None) -> Part:
+        """With a `path`, the file can be opened again."""
         file = file if hasattr(file, "peek") else io.BufferedReader(file)
-        start = file.peek(64)
+        start, label = file.peek(64), str(source)
         for signature, unpack in _COMPRESSED.items():
-            if start.startswith(signature):
-                return self._open(unpack(file), label, None)
-        if start.startswith(b"PAR1") or (path or "").lower().endswith(".parquet"):
-            return _open_parquet(path or file.read(), label)
-        if start.startswith(_WORKBOOK):
+            if re.match(signature, start):
+                return self._open(unpack(file), source, None)
+        if columnar.PARQUET.match(start):
+            return columnar.open_parquet(path or file.read(), label, source.partitions())
+        if columnar.FEATHER.match(start):
+            return self._open_frames(slices_of(columnar.read_feather(file.read())), label)
+        if kind := statistical_files.kind_by_start(start):
+            data, encoding = file.read(), self.options.encoding
+            frame, notes = statistical_files.read_labelled(data, kind, source, encoding)
+            return replace(self._open_frames(slices_of(frame), label), notes=notes)
+        if start.startswith(ZIP):
+            return self._open_zip(file.read(), source)
+        if start.startswith(_OLD_WORKBOOK):
             return self._open_workbook(file.read(), label)
         start = start.removeprefix(codecs.BOM_UTF8).translate(None, b" \t\r\n\0\xff\xfe")
         is_json = start.startswith((b'{"', b"[{"))
@@ -104,14 +90,17 @@ class Opener:
             if text_blocks.is_plain(file.read(text_blocks.HEAD_BYTES)):
                 return self._open_ranges(file, label, path)
             file.seek(0)
-        notes: list[Note] = []
+        notes = []
         stream = text_blocks.in_utf8(file, label, self.options.encoding, notes)
         if not is_json:
             part = self._open_text(text_blocks.blocks(stream, label), label)
         elif start.startswith(b"["):
-            part = self._open_json([b"".join(stream)], pl.read_json, label)
+            part = self._open_frames([_json(b"".join(stream), pl.read_json, label)], label)
         else:
-            part = self._open_json(text_blocks.blocks(stream, label), pl.read_ndjson, label)
+            blocks = text_blocks.blocks(stream, label)
+            part = self._open_frames((_json(b, pl.read_ndjson, label) for b in blocks), label)
+        for note in notes:
+            _check_names(part, self.wanted, note)
         return replace(part, notes=[*notes, *part.notes])
 
     def _open_ranges(self, file: Any, label: str, path: str) -> Part:
@@ -130,7 +119,7 @@ class Opener:
     ) -> Part:
         last = len(loaders) - 1
         readers = [
-            TextBlock(layout, load, at == 0, at == last, self.aligned)
+            TextBlock(layout, load, at == 0, at == last, self.aligned, self.options.totals)
             for at, load in enumerate(loaders)
         ]
         message = f"Skipped {count(layout.title_lines, 'line')} above the header."
@@ -144,6 +133,16 @@ class Opener:
         layout = sniff(head.decode("utf-8-sig", "replace"), label, self.wanted, self.options)
         return layout, sum(len(line) + 1 for line in head.split(b"\n")[: layout.header_lines])
 
+    def _open_zip(self, data: bytes, source: InputFile) -> Part:
+        """A workbook, or a zip that came through a pipe or inside another."""
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        if (found := tables_in(archive)) is None:
+            return self._open_workbook(data, str(source))
+        members, others = found
+        if len(members) != 1:
+            raise DataError(f"{source} is a zip of {len(members)} tables. Give it as a file.")
+        return _noting_others(self._open(_member(archive, members[0]), source, None), others)
+
     def _open_workbook(self, data: bytes, label: str) -> Part:
         from lineal.reading.workbooks import sheet_as_csv
 
@@ -152,50 +151,45 @@ class Opener:
         part = opener._open_text(iter([sheet]), label)
         return replace(part, notes=[*notes, *part.notes])
 
-    def _open_json(self, blocks: Iterable[bytes], read: Any, label: str) -> Part:
+    def _open_frames(self, frames: Iterable[pl.DataFrame], label: str) -> Part:
         names: dict[str, None] = {}
         readers = []
-        for block in blocks:
-            frame = read(_JSON_NAN.sub(b":null", block), infer_schema_length=None)
+        for frame in frames:
             names |= dict.fromkeys(header_names(frame.columns))
             readers.append(partial(_read_held, self.hold(frame)))
         return Part(label, list(names), readers)
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> Any:
+    if archive.getinfo(name).flag_bits & 1:
+        raise DataError(f"{name} is locked with a password. Unpack the zip first.")
+    return archive.open(name)
 
 
 def _read_held(load: Callable[[], Any], needed: Sequence[str], as_text: frozenset[str]) -> Piece:
     return frame_reader(load())(needed, as_text)
 
 
-def _scan(source: str | bytes) -> pl.LazyFrame:
-    """Folders with names such as year=2024 give columns."""
-    return pl.scan_parquet(source, glob=False, hive_partitioning=isinstance(source, str))
-
-
-def _open_parquet(source: str | bytes, label: str) -> Part:
-    seen = text_blocks.stamp(source) if isinstance(source, str) else None
-    scan = _scan(source)
-    names, n = header_names(scan.collect_schema()), scan.select(pl.len()).collect().item()
-    step = max(_PARQUET_CELLS // max(len(names), 1), 1024)
-    starts = range(0, max(n, 1), step)
-    return Part(
-        label, names, [partial(_read_parquet, source, seen, names, at, step) for at in starts]
-    )
-
-
-def _read_parquet(
-    source: Any,
-    seen: tuple[int, int] | None,
-    names: list[str],
-    start: int,
-    size: int,
-    needed: Sequence[str],
-    as_text: frozenset[str],
-) -> Piece:
-    positions = {name: at for at, name in enumerate(names)}
+def _json(block: bytes, read: Callable[..., pl.DataFrame], label: str) -> pl.DataFrame:
+    if b"NaN" in block:
+        block = _JSON_NAN.sub(lambda match: b"null" if match[1] else match[0], block)
     try:
-        scan = _scan(source).slice(start, size)
-        frame = scan.select(pl.nth([positions[name] for name in needed] or [0])).collect()
-    finally:
-        if seen is not None:
-            text_blocks.check_unchanged(source, seen)
-    return Piece(dict(zip(needed, frame, strict=False)), len(frame))
+        return read(block, infer_schema_length=None)
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise DataError(f"{label} is not JSON Lines or an array of records: {reason}.") from error
+
+
+def _check_names(part: Part, wanted: Collection[str], encoding: Note) -> None:
+    """A name that is not found may be there in another encoding."""
+    names = Names(part.names, part.label)
+    try:
+        for name in wanted:
+            names.find(name)
+    except DataError as error:
+        raise DataError(f"{error} {encoding.message}") from None
+
+
+def _noting_others(part: Part, others: Sequence[str]) -> Part:
+    message = f"Did not read {listing([*map(quote, others)])}. A glob or a list of paths can."
+    return replace(part, notes=[Note("files-skipped", message), *part.notes]) if others else part

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from lineal.errors import DataError
-from lineal.reading.cells import own_categories
+from lineal.notes import quote
 from lineal.reading.names import header_names
 from lineal.reading.pieces import Part, Piece, Reader
 
@@ -34,12 +34,16 @@ def open_frame(data: Any, client: Any) -> Part:
             frames = from_delayed(data.to_delayed())
         return Part("The data", header_names(data.columns), frames.map(frame_reader))
     frame: Any = data if library == "pandas" and data.ndim == 2 else _to_polars(data)
+    readers = list(map(frame_reader, slices_of(frame)))
+    return Part("The data", header_names(frame.columns), readers, in_memory=True)
+
+
+def slices_of(frame: Any) -> list[Any]:
+    """A pandas or Polars frame, in runs of rows that are small enough to encode."""
     n, width = frame.shape
     step = max(n if n * width <= _WHOLE_CELLS else _SLICE_CELLS // width, 1)
-    rows = frame.iloc if library == "pandas" else frame
-    slices = [frame] if step >= n else [rows[at : at + step] for at in range(0, n, step)]
-    readers = list(map(frame_reader, slices))
-    return Part("The data", header_names(frame.columns), readers, in_memory=True)
+    rows = frame if isinstance(frame, pl.DataFrame) else frame.iloc
+    return [frame] if step >= n else [rows[at : at + step] for at in range(0, n, step)]
 
 
 def frame_reader(frame: Any) -> Reader:
@@ -47,21 +51,46 @@ def frame_reader(frame: Any) -> Reader:
     return partial(_read, frame)
 
 
+def from_arrow(table: Any) -> pl.DataFrame:
+    """A PyArrow table, with the types that Polars would lose or refuse."""
+    names = header_names(table.column_names)
+    columns = [_from_arrow_column(table.select([at])) for at in range(len(names))]
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
 def _read(frame: Any, needed: Sequence[str], as_text: frozenset[str]) -> Piece:
+    def take(at: int) -> pl.Series | np.ndarray:
+        if isinstance(frame, pl.DataFrame):
+            return known_type(frame.to_series(at))
+        return _from_pandas(frame.iloc[:, at])
+
     positions = {name: at for at, name in enumerate(header_names(frame.columns))}
-    take = frame.to_series if isinstance(frame, pl.DataFrame) else partial(_from_pandas, frame)
     return Piece({name: take(positions[name]) for name in needed if name in positions}, len(frame))
 
 
-def _from_pandas(frame: Any, position: int) -> pl.Series | np.ndarray:
-    column = frame.iloc[:, position]
+def known_type(column: pl.Series) -> pl.Series:
+    """Polars holds another library's own type as bare storage, which is not its value."""
+    if not isinstance(column.dtype, pl.BaseExtension):
+        return column
+    if column.dtype.ext_name() == "pandas.period":
+        raise DataError(
+            f"{quote(column.name)} holds pandas periods. Read it with pandas and PyArrow "
+            "installed, or save it as dates."
+        )
+    return column.ext.storage()
+
+
+def _from_pandas(column: Any) -> pl.Series | np.ndarray:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
         return column.to_numpy()
     if column.dtype.name == "category":
-        whole = column.cat.categories.dtype.kind == "f"  # a frame's 7.0 is a file's 7
-        levels = [str(level).removesuffix(".0" * whole) for level in column.cat.categories]
-        texts = pl.Series([*levels, None], dtype=pl.String)
-        return texts.cast(own_categories()).gather(column.cat.codes.to_numpy())
+        return _declared(list(column.cat.categories), column.cat.codes.to_numpy())
+    if hasattr(column.dtype, "pyarrow_dtype"):
+        import pyarrow
+
+        return _from_arrow_column(pyarrow.table({"cells": pyarrow.array(column)}))
+    if hasattr(column.dtype, "tz") and not hasattr(column.dtype.tz, "key"):
+        column = column.dt.tz_convert("UTC")  # Polars knows zones only by name
     with suppress(ImportError, TypeError, ValueError, NotImplementedError):
         if not column.dtype.name.startswith(("period", "interval")):
             return pl.Series(pl.from_pandas(column))
@@ -70,11 +99,44 @@ def _from_pandas(frame: Any, position: int) -> pl.Series | np.ndarray:
     return pl.Series(cells.tolist(), dtype=pl.String)
 
 
+def _from_arrow_column(table: Any) -> pl.Series | np.ndarray:
+    """A table of one column, whose schema says which library wrote it."""
+    import pyarrow
+
+    field, column = table.field(0), table.column(0)
+    about = f"{field.type} {field.metadata}"
+    if "pandas.period" in about or "pandas.interval" in about:
+        return _from_pandas(table.to_pandas().iloc[:, 0])
+    # A Polars Categorical has no order of its own.
+    if pyarrow.types.is_dictionary(field.type) and "_PL_CATEGORICAL" not in about:
+        cells = column.unify_dictionaries().combine_chunks()
+        codes = cells.indices.cast("int64").fill_null(-1).to_numpy()
+        return _declared(cells.dictionary.to_pylist(), codes)
+    if (getattr(field.type, "tz", None) or "").startswith(("+", "-")):
+        column = column.cast(pyarrow.timestamp(field.type.unit, "UTC"))
+    return pl.Series(column)
+
+
+def _declared(levels: list[Any], codes: np.ndarray) -> pl.Series:
+    """Categories in their declared order. The code -1 is a missing cell."""
+    texts = [
+        # A frame's 7.0 is a file's 7.
+        None if level is None else str(level).removesuffix(".0" * isinstance(level, float))
+        for level in levels
+    ]
+    order = pl.Enum([text for text in dict.fromkeys(texts) if text is not None])
+    return pl.Series([*texts, None], dtype=order).gather(codes)
+
+
 def _to_polars(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.DataFrame):
         return data
     if isinstance(data, pl.LazyFrame):
         return data.collect()
+    if library_of(data) == "pyarrow" and hasattr(data, "schema"):
+        import pyarrow
+
+        return from_arrow(pyarrow.table(data))
     records = isinstance(data, list) and data and isinstance(data[0], Mapping)
     arrow = hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2
     if not (records or arrow or isinstance(data, Mapping)) or isinstance(data, pl.Series):
@@ -83,6 +145,16 @@ def _to_polars(data: Any) -> pl.DataFrame:
             "Arrow or Dask frame. Arrays go to the estimators, such as lineal.LinearRegression."
         )
     try:
+        if isinstance(data, Mapping):
+            data = {name: _as_column(cells) for name, cells in data.items()}
         return pl.DataFrame(data, strict=False, infer_schema_length=None)
     except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
         raise DataError(f"Cannot read the data as a table: {error}") from error
+
+
+def _as_column(cells: Any) -> Any:
+    if library_of(cells) != "pandas" or np.ndim(cells) != 1:
+        return cells
+    import pandas
+
+    return _from_pandas(pandas.Series(cells))

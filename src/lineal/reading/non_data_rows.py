@@ -1,98 +1,142 @@
 """Find the records of a text table that are not data: blanks, units, comments and footers."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from lineal.reading.layout import NUMERIC, Layout
+from lineal.data import Indices, Mask, lazy
+from lineal.notes import quote
+from lineal.reading.header import NUMERIC
+from lineal.reading.layout import Layout
 from lineal.reading.names import fold
 from lineal.reading.spelling import NO_NUMBER
 
-# A line with nothing on it, and a row whose cells are all empty.
-BLANK, EMPTY, _UNITS = "blank", "empty", "units"
-_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$|\d+$)|//|```")
-_RULE = re.compile(r"[-=_+:*\x1a]*")
-_FOOTER = re.compile(r"(?i)\w: |^[*(©†]|^(?:sources?|notes?|copyright|end)\b|(?:\S+ ){3}")
-_BARE = r"[-+]?[\d.,' ]+(?:[eE].*)?$"
+RULED_LINE, SECOND_TABLE, _UNITS = "a rule", "a second table", "units"
+# "#B-2" may be a name and "#N/A" is a missing cell, so in a whole row a comment needs its space.
+_COMMENT, _HASH = re.compile(r"#[#\s]+\D|//|```"), re.compile(r"#(?![A-Z/0]+[!?]?$|\d+$)")
+_RULE = re.compile(r"[-=_+:]*[-=_]{3}[-=_+:]*")
+_FOOTER = re.compile(r"[^\W\d]+ ?[:：]|[*©†※]|\(\d+ rows?")
+_PROSE = re.compile(r"(?i)\w: |^\(|^(?:sources?|notes?|copyright|end)\b|(?:\S+ ){3}")
+_DIGITS = r"[-+]?[\d.,' ]+(?:[eE].*)?$"
 # A few columns of numbers stand for all, in finding the records that need a closer look.
 _WITNESSES = 4
 
 
-def find_non_data(
-    frame: pl.DataFrame, layout: Layout, misshapen: Collection[int], first: bool
-) -> dict[int, str]:
-    """What each such record is, by its position. The `first` piece may start with units."""
-    lead = frame.to_series(0)
-    odd = lead.is_null()
-    if lead.dtype == pl.String:
-        odd |= lead.str.contains(r"^\W|^$") | (lead.str.strip_chars() == layout.names[0])
-    rows = odd.arg_true()
-    for column in (frame.to_series(at) for at in layout.numeric[:_WITNESSES] if len(rows)):
-        cells = column.gather(rows).cast(pl.String)
-        rows = rows.filter(~cells.str.contains(NUMERIC).fill_null(False))
-    suspects = sorted({*rows, *misshapen, *range(min(3, len(frame)) * first)})
-    found: dict[int, str] = {}
-    for at, record in zip(suspects, _records(frame, suspects), strict=True):
-        on_top = first and at == len(found) < 3
-        what = _kind_of(record, layout, at in misshapen, on_top)
-        if what and not (what == _UNITS and has_usual_levels(frame, layout, at)):
-            found[at] = what
-    return found
+@dataclass(frozen=True)
+class Records:
+    """The `ragged` rows had too few or too many cells. Those in `gaps` follow a blank line."""
 
+    frame: pl.DataFrame
+    layout: Layout
+    ragged: Collection[int]
+    gaps: Indices
 
-def has_usual_levels(frame: pl.DataFrame, layout: Layout, at: int) -> bool:
-    """Whether other rows share each of a row's first texts, which marks it as one of them."""
-    texts = [frame.to_series(position) for position in layout.worded[:3]]
-    return bool(texts) and all(c[int(at)] and (c == c[int(at)]).sum() > 1 for c in texts)
+    def non_data(self, first: bool, last: bool) -> dict[int, str]:
+        """What each such row is, but for the empty ones."""
+        found: dict[int, str] = {}
+        for at in self._suspects(first):
+            on_top = first and at == len(found) + self._empty[: min(at, 3)].sum() < 3
+            if what := self._kind(at, on_top, found):
+                found[at] = what
+        if last:
+            found |= dict.fromkeys(self._footers(found), "a footer")
+        return found
 
+    def staying(self, found: Collection[int], aligned: bool) -> Mask:
+        """The rows other than those `found`. Empty ones stay only if `aligned`."""
+        keep = np.ones(len(self.frame), bool) if aligned else ~self._empty
+        for at in found:
+            keep[at] = False
+            while at and self._empty[at - 1]:  # it only sets that row apart
+                at -= 1
+                keep[at] = False
+        return keep
 
-def find_footers(
-    frame: pl.DataFrame, layout: Layout, found: dict[int, str], misshapen: Collection[int]
-) -> dict[int, str]:
-    """The notes that end a file, among any blank rows."""
-    footers = {}
-    for at in reversed(range(len(frame))):
-        if at in found:
-            continue
-        (cells,) = _records(frame, [at])
-        numbers, words = _numbers_and_words(cells, layout)
-        disjoint = not numbers and len(cells) > 1 and not any(cells[1:])
-        prose = _FOOTER.search(cells[0]) and (disjoint or (at in misshapen and numbers < 2))
-        phrase = " " in cells[0] or at in misshapen  # one word may name a row of missing cells
-        apart = disjoint and (words or (phrase and found.get(at - 1) in (BLANK, EMPTY)))
-        if not (at and (prose or apart) and cells[0].isprintable()):
-            break
-        footers[at] = "a footer"
-    return footers
+    def shown(self, at: int) -> str:
+        """A row, for a message."""
+        return quote(" ".join(cell.removesuffix(".0") for cell in self._cells(at) if cell))
 
+    def has_usual_levels(self, at: int) -> bool:
+        """Whether other rows share each of a row's first texts, which marks it as one of them."""
+        texts = [self.frame.to_series(position) for position in self.layout.worded[:3]]
+        return bool(texts) and all(c[at] and (c == c[at]).sum() > 1 for c in texts)
 
-def _records(frame: pl.DataFrame, rows: list[int]) -> Iterator[list[str]]:
-    records = map(frame.row, rows)
-    return (["" if cell is None else str(cell).strip() for cell in row] for row in records)
+    @lazy
+    def _empty(self) -> Mask:
+        if self.frame.width == 1 or not self.frame.to_series(0).has_nulls():
+            return np.zeros(len(self.frame), bool)
+        return self.frame.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
 
+    def _suspects(self, first: bool) -> list[int]:
+        lead = self.frame.to_series(0)
+        odd = lead.is_null()
+        if lead.dtype == pl.String:
+            odd |= lead.str.contains(r"^\W|^$") | (lead.str.strip_chars() == self.layout.names[0])
+        rows = (odd & pl.Series(~self._empty)).arg_true()
+        for at in self.layout.numeric[:_WITNESSES] if len(rows) else ():
+            cells = self.frame.to_series(at).gather(rows).cast(pl.String)
+            rows = rows.filter(~cells.str.contains(NUMERIC).fill_null(False))
+        return sorted({*rows, *self.ragged, *range(min(3, len(self.frame)) * first)})
 
-def _numbers_and_words(cells: list[str], layout: Layout) -> tuple[int, int]:
-    """How many of each a record has in its first columns of numbers."""
-    filled = [at for at in layout.numeric[:50] if cells[at].lower() not in NO_NUMBER]
-    # Among bare numbers, "1000 t" is a word.
-    forms = ((_BARE if layout.names[at] in layout.plain else NUMERIC, cells[at]) for at in filled)
-    words = sum(not re.match(form + "|-?inf$", cell) for form, cell in forms)
-    return len(filled) - words, words
+    def _kind(self, at: int, on_top: bool, found: dict[int, str]) -> str | None:
+        cells, layout, ragged = self._cells(at), self.layout, at in self.ragged
+        numbers, words = self._numbers_and_words(cells)
+        if _HASH.match(cells[0]) and (ragged or (cells[0] in words and not numbers)):
+            return "a comment"
+        if _COMMENT.match(cells[0]) and (ragged or not numbers):
+            return "a comment"
+        if ragged and not "".join(cells).strip("-=_+:*\x1a"):
+            return RULED_LINE
+        if len(cells) > 1 and _RULE.fullmatch("".join(cells)) and max(map(len, cells)) > 2:
+            return None if {*cells} <= {"", *layout.na} else RULED_LINE
+        same = sum(fold(a) == fold(b) for a, b in zip(cells, layout.names, strict=True))
+        if 2 * same > len(cells) and (same == len(cells) or numbers <= len(words)):
+            titled = at and len(cells) > 1 and (at - 1 in found or not any(self._cells(at - 1)[1:]))
+            apart = titled or self._follows_gap(at)
+            return SECOND_TABLE if apart and not on_top else "the header again"
+        # One word, however often, in a row that is otherwise whole may stand for "missing".
+        whole = all(re.match(r"\w", cell) for cell in cells)
+        stray = whole and len({*words}) == 1 and (layout.worded or len(cells) == 1)
+        units = on_top and words and not (numbers or stray)
+        return _UNITS if units and not self.has_usual_levels(at) else None
 
+    def _footers(self, found: dict[int, str]) -> list[int]:
+        """Of the last rows that hold only text, those from the first that cannot be data."""
+        texts: list[int] = []
+        footers = 0
+        for at in map(int, np.flatnonzero(~self._empty)[:0:-1]):
+            if at in found:
+                continue
+            cells, ragged = self._cells(at), at in self.ragged
+            numbers, words = self._numbers_and_words(cells)
+            alone = not numbers and len(cells) > 1 and not any(cells[1:])
+            prose = ragged and numbers < 2 and _PROSE.search(cells[0])
+            if not ((alone or prose) and cells[0].isprintable()):
+                break
+            texts.append(at)
+            phrase = " " in cells[0] or ragged  # one word may name a row of missing cells
+            if prose or _FOOTER.match(cells[0]) or (phrase and (words or self._follows_gap(at))):
+                footers = len(texts)
+        return texts[:footers]
 
-def _kind_of(cells: list[str], layout: Layout, misshapen: bool, on_top: bool) -> str | None:
-    if not any(cells):
-        return None if len(cells) == 1 else BLANK if misshapen else EMPTY
-    numbers, words = _numbers_and_words(cells, layout)
-    if _COMMENT.match(cells[0]) and (misshapen or not any(cells[1:]) or words > numbers):
-        return "a comment"
-    if numbers > words:
-        return None
-    if len(cells) > 1 and _RULE.fullmatch("".join(cells)):
-        return BLANK if misshapen or any(cell not in ("", "-", "--") for cell in cells) else EMPTY
-    if 2 * sum(fold(a) == fold(b) for a, b in zip(cells, layout.names, strict=True)) > len(cells):
-        return "the header again"
-    # Where one word stands in a row that is otherwise whole, it may as well be a stray.
-    stray = len(layout.numeric) == 1 and all(re.match(r"\w", cell) for cell in cells)
-    return _UNITS if on_top and words > numbers and not stray else None
+    def _follows_gap(self, at: int) -> bool:
+        after_blank = np.searchsorted(self.gaps, at, "right") > np.searchsorted(self.gaps, at)
+        return bool(after_blank or (at and self._empty[at - 1]))
+
+    def _cells(self, at: int) -> list[str]:
+        return ["" if cell is None else str(cell).strip() for cell in self.frame.row(at)]
+
+    def _numbers_and_words(self, cells: list[str]) -> tuple[int, list[str]]:
+        """Among a row's cells in the first columns of numbers: how many are, and the others."""
+        layout, numbers, words = self.layout, 0, []
+        for at in layout.numeric[:50]:
+            # Among bare numbers, "1000 t" is a word.
+            form = _DIGITS if layout.names[at] in layout.plain else NUMERIC
+            if re.match(form + "|-?inf$", cells[at]) and cells[at] not in NO_NUMBER:
+                numbers += 1
+            elif cells[at].lower() not in NO_NUMBER and cells[at] not in layout.na:
+                words.append(cells[at])
+        return numbers, words

@@ -2,6 +2,7 @@
 
 import csv
 import lzma
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,17 @@ import polars as pl
 from lineal.errors import DataError
 from lineal.notes import Note
 
+_DAMAGE = (
+    OSError,
+    EOFError,
+    csv.Error,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -22,7 +34,7 @@ class Piece:
     columns: Mapping[str, pl.Series | np.ndarray]
     n: int
     # The records that were skipped, counted from the first of the piece.
-    skipped: Sequence[int] = ()
+    skipped: Sequence[int] | np.ndarray = ()
     notes: Sequence[Note] = ()
     # A record that cannot be read, and why. Only the whole table knows its line.
     fault: tuple[int, str] | None = None
@@ -57,14 +69,8 @@ def blaming(label: str) -> Iterator[None]:
     """Turn what the system or a library says of a file into an error that names it."""
     try:
         yield
-    except (
-        OSError,
-        EOFError,
-        csv.Error,
-        zlib.error,
-        lzma.LZMAError,
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-    ) as error:
+    except (NotImplementedError, ImportError) as error:
+        raise DataError(f"Cannot read {label}: {error}. Save it as CSV or Parquet.") from error
+    except _DAMAGE as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise DataError(f"Cannot read {label}: {reason}. Is it whole and readable?") from error

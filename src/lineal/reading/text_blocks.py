@@ -16,18 +16,23 @@ from lineal.reading.pieces import NotSplittable
 BLOCK_BYTES = 20 << 20
 HEAD_BYTES = 1 << 16
 _HEAD_LINES = 12
-# Offered more, chardet takes a lone "£" for Cyrillic.
-_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp949", "cp1252")
+# Offered more, chardet misreads short headers in these more often.
+_ENCODINGS = (
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp932", "cp949", "gb18030"),
+)
+# Digits, spaces and common marks: none is half of a two-byte letter.
+_BETWEEN_WORDS = bytes.maketrans(bytes(range(64)), b" " * 64)
 _LONE_RETURN = re.compile(rb"\r(?!\n|\Z)")
 
 
-def stamp(path: str) -> tuple[int, int]:
+def stamp(path: str | os.PathLike[str]) -> tuple[int, int]:
     """What changes when a file does."""
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns
 
 
-def check_unchanged(path: str, before: tuple[int, int]) -> None:
+def check_unchanged(path: str | os.PathLike[str], before: tuple[int, int]) -> None:
     """Rows from two versions of a file must never meet in one fit."""
     if not os.path.exists(path):
         raise DataError(f"{path} was removed while it was being read, or this machine lacks it.")
@@ -146,8 +151,8 @@ def in_utf8(
             yield decoder.decode(data, not data).replace("\ufeff", "").encode()
         except UnicodeError as error:
             raise DataError(
-                f"{label} is not {encoding} text throughout. Unless it is damaged, give its "
-                "--encoding, such as utf-8, utf-16, cp949 or cp1252."
+                f"{label} is not {encoding} text throughout. Give its --encoding, such as "
+                "utf-8, cp1252, cp1250 or cp932."
             ) from error
         except (LookupError, TypeError, ValueError, AssertionError) as error:
             raise LinealError(f"--encoding {encoding!r} is not a known encoding.") from error
@@ -156,10 +161,20 @@ def in_utf8(
 def _encoding_of(data: bytes, label: str) -> str:
     from chardet import detect
 
-    if b"\0" not in data:  # digits and repeats say nothing, and would drown the words that do
-        words = data.translate(bytes.maketrans(b',;|"', b"    ")).split()
-        data = b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
-    found = detect(data, max_bytes=len(data), compat_names=False, include_encodings=_ENCODINGS)
+    if b"\0" not in data:
+        # Digits, repeats and lone signs say nothing, and would drown the words that do.
+        words = dict.fromkeys(data.translate(_BETWEEN_WORDS).split())
+        data = b" ".join(word for word in words if len(word) > 1 and not word.isascii())
+    found = detect(
+        data,
+        max_bytes=BLOCK_BYTES,
+        compat_names=False,
+        include_encodings=_ENCODINGS,
+        empty_input_encoding="cp1252",
+    )
     if found["encoding"] is None:
-        raise DataError(f"{label} is damaged, or is not text, Parquet, Excel or gzip.")
+        raise DataError(
+            f"{label} is in no format that lineal reads. Unpack it, or save it as CSV or Parquet. "
+            "If it is text, give its --encoding."
+        )
     return found["encoding"]

@@ -1,162 +1,186 @@
-"""Find the rows of a text table that sum up other rows, and must never be fitted as data."""
+"""Find the rows of a text table that sum up other rows, and say how sure that is."""
 
 import re
-from collections.abc import Collection
+import warnings
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lineal.data import Floats, Indices
+from lineal.data import Floats, Indices, Mask
 from lineal.reading.layout import Layout
-from lineal.reading.non_data_rows import has_usual_levels
+from lineal.reading.non_data_rows import Records
 from lineal.reading.spelling import read_bare, read_numbers
 
-_SUMS = (
-    "(?:grand |sub-? ?)?totals?|totale|totaal|sum|summe|gesamt|insgesamt|somme|suma|итого"
-    "|합 ?계|총 ?계|소 ?계|계|合計|合计|总计"
+_SUM = (
+    r"(?i)^\W*(?:(?:grand |sub-? ?)?totals?|totale|totaal|sum|summe|gesamt|insgesamt|somme|suma"
+    r"|итого|합 ?계|총 ?계|소 ?계|계|合計|合计|总计)\W*$"
 )
-_SUM = rf"(?i)^\W*(?:{_SUMS})\W*$"
-# "North total" or "Total sales" may be a name, so only its numbers can make it a total.
+# "North total" or "Total sales" may be a name, and says nothing unless its numbers add up.
 # Two patterns, because each is tied to one end of the text and so fails at once.
 _MAYBE_SUM = (rf"{_SUM}|^\W*(?:(?:sub)?total\s|(?:all|overall|전체)\W*$)", r"(?i)total\W*$")
-_MEAN = r"(?i)^\W*(?:average|avg|mean|median|overall|평균|平均)\W*$"
-# Alone, one of these is more likely a name.
-_STATISTIC = r"(?i)^\W*(?:min|max|minimum|maximum|count|n|sd|std|std?\W*dev|variance|\d\d%)\W*$"
-_SUMMARY = "(?i)" + "|".join(label.removeprefix("(?i)") for label in (_SUM, _MEAN, _STATISTIC))
-# The columns of numbers that are added up; the labelled rows that are checked; and the most
-# summaries in a row that are found by their numbers alone.
-_COLUMNS, _MANY, _TAIL = 12, 20, 3
+_STATISTICS: dict[str, Callable[..., Any]] = {
+    "average|avg|mean|overall|평균|平均": np.nanmean,
+    "median": np.nanmedian,
+    "min|minimum": np.nanmin,
+    "max|maximum": np.nanmax,
+    r"sd|std|std?\W*dev": partial(np.nanstd, ddof=1),
+    "count|n": lambda cells, axis: np.isfinite(cells).sum(axis),
+}
+# The columns of numbers that are checked, and the last rows that may close a table.
+_COLUMNS, _TAIL = 12, 8
+# Over fewer rows, a design such as 1, 2, 3, 4, 10 adds up or has its mean by chance.
+_MANY = 10
 # Rounded cells agree only roughly: with a sum by this share of it, with a mean of the range.
-_ROUNDING = 2e-3
+_ROUNDING, _EXACT = 0.01, 1e-6
+# The end of a doubling series is about the sum of the rest, but only twice the largest.
+_MARGIN = 2.25
+
+
+class Verdict(Enum):
+    """A certain total is skipped, a doubtful one stops a fit, and a possible one gets a note."""
+
+    CERTAIN = auto()
+    DOUBTFUL = auto()
+    POSSIBLE = auto()
 
 
 def find_totals(
-    frame: pl.DataFrame,
-    layout: Layout,
-    skipped: Collection[int],
-    first: bool,
-    last: bool,
-    by_numbers: bool,
-) -> set[int]:
-    """The positions of such rows. `first` and `last` place the piece in its file.
-
-    `by_numbers` lets a row at either end be one without a known label.
-    """
-    rows = np.delete(np.arange(len(frame)), list(skipped))
-    if len(rows) < 3 or not layout.numeric:
-        return set()
-    worded = sorted({0, *layout.worded[:3]})
-    texts = [column for column in map(frame.to_series, worded) if column.dtype == pl.String]
-    texts = [column.gather(rows) for column in texts] if skipped else texts
-    masks = [
-        c.str.contains(label).fill_null(False).to_numpy() for c in texts for label in _MAYBE_SUM
-    ]
-    labelled = np.flatnonzero(np.logical_or.reduce([np.zeros(len(rows), bool), *masks]))
+    records: Records, rows: Indices, first: bool, last: bool, unlabelled: bool
+) -> dict[int, Verdict]:
+    """Among these `rows`. `first` and `last` place the piece in its file."""
+    frame, layout = records.frame, records.layout
+    if len(rows) < 2 or not layout.numeric:
+        return {}
+    frame = frame if len(rows) == len(frame) else frame[rows]
+    texts = [c for c in map(frame.to_series, {0, *layout.worded[:3]}) if c.dtype == pl.String]
+    labelled = _matching(texts, *_MAYBE_SUM)
     if not (first or last or len(labelled)):
-        return set()
+        return {}
     values = np.array([_numbers(frame, layout, at) for at in layout.numeric[:_COLUMNS]]).T
-    values = values[rows] if skipped else values
-    closing = _closing(texts, values) if last else []
-    data = values.copy("F")
-    data[[*labelled, *closing]] = np.nan
-    totals = {*closing, *_subtotals(values, data, labelled, first)}
+    plain = labelled[_matching([column.gather(labelled) for column in texts], _SUM)]
+    verdicts = dict.fromkeys(plain.tolist(), Verdict.POSSIBLE)
 
-    def summarises(at: int, others: Floats) -> bool:
+    def judge_end(at: int) -> Verdict | None:
+        row, others = values[at], values[:at] if at else values[1:]
+        outermost, whole = at in (0, len(rows) - 1), first and last
         if at in labelled:
-            return at in totals or _adds_up(values[at], others, whole=first and last)
-        # A sample clears nearly every row: it is neither far beyond the others nor amid them.
-        row, some = values[at], others[:: len(others) // 500 + 1]
-        beyond = (np.abs(row) > 2 * np.fmax.reduce(np.abs(some))).any()
-        suspect = beyond or not (_off_centre(row, some) > 0.05).any()
-        possible = by_numbers and suspect and len(others) > 3
-        adds_up = possible and _adds_up(row, others, False, first and last)
-        return adds_up and not has_usual_levels(frame, layout, rows[at])
+            if _adds_up(row, _runs(others), whole).all():
+                return Verdict.CERTAIN
+            return Verdict.DOUBTFUL if outermost and _own_label(texts, at, _SUM) else None
+        for words, statistic in _STATISTICS.items():
+            if _own_label(texts, at, rf"(?i)^\W*(?:{words})\W*$"):
+                return Verdict.CERTAIN if _holds(row, others, statistic) else None
+        if verdicts.get(at - 1) == Verdict.CERTAIN and _holds(row, others, np.nanmean):
+            return Verdict.CERTAIN
+        verdict = _by_sums(row, others, whole) if unlabelled else None
+        if verdict and records.has_usual_levels(int(rows[at])):
+            verdict = Verdict.POSSIBLE
+        return verdict if outermost or verdict == Verdict.CERTAIN else None
 
-    if first and summarises(0, data[1:]):
-        totals.add(0)
-    end = len(rows) - len(closing)
-    for start in range(max(end - _TAIL, 1), end * last):
-        replicates = len({*values[start:end, 0]}) < end - start
-        if not replicates and all(summarises(at, data[:start]) for at in range(start, end)):
-            totals.update(range(start, end))
-    return set(rows[list(totals)].tolist())
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        verdicts |= _subtotals(values, labelled, plain, first, last) if len(labelled) else {}
+        values[[at for at in verdicts if verdicts[at] == Verdict.CERTAIN]] = np.nan
+        for at in [0] * first + [*range(max(len(rows) - _TAIL, 1), len(rows))] * last:
+            if verdicts.get(at) != Verdict.CERTAIN and (verdict := judge_end(at)):
+                verdicts[at] = verdict
+                values[at] = np.nan if verdict == Verdict.CERTAIN else values[at]
+    return {int(rows[at]): verdicts[at] for at in sorted(verdicts)}
+
+
+def _matching(texts: list[pl.Series], *patterns: str) -> Indices:
+    found = (column.str.contains(pattern).arg_true() for column in texts for pattern in patterns)
+    return np.unique(np.concatenate([np.zeros(0, np.intp), *found]))
+
+
+def _own_label(texts: list[pl.Series], at: int, pattern: str) -> bool:
+    """Whether a row has such a label, and no other row has the same."""
+    return any(re.match(pattern, c[at] or "") and (c == c[at]).sum() == 1 for c in texts)
 
 
 def _numbers(frame: pl.DataFrame, layout: Layout, at: int) -> Floats:
     """A column's numbers, by whichever decimal mark reads more of them."""
     column = frame.to_series(at)
     if column.dtype != pl.String:
-        return column.to_numpy()
+        codes = pl.Series(layout.na, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+        return (column.replace(codes.unique(), None) if len(codes) else column).to_numpy()
+    column = column.str.strip_chars().replace(list(layout.na), None)
     if column.name in layout.plain:
         bare = read_bare(column, layout.plain[column.name])
         if bare.null_count() == column.null_count():
             return bare.to_numpy()
-    numbers = read_numbers(column.str.strip_chars())
-    if numbers is None:
+    if (numbers := read_numbers(column)) is None:
         return np.full(len(column), np.nan)
     return min(numbers["."], numbers[","], key=pl.Series.null_count).to_numpy()
 
 
-def _subtotals(values: Floats, data: Floats, labelled: Indices, first: bool) -> list[int]:
-    """The labelled rows, if most of them add up the run of rows before or after them."""
-    bounds = [-1, *labelled.tolist(), len(values)]
-    sums = [
-        at
-        for before, at, after in zip(bounds, bounds[1:], bounds[2 : 2 + _MANY], strict=False)
-        # The first run may have begun in an earlier piece.
-        if _adds_up(values[at], data[before + 1 : at], whole=first or before >= 0)
-        or _adds_up(values[at], data[at + 1 : after])
-    ]
-    if 2 * len(sums) < min(len(labelled), _MANY):
-        return []
-    return labelled.tolist() if len(sums) > 1 else sums
+def _runs(values: Floats, starts: Sequence[int] = (0,)) -> Floats:
+    """The sums, the counts and the largest sizes, each by run of rows and by column."""
+    known = np.isfinite(values)
+    cells = np.where(known, values, 0.0)
+    sums, counts = np.add.reduceat(cells, starts), np.add.reduceat(known, starts, dtype=int)
+    return np.array([sums, counts, np.maximum.reduceat(np.abs(cells), starts)])
 
 
-def _closing(texts: list[pl.Series], values: Floats) -> list[int]:
-    """The last rows, while each has the label of a summary, which no other row has."""
-    labels = []
-    for at in reversed(range(1, len(values))):
-        own = (
-            c[at] for c in texts if c[at] and re.match(_SUMMARY, c[at]) and (c == c[at]).sum() == 1
-        )
-        if (label := next(own, None)) is None:
-            break
-        labels.append(label)
-    start = len(values) - len(labels)
-    closing = list(range(start, len(values)))
-    if any(re.match(_SUM, label) for label in labels):
-        return closing
-    if not any(re.match(_MEAN, label) for label in labels):
-        return []
-    gapped = any(not column[start] for column in texts)
-    # A weighted mean or a median is still central, where a row rated "Average" need not be.
-    off = _off_centre(values[start], values[:start]) > (0.15 if start >= _MANY else 0.02)
-    return closing if gapped or labels[1:] or not off.any() else []
+def _adds_up(rows: Floats, runs: Floats, whole: bool | Mask, strict: bool = False) -> Mask:
+    """Whether each row has its run's sum in some column; and in more columns than it fails in.
 
-
-def _off_centre(row: Floats, others: Floats) -> Floats:
-    """Each cell's distance from its column's mean, as a share of the range. NaN cannot tell."""
-    with np.errstate(all="ignore"):
-        means = np.nansum(others, axis=0) / np.count_nonzero(others == others, axis=0)
-        ranges = np.fmax.reduce(others) - np.fmin.reduce(others)
-        return np.where(ranges > 0, np.abs(row - means) / ranges, np.nan)
-
-
-def _adds_up(row: Floats, others: Floats, labelled: bool = True, whole: bool = True) -> bool:
-    """Whether a row has the sums of others in half of the columns that can tell, or their means.
-
-    Beside less than the `whole`, a total is at least the sum.
+    Beside less than the `whole` run, a total is at least the sum. A mean is no failure, nor,
+    unless `strict`, is a rate.
     """
-    # With no label it takes two columns, and more than the last row of a doubling series does.
-    least, margin = (1, 1.0) if labelled else (1 + (np.isfinite(row).sum() > 1), 2.25)
-    with np.errstate(all="ignore"):
-        sums, largest = np.nansum(others, axis=0), np.fmax.reduce(np.abs(others), initial=0)
-        telling = np.isfinite(row) & (np.abs(sums) > margin * largest)
-        summed = telling & (np.abs(row / sums - 1) <= _ROUNDING if whole else row / sums >= 1)
-    if summed.sum() >= least and 2 * summed.sum() >= telling.sum():
-        return True
-    if not whole or len(others) < 2:
-        return False
-    # The centre of a designed experiment is no mean: other rows hold its values too.
-    off = np.where(summed, 0.0, _off_centre(row, others))
-    return not (off > _ROUNDING).any() and ((off >= 0) & (others != row).all(axis=0)).sum() > 1
+    sums, counts, largest = runs
+    share, size = rows / sums, np.abs(rows)
+    agrees = np.abs(share - 1) <= (_EXACT if strict else _ROUNDING)
+    agrees |= ~np.reshape(whole, (-1, 1)) & (share > 1) & (size > _MARGIN * largest)
+    summed = agrees & (np.abs(sums) > (_MARGIN if strict else 1) * largest)
+    is_mean = np.abs(share * counts - 1) <= _ROUNDING
+    is_rate = (counts >= _MANY) & (size <= largest) & (not strict)
+    failed = ~np.isnan(share) & (counts > 0) & ~(agrees | is_mean | is_rate)
+    return np.array([summed.any(axis=1), summed.sum(axis=1) > failed.sum(axis=1)])
+
+
+def _subtotals(
+    values: Floats, labelled: Indices, plain: Indices, first: bool, last: bool
+) -> dict[int, Verdict]:
+    """The labelled rows, if most of them add up the run of rows before or after them."""
+    data, rows, order = values.copy("F"), values[labelled], np.arange(len(labelled))
+    data[labelled] = np.nan
+    runs = _runs(data, [0, *labelled])
+    before, after = runs[:, :-1], runs[:, 1:]
+    # The first run may have begun in an earlier piece, and the last may go on in the next.
+    begun, ended = first | (order > 0), last | (order < order[-1])
+    likely, certain = _adds_up(rows, before, begun) | _adds_up(rows, after, ended)
+    if 2 * likely.sum() < len(labelled):
+        return {}
+    for sums, counts, _ in (before, after):  # the total of one row repeats it
+        certain |= (np.isnan(rows) | (rows == sums)).all(axis=1) & counts.any(axis=1)
+    doubtful = likely | (np.isin(labelled, plain) & (likely.sum() > 1))
+    verdicts = dict.fromkeys(labelled[doubtful].tolist(), Verdict.DOUBTFUL)
+    return verdicts | dict.fromkeys(labelled[certain].tolist(), Verdict.CERTAIN)
+
+
+def _holds(row: Floats, others: Floats, statistic: Callable[..., Floats]) -> bool:
+    """Whether a row has this statistic of many others, in each column that varies."""
+    spread = np.nanmax(others, axis=0) - np.nanmin(others, axis=0)
+    off = (np.abs(row - statistic(others, axis=0)) / spread)[np.isfinite(row) & (spread > 0)]
+    return len(others) >= _MANY and len(off) > 0 and bool((off <= _ROUNDING).all())
+
+
+def _by_sums(row: Floats, others: Floats, whole: bool) -> Verdict | None:
+    """With no label, only exact sums of many rows are certain."""
+    sample = np.abs(others[:: len(others) // 500 + 1])
+    if len(others) < 3 or not (np.abs(row) > _MARGIN * np.nanmax(sample, axis=0)).any():
+        return None
+    run = _runs(others)
+    in_some, in_most = _adds_up(row, run, True, strict=True)[:, 0]
+    if in_most and len(others) >= _MANY:
+        return Verdict.CERTAIN
+    # One wild cell is no total, however it compares with the sum of its column.
+    sums, _, largest = np.abs(run[:, 0])
+    outgrown = (np.abs(row) > largest)[sums > _MARGIN * largest]
+    if in_most or (2 * outgrown.sum() > len(outgrown) and _adds_up(row, run, whole).all()):
+        return Verdict.DOUBTFUL
+    return Verdict.POSSIBLE if in_some else None

@@ -1,0 +1,144 @@
+"""Parquet and Feather. Polars reads them, but for the types that only PyArrow keeps."""
+
+import base64
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import polars as pl
+
+from lineal.notes import Note
+from lineal.reading.frames import from_arrow, known_type
+from lineal.reading.names import header_names
+from lineal.reading.pieces import Part, Piece
+from lineal.reading.text_blocks import check_unchanged, stamp
+
+# A header of text may start with the same letters.
+PARQUET = re.compile(rb"PAR1[^\t\n\r -~]")
+FEATHER = re.compile(rb"ARROW1\0\0|FEA1\0|\xff{4}")
+_PARQUET_CELLS = 1 << 21
+# In an Arrow schema. Polars refuses a time zone such as +05:30.
+_OFFSET = re.compile(rb"[-+]\d\d:\d\d\0")
+
+
+def read_feather(data: bytes) -> pl.DataFrame:
+    """An Arrow file or stream."""
+    is_stream = data.startswith(b"\xff")
+    if not find_spec("pyarrow"):
+        return pl.read_ipc_stream(data) if is_stream else pl.read_ipc(data)
+    from pyarrow import BufferReader, feather, ipc
+
+    with _arrow_errors():
+        file = BufferReader(data)
+        table = ipc.open_stream(file).read_all() if is_stream else feather.read_table(file)
+    return from_arrow(table)
+
+
+def open_parquet(source: str | bytes, label: str, partitions: dict[str, str | None]) -> Part:
+    """A path or a file's bytes. `partitions` fill the columns that the file lacks."""
+    seen = stamp(source) if isinstance(source, str) else None
+    schema = base64.b64decode(pl.read_parquet_metadata(_opened(source)).get("ARROW:schema", ""))
+    has_arrow, notes = find_spec("pyarrow") is not None, []
+    if has_arrow and (_OFFSET.search(schema) or _loses_types(source, schema)):
+        names, loaders = _row_groups(source)
+    else:
+        names, loaders = _row_ranges(source)
+        if not has_arrow and _loses_types(source, schema):
+            message = f"Install pyarrow to read the order of the levels in {label}."
+            notes.append(Note("level-order", message))
+    positions = {name: at for at, name in enumerate(header_names(names))}
+    readers = [_ParquetRows(source, seen, positions, partitions, load) for load in loaders]
+    return Part(label, list(positions | partitions), readers, notes=notes)
+
+
+# Takes the positions of columns.
+_Loader = Callable[[list[int]], pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class _ParquetRows:
+    source: Any
+    seen: tuple[int, int] | None
+    positions: dict[str, int]
+    partitions: dict[str, str | None]
+    load: _Loader
+
+    def __call__(self, needed: Sequence[str], as_text: frozenset[str]) -> Piece:
+        own = [name for name in needed if name in self.positions]
+        try:
+            frame = self.load([self.positions[name] for name in own] or [0])
+        finally:
+            if self.seen is not None:
+                check_unchanged(self.source, self.seen)
+        given = {
+            name: pl.repeat(cell, len(frame), dtype=pl.String, eager=True)
+            for name, cell in self.partitions.items()
+        }
+        return Piece(given | dict(zip(own, map(known_type, frame), strict=False)), len(frame))
+
+
+@contextmanager
+def _arrow_errors() -> Iterator[None]:
+    """PyArrow reports damage as a ValueError, which `blaming` leaves alone."""
+    from pyarrow import ArrowInvalid
+
+    try:
+        yield
+    except ArrowInvalid as error:
+        raise OSError(str(error)) from error
+
+
+def _opened(source: str | bytes) -> Any:
+    return source if isinstance(source, str) else io.BytesIO(source)
+
+
+def _scan(source: str | bytes) -> pl.LazyFrame:
+    return pl.scan_parquet(source, glob=False, hive_partitioning=False)
+
+
+def _loses_types(source: str | bytes, schema: bytes) -> bool:
+    """Polars forgets the order of another library's categories, and lacks pandas' periods."""
+    types = _scan(source).collect_schema().dtypes()
+    foreign = b"_PL_CATEGORICAL" not in schema and pl.Categorical in types
+    return foreign or any(isinstance(dtype, pl.BaseExtension) for dtype in types)
+
+
+def _row_ranges(source: str | bytes) -> tuple[list[str], list[_Loader]]:
+    scan = _scan(source)
+    names, n = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
+    step = max(_PARQUET_CELLS // max(len(names), 1), 1024)
+    return names, [partial(_load_range, source, at, step) for at in range(0, max(n, 1), step)]
+
+
+def _load_range(source: str | bytes, start: int, size: int, positions: list[int]) -> pl.DataFrame:
+    return _scan(source).slice(start, size).select(pl.nth(positions)).collect()
+
+
+def _row_groups(source: str | bytes) -> tuple[list[str], list[_Loader]]:
+    from pyarrow.parquet import ParquetFile
+
+    with _arrow_errors(), ParquetFile(_opened(source)) as file:
+        sizes = [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
+        names = file.schema_arrow.names
+    runs: list[list[int]] = [[]]
+    cells = 0
+    for at, size in enumerate(sizes):
+        if cells >= _PARQUET_CELLS:
+            runs.append([])
+            cells = 0
+        runs[-1].append(at)
+        cells += size * len(names)
+    return names, [partial(_load_groups, source, run) for run in runs]
+
+
+def _load_groups(source: str | bytes, groups: list[int], positions: list[int]) -> pl.DataFrame:
+    from pyarrow.parquet import ParquetFile
+
+    with _arrow_errors(), ParquetFile(_opened(source)) as file:
+        names = file.schema_arrow.names
+        return from_arrow(file.read_row_groups(groups, [names[at] for at in positions]))

@@ -1,0 +1,229 @@
+"""Folders, zips, workbooks and the formats of other programs keep their rows and their types."""
+
+import io
+import json
+import sys
+import zipfile
+from datetime import timedelta, timezone
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyreadstat
+import pytest
+import xlsxwriter
+from table_support import encoded, learned, said
+
+from lineal.errors import DataError, LinealError
+from lineal.options import Options
+from lineal.reading import columnar
+from lineal.reading.files import Opener, find_paths
+from lineal.reading.frames import open_frame
+
+Y = [1.0, 4.0, 2.0, 8.0]
+
+
+def column_of(data, name):
+    """A column as it reaches the parser of cells."""
+    if paths := find_paths(data):
+        part = Opener([name], Options(), lambda held: lambda: held, True, False).open(paths[0])
+    else:
+        part = open_frame(data, None)
+    return pl.concat([read([name], frozenset()).columns[name] for read in part.readers])
+
+
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def test_each_file_of_a_folder_is_read_or_named(shop, save, tmp_path):
+    save(shop[:30].write_csv(), "parts/licenses.csv")
+    save(shop[30:].write_csv(), "parts/readmissions.csv")
+    for name in ("licenses.csv.bak", "_more.csv", "more.json", "README"):
+        save(shop.write_csv(), f"parts/{name}")
+    assert encoded(tmp_path / "parts", "sales") == encoded(shop, "sales")
+    notes = said(learned(tmp_path / "parts", "sales"))
+    assert "Did not read 'README', '_more.csv', 'licenses.csv.bak' and 'more.json'" in notes
+    assert learned(tmp_path / "parts" / "lic*", "sales").train.n == 30
+    assert learned(tmp_path / "parts" / "*.bak", "sales").train.n == 60
+
+
+def test_only_folders_below_the_one_named_give_columns(tmp_path):
+    top = tmp_path / "x=9" / "run=1"
+    for year, rows in ((2001, slice(2)), (2005, slice(2, 4))):
+        (top / f"year={year}").mkdir(parents=True)
+        pl.DataFrame({"x": [3, 1, 4, 9], "y": Y})[rows].write_parquet(top / f"year={year}" / "a")
+    for data in (top, top / "*" / "a", sorted(top.glob("*/a"))):
+        assert encoded(data, "y") == {"x": [3, 1, 4, 9], "year": [2001, 2001, 2005, 2005], "y": Y}
+    assert encoded(top / "year=2001" / "a", "y") == {"x": [3, 1], "y": Y[:2]}
+
+
+def test_a_zip_is_read_as_a_folder_is(shop, save):
+    members = {
+        "d/10.tsv": shop[30:].write_csv(separator="\t"),
+        "d/2.csv": shop[:30].write_csv(),
+        "__MACOSX/d/._2.csv": "\0\5",
+    }
+    path = save(zipped(members))
+    assert encoded(path, "sales") == encoded(shop, "sales")
+    assert "Did not read '__MACOSX" in said(learned(path, "sales"))
+    with pytest.raises(DataError, match=r"table.csv/d/3.csv has no column 'city'"):
+        learned(save(zipped(members | {"d/3.csv": "sales\n1\n"})), "sales")
+
+
+def test_a_zip_of_one_table_may_be_piped(shop, monkeypatch):
+    data = zipped({"a.csv": shop.write_csv()})
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert encoded("-", "sales") == encoded(shop, "sales")
+
+
+def test_a_sound_file_is_not_called_damaged(save):
+    assert encoded(save("PAR1,y\n5,2\n3,4\n9,9\n"), "y")["PAR1"] == [5, 3, 9]
+    np.save(buffer := io.BytesIO(), np.random.default_rng(0).normal(size=(50, 3)))
+    with pytest.raises(DataError, match="in no format that lineal reads"):
+        learned(save(buffer.getvalue()), "y")
+
+
+def test_json_nan_is_missing_but_not_inside_text(save):
+    texts = ['a": NaN, b', "c:NaN}", "NaN\\"]
+    lines = [json.dumps({"g": text, "x": float("nan")}) for text in texts]
+    for path in (save("\n".join(lines)), save(f"[{','.join(lines)}]", "array.json")):
+        assert column_of(path, "g").to_list() == texts
+        assert column_of(path, "x").null_count() == 3
+
+
+def written(method):
+    def write(frame, folder):
+        getattr(frame, method)(folder / "table")
+        return folder / "table"
+
+    return write
+
+
+FROM_PANDAS = {
+    "pandas": lambda frame, _: frame,
+    "dict": lambda frame, _: dict(frame.items()),
+    "arrow": lambda frame, _: pa.table(frame),
+    "parquet": written("to_parquet"),
+    "feather": written("to_feather"),
+}
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("way", FROM_PANDAS)
+def test_a_declared_order_reaches_the_parser(way, ordered, tmp_path):
+    cells, order = ["high", None, "none", "low"], ["none", "low", "high"]
+    frame = pd.DataFrame({"dose": pd.Categorical(cells, order, ordered)})
+    column = column_of(FROM_PANDAS[way](frame, tmp_path), "dose")
+    assert (column.dtype, column.to_list()) == (pl.Enum(order), cells)
+
+
+def test_a_polars_categorical_declares_no_order(tmp_path):
+    frame = pl.DataFrame({"g": ["b", "a", "b", "a"], "y": Y}).cast({"g": pl.Categorical})
+    frame.write_parquet(tmp_path / "a")
+    frame.write_ipc(tmp_path / "b")
+    for data in (frame.to_arrow(), tmp_path / "a", tmp_path / "b"):
+        assert list(encoded(data, "y")) == ["g[b]", "y"]
+
+
+@pytest.mark.parametrize("way", FROM_PANDAS)
+def test_periods_and_offsets_are_dates(way, tmp_path):
+    india = timezone(timedelta(hours=5, minutes=30))
+    times = pd.date_range("1970-01-02 05:30", periods=4, tz=india)
+    frame = pd.DataFrame({"m": pd.period_range("1970-01", periods=4, freq="M"), "t": times, "y": Y})
+    for name, days in (("m", [0, 31, 59, 90]), ("t", [1, 2, 3, 4])):
+        data = FROM_PANDAS[way](frame[[name, "y"]], tmp_path)
+        assert encoded(data, formula=f"y ~ {name}")[name] == days
+
+
+def test_what_needs_pyarrow_says_so(tmp_path, monkeypatch):
+    months = pd.period_range("1970-01", periods=4, freq="M")
+    frame = pd.DataFrame({"m": months, "g": pd.Categorical([*"abab"]), "y": Y})
+    frame.to_parquet(path := tmp_path / "table")
+    monkeypatch.setattr(columnar, "find_spec", lambda _: None)
+    assert "Install pyarrow" in said(learned(path, formula="y ~ g"))
+    with pytest.raises(DataError, match="holds pandas periods"):
+        learned(path, formula="y ~ m")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        pyreadstat.write_dta,
+        pyreadstat.write_sav,
+        lambda *given, **labels: pyreadstat.write_dta(*given, version=12, **labels),
+        lambda *given, **labels: pyreadstat.write_sav(*given, compress=True, **labels),
+    ],
+)
+def test_value_labels_are_levels_in_the_order_of_their_codes(write, tmp_path):
+    frame = pd.DataFrame({"g": [3, 1, None, 2], "age": [30, 99, 41, 52], "h": [1, 2, 3, 1], "y": Y})
+    labels = {
+        "g": {3: "high", 1: "none", 2: "low"},
+        "age": {99: "refused"},
+        "h": {1: "same", 2: "same", 3: "other"},
+    }
+    write(frame, path := tmp_path / "table", variable_value_labels=labels)
+    column = column_of(path, "g")
+    assert column.dtype == pl.Enum(["none", "low", "high"])
+    assert column.to_list() == ["high", "none", None, "low"]
+    assert column_of(path, "h").to_list() == ["same (1)", "same (2)", "other", "same (1)"]
+    assert encoded(path, formula="y ~ age") == {"age": [30, 99, 41, 52], "y": Y}
+    assert "'refused' for 99" in said(learned(path, formula="y ~ age"))
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_xport, pyreadstat.write_por])
+def test_transport_files(write, tmp_path, monkeypatch):
+    write(pd.DataFrame({"X": [3.5, 1, 4, 9], "Y": Y}), path := tmp_path / "table")
+    assert encoded(path, "Y") == {"X": [3.5, 1, 4, 9], "Y": Y}
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    with pytest.raises(LinealError, match=r"\[stats\]"):
+        learned(path, "Y")
+
+
+def sheet_with(change, **settings):
+    with xlsxwriter.Workbook(buffer := io.BytesIO(), settings) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["x", 3, 1, 4, 9])
+        sheet.write_column("B1", ["y", *Y])
+        change(book, sheet)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("error", [b"#SPILL!", b"#CALC!", b"#DIV/0!"])
+def test_an_error_cell_is_missing(error, save):
+    data = sheet_with(lambda _, sheet: sheet.write_formula("A3", "=1", None, "#N/A"))
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    data = zipped({name: archive.read(name).replace(b"#N/A", error) for name in archive.namelist()})
+    assert encoded(save(data), "y") == {"x": [3, 4, 9], "y": [1, 2, 8]}
+
+
+def test_a_stray_cell_far_away_is_named(save):
+    with pytest.raises(DataError, match="reaches to ZY100001"):
+        learned(save(sheet_with(lambda _, sheet: sheet.write("ZY100001", "x"))), "y")
+
+    def painted(book, sheet):
+        sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+
+    assert encoded(save(sheet_with(painted)), "y")["y"] == Y
+
+
+@pytest.mark.parametrize(
+    ("form", "days", "settings"),
+    [
+        ("[h]:mm:ss", [0.25, 1.5, 70, 3], {}),
+        ("[h]:mm", [100, 200.5, 70, 365], {}),
+        ("[h]:mm", [2, 1.5, 7, 3], {"date_1904": True}),
+        ("mm:ss", [0.03125, 0.015625, 0.0625, 0.125], {}),
+    ],
+)
+def test_durations_are_days(form, days, settings, save):
+    def timed(book, sheet):
+        sheet.write_column("A2", days, book.add_format({"num_format": form}))
+
+    path = save(sheet_with(timed, **settings))
+    assert encoded(path, formula="y ~ x")["x"] == days
+    assert "durations" in said(learned(path, formula="y ~ x"))
