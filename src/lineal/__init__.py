@@ -34,6 +34,7 @@ _HOMES = {
     "GradientDescentClassifier": "estimators.gradient_descent",
     "StandardScaler": "estimators.scalers",
     "MinMaxScaler": "estimators.scalers",
+    "to_sklearn": "estimators.conversion",
 }
 
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
 if TYPE_CHECKING:
     import lineal.metrics as metrics  # noqa: F401
     from lineal.descent.door import descend as descend
+    from lineal.estimators.conversion import to_sklearn as to_sklearn
     from lineal.estimators.counts import PoissonRegressor as PoissonRegressor
     from lineal.estimators.gradient_descent import (
         GradientDescentClassifier as GradientDescentClassifier,

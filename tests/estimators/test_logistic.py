@@ -144,12 +144,10 @@ def test_targets_that_are_refused(kind):
     X, y, _ = problem(3, 3000)
     with pytest.raises(DataError, match="only one class, 'no'"):
         kind().fit(X, ["no"] * len(X))
-    with pytest.raises(DataError, match="class 'yes' has a weight of zero"):
-        kind().fit(X, y, y != "yes")
-    with pytest.raises(DataError, match="class 'no' has a weight of zero"):
-        kind(class_weight={"no": 0}).fit(X, y)
-    with pytest.raises(DataError, match="3,000 distinct labels"):
-        kind().fit(X, np.arange(len(X)))
+    with pytest.raises(DataError, match="every row a weight of zero"):
+        kind(class_weight={"no": 0}).fit(X, y, y == "no")
+    with pytest.raises(DataError, match="30,000 distinct labels"):
+        kind().fit(np.zeros((30_000, 1)), np.arange(30_000))
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,18 @@ def test_a_column_is_constant_by_its_own_size(kind):
     assert scaler.scale_[2] == 1
 
 
+def test_rounding_noise_is_not_scaled_up():
+    sums = np.array([[np.full(count, 1 / count).cumsum()[-1]] for count in range(1, 200)])
+    scaler = lineal.StandardScaler().fit(sums[:100]).partial_fit(sums[100:])
+    assert scaler.var_ > 0
+    assert scaler.scale_ == preprocessing.StandardScaler().fit(sums).scale_ == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_short_floats_stay_short(dtype):
+    assert lineal.StandardScaler().fit_transform(X.astype(dtype)).dtype == dtype
+
+
 def test_sparse_stays_sparse_or_is_refused():
     thin = sparse.csc_matrix(X * (X > 3))
     scaled = lineal.StandardScaler(with_mean=False).fit_transform(thin)

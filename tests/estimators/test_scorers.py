@@ -28,6 +28,15 @@ def test_folds_of_one_row_are_scored_by_squared_error(cv):
     assert got.best_score_ == pytest.approx(want.best_score_)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+def test_a_score_that_one_row_cannot_have_is_refused():
+    for scoring in ("explained_variance", "r2"):
+        with pytest.raises(lineal.DataError, match="(?i)use fewer"):
+            lineal.RidgeCV(ALPHAS, cv=LeaveOneOut(), scoring=scoring).fit(X, Y)
+    model = lineal.RidgeCV(ALPHAS, cv=LeaveOneOut(), scoring="neg_mean_squared_error").fit(X, Y)
+    assert model.alpha_ == lineal.RidgeCV(ALPHAS).fit(X, Y).alpha_
+
+
 def test_a_constant_fold_is_not_perfect():
     y = np.where(np.arange(40) < 10, 2.0, Y)
     got, want = (

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,16 +16,17 @@ from lineal.data import (
     beside,
     block_of,
     is_on_device,
+    is_sparse,
     itself,
     namespace,
     parallel_map,
     to_host,
 )
-from lineal.errors import DataError
+from lineal.errors import DataError, LinealError
 from lineal.estimators import inputs
 from lineal.estimators.dask_input import is_dask
 from lineal.estimators.protocol import SklearnProtocol
-from lineal.estimators.scorers import knowing_classes, score_with, scorer_of
+from lineal.estimators.scorers import check_one_row, knowing_classes, score_with, scorer_of
 from lineal.estimators.training import Training, read_training
 from lineal.fitting.problem import Problem
 from lineal.inference.assess import FitStatistics, assess
@@ -42,6 +43,7 @@ class Estimator(SklearnProtocol):
 
     n_features_in_: int
     feature_names_in_: np.ndarray
+    _labels: list[Any] | None = None
 
     def _learn_columns(self, count: int, labels: list[Any] | None) -> None:
         self.n_features_in_, self._labels = count, labels
@@ -67,11 +69,15 @@ class Estimator(SklearnProtocol):
             f"Missing: {sorted(missing)[:5]}. Unseen: {sorted(map(str, unseen))[:5]}."
         )
 
+    @property
+    def _width(self) -> int:
+        return self.n_features_in_
+
     def _check_width(self, count: int) -> None:
-        if count != self.n_features_in_:
+        if count != self._width:
             raise DataError(
                 f"X has {count} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
+                f"{self._width} features as input."
             )
 
     def _matrix(self, X: Any) -> Array:
@@ -82,17 +88,22 @@ class Estimator(SklearnProtocol):
 
 
 class LinearModel(Estimator):
-    """An estimator whose outputs are X · coef_ᵀ + intercept_. It holds no training rows."""
+    """An estimator whose outputs are X · coef_ᵀ + intercept_. It holds no training rows.
+
+    Only those two predict, so they may be set by hand.
+    """
 
     _family_name: ClassVar[str] = "linear"
-    coef_: Floats
+    coef_: Any
     intercept_: Any
+    _statistics: FitStatistics
 
     def summary(self) -> Summary | Summaries:
         """The coefficient table and the fit's scores; one for each of several targets."""
         from lineal.inference.tabulate import summarise
 
-        self._require_fitted()
+        if not hasattr(self, "_statistics"):
+            self._refuse_unfitted()
         fit, terms = self._statistics.fit, [str(label) for label in self._labels or ()]
         classes = [
             label if isinstance(label, str | int | float) else str(label)
@@ -106,12 +117,74 @@ class LinearModel(Estimator):
             for at in range(len(fit.intercept))
         )
 
+    def sparsify(self) -> Self:
+        """Keep `coef_` as a sparse matrix, outputs × features."""
+        self.coef_ = self._sparse_coef()
+        return self
+
+    def densify(self) -> Self:
+        """Keep `coef_` as an array again."""
+        self.coef_ = self._dense_coef()
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    @property
+    def _width(self) -> int:
+        return np.shape(self.coef_)[-1]
+
+    def _sparse_coef(self) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array(np.atleast_2d(self._dense_coef()))
+
+    def _dense_coef(self) -> Floats:
+        self._require_fitted()
+        if not is_sparse(self.coef_):
+            return inputs.as_numbers(self.coef_, "coef_").astype(float, copy=False)
+        coef = self.coef_.toarray()
+        return coef[0] if len(coef) == 1 else coef
+
+    def _coefficients(self) -> tuple[Floats, Floats]:
+        """`coef_` and `intercept_` as arrays, whoever set them."""
+        coef = self._dense_coef()
+        if not hasattr(self, "intercept_"):
+            self._refuse_unfitted("Set intercept_ as well as coef_.")
+        intercept = inputs.as_numbers(self.intercept_, "intercept_").astype(float, copy=False)
+        if coef.ndim not in (1, 2) or intercept.shape not in ((), (1,), coef.shape[:-1]):
+            raise LinealError(
+                "coef_ must be features, or outputs × features, with an intercept_ for each "
+                f"output. Their shapes are {coef.shape} and {intercept.shape}."
+            )
+        return coef, intercept
+
+    def _start(self, training: Training) -> tuple[Floats, Floats] | None:
+        """Where `warm_start` has a fit begin. A model of another shape is no help."""
+        if not (getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()):
+            return None
+        coef, intercept = self._coefficients()
+        coef, outputs = np.atleast_2d(coef).T, training.family.outputs
+        if coef.shape != (training.data.p, outputs):
+            return None
+        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            raise LinealError("warm_start needs a coef_ and an intercept_ that are finite.")
+        return coef.copy(), np.full(outputs, intercept if vars(self)["fit_intercept"] else 0.0)
+
+    def _iterations(self, fit: Fit) -> int:
+        """A direct solve counts as one. A warm start that was already the answer takes none."""
+        return fit.iterations if getattr(self, "warm_start", False) else max(fit.iterations, 1)
+
     def _read(
         self, X: Any, y: Any, sample_weight: Any, more: bool = False, **others: Any
     ) -> Training:
         """The checked rows. `more` rows must have the columns of any that were fitted before."""
-        self._check_flags()
+        self._check_keywords()
         more = more and self.__sklearn_is_fitted__()
+        if more and not hasattr(self, "_statistics"):
+            raise LinealError(
+                "partial_fit cannot add rows to a coef_ that was set by hand: use fit."
+            )
         X = self._line_up(X) if more else X
         training = read_training(X, y, sample_weight, self._family_name, **others)
         if more:
@@ -121,11 +194,10 @@ class LinearModel(Estimator):
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         """Take a fit as the estimator's own, with what its summary needs."""
-        se = None if getattr(self, "positive", False) else getattr(self, "se", None)
+        at_bound = getattr(self, "positive", False) or training.absent is not None
+        se = None if at_bound else getattr(self, "se", None)
         statistics = assess(training.data, fit, se)
-        if (
-            training.stands_for
-        ):  # the data has the cross-products of all batches, but not their rows
+        if training.stands_for:  # the data has all batches' cross-products, but not their rows
             assert isinstance(statistics.tally, ErrorTally)
             earlier = self._statistics.likelihood_sum if self.__sklearn_is_fitted__() else 0.0
             statistics = replace(
@@ -133,7 +205,7 @@ class LinearModel(Estimator):
                 tally=replace(statistics.tally, n=training.stands_for, absolute=None),
                 likelihood_sum=earlier + training.given.reduce(fit.family.likelihood_sum),
             )
-        self._statistics: FitStatistics = statistics
+        self._statistics = statistics
         self._set_coefficients(fit, training)
 
     def _set_coefficients(self, fit: Fit, training: Training) -> None:
@@ -153,13 +225,15 @@ class LinearModel(Estimator):
         for coef, intercept in zip(path.coef, path.intercept, strict=True):
             model._set_coefficients(Fit(coef, intercept, training.family), training)
             scores.append(score_with(scorer, model, X, y, weights))
+        if len(rows) == 1 and training.classes is None:
+            check_one_row(scorer, model, X)
         return -np.array(scores)
 
     def _outputs(self, X: Any, finish: Callable[[Array], Array] = itself) -> Array:
         """`finish` of the linear predictor, which on many rows it gets while that is in cache."""
-        self._require_fitted()
+        coef, intercept = self._coefficients()
         if is_dask(X):
-            X, like = self._line_up(X), finish(np.zeros((1, *self.coef_.shape[:-1])))
+            X, like = self._line_up(X), finish(np.zeros((1, *coef.shape[:-1])))
             X = X.to_dask_array(lengths=True) if hasattr(X, "to_dask_array") else X
             shape = {"drop_axis": 1} if like.ndim == 1 else {"chunks": (X.chunks[0], like.size)}
             outputs = partial(self._chunk_outputs, finish, like[:0])
@@ -168,18 +242,19 @@ class LinearModel(Estimator):
 
         def of(part: Block) -> Array:
             with np.errstate(all="ignore"):
-                z = part.dot(self.coef_.T)
-                z += beside(self.intercept_, z)
+                z = part.dot(coef.T)
+                z += beside(intercept, z)
             if not namespace(z).all(namespace(z).isfinite(z)):  # a bad cell shows in its output
                 rows = Rows(block, np.empty((block.shape[0], 0)))
                 message = inputs.find_non_finite(self._labels, rows)
                 raise DataError(message or "The predictions overflow.")
             return finish(z)
 
-        if block.tile_rows >= block.shape[0] or block.cells <= 2 * _PREDICT_CELLS:
+        n, width = block.shape[0], max(coef.shape)  # with many classes, the outputs are the wider
+        if block.tile_rows >= n or n * width <= 2 * _PREDICT_CELLS:
             return of(block)
-        step = min(_PREDICT_CELLS // block.shape[1] + 1, _PREDICT_ROWS)
-        return by_runs(lambda rows: of(block.take(rows)), block.shape[0], step)
+        step = min(_PREDICT_CELLS // width + 1, _PREDICT_ROWS)
+        return by_runs(lambda rows: of(block.take(rows)), n, step)
 
     def _chunk_outputs(self, finish: Callable[[Array], Array], empty: Array, X: Array) -> Array:
         return self._outputs(X, finish) if X.shape[0] else empty
@@ -216,10 +291,13 @@ def to_numpy(values: Any) -> np.ndarray:
     return to_host(values) if is_on_device(values) else np.asarray(values)
 
 
-def by_runs(function: Callable[[slice], np.ndarray], n: int, step: int) -> np.ndarray:
+def by_runs(
+    function: Callable[[slice], np.ndarray], n: int, step: int, out: np.ndarray | None = None
+) -> np.ndarray:
     """`function` of each run of rows, computed on all cores into one array."""
-    like = function(slice(1))
-    out = np.empty((n, *like.shape[1:]), like.dtype)
+    if out is None:
+        like = function(slice(1))
+        out = np.empty((n, *like.shape[1:]), like.dtype)
 
     def fill(start: int) -> None:
         out[start : start + step] = function(slice(start, start + step))

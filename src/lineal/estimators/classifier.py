@@ -1,5 +1,6 @@
 """What all classifiers share: labels, class weights, probabilities and accuracy."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,13 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data import Array, Floats, Rows, look_up, to_host
-from lineal.errors import LinealError
+from lineal.data import Array, Floats, Mask, Rows, look_up, to_host
+from lineal.data.dataset import has_weight
+from lineal.errors import DataError, LinealError
 from lineal.estimators.base import LinearModel, to_numpy
 from lineal.estimators.training import Training
 from lineal.families import family_named
-from lineal.families.categorical import Categorical, check_weights
+from lineal.families.categorical import Categorical
 from lineal.solvers.result import Fit
+
+# The log-odds of an absent class: too low to show beside any other probability, and yet finite.
+_NEVER = -100.0
 
 
 class Classifier(LinearModel):
@@ -30,29 +35,38 @@ class Classifier(LinearModel):
         """The checked rows, with class weights applied."""
         training = super()._read(X, y, sample_weight, more, **others)
         if self.class_weight is not None:
-            assert training.classes is not None
-            labels, data = training.classes.tolist(), training.data
-            factors = _class_factors(
-                self.class_weight, labels, data.add_up(training.family.totals)[1]
-            )
-            check_weights(labels, factors)
-            training.class_factors = factors
-            reweigh = partial(_reweigh, factors)
-            training.data = (
-                data.map(reweigh) if data.whole is None else data.of(reweigh(data.whole))
-            )
+            _weigh_classes(training, self.class_weight)
+        weighted = sample_weight is not None or self.class_weight is not None
+        if weighted and not more:
+            absent = training.data.add_up(training.family.totals)[0] == 0
+            training.absent = absent if absent.any() else None
         return training
+
+    def _adopt(self, fit: Fit, training: Training) -> None:
+        if training.absent is not None:
+            fit = _without_absent(fit, training.absent)
+        super()._adopt(fit, training)
 
     def _set_coefficients(self, fit: Fit, training: Training) -> None:
         assert training.classes is not None
         self._learn_columns(training.data.p, training.labels)
         self.classes_, self.coef_, self.intercept_ = training.classes, fit.coef.T, fit.intercept
 
+    def _coefficients(self) -> tuple[Floats, Floats]:
+        coef, intercept = super()._coefficients()
+        return np.atleast_2d(coef), intercept
+
     @property
     def _family(self) -> Categorical:
         self._require_fitted()
-        family = family_named(self._family_name, len(self.classes_))
+        outputs = math.prod(np.shape(self.coef_)[:-1])
+        classes = len(self.classes_) if hasattr(self, "classes_") else max(outputs, 2)
+        family = family_named(self._family_name, classes)
         assert isinstance(family, Categorical)
+        if family.outputs != outputs:
+            raise LinealError(
+                f"coef_ has {outputs} rows, and {classes} classes need {family.outputs}."
+            )
         return family
 
     def decision_function(self, X: Any) -> Array:
@@ -62,7 +76,10 @@ class Classifier(LinearModel):
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
-        return self._outputs(X, partial(_most_probable, self._family, self.classes_))
+        family = self._family
+        if not hasattr(self, "classes_"):
+            self._refuse_unfitted("Set classes_ as well as coef_.")
+        return self._outputs(X, partial(_most_probable, family, np.asarray(self.classes_)))
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
@@ -79,9 +96,34 @@ class Classifier(LinearModel):
         return accuracy_score(y, to_numpy(self.predict(X)), sample_weight=sample_weight)
 
 
+def _weigh_classes(training: Training, class_weight: Any) -> None:
+    assert training.classes is not None
+    data = training.data
+    totals = data.add_up(training.family.totals)[1]
+    factors = _class_factors(class_weight, training.classes.tolist(), totals)
+    if not (factors * totals).any():
+        raise DataError("class_weight leaves every row a weight of zero, so there is none to fit.")
+    reweigh = partial(_reweigh, factors)
+    training.class_factors, training.given = factors, training.given.map(reweigh)
+    if data.whole is not None:
+        training.data = data.of(reweigh(data.whole))
+    else:
+        training.data = data.map(reweigh) if factors.all() else data.map(reweigh).where(has_weight)
+
+
+def _without_absent(fit: Fit, absent: Mask) -> Fit:
+    """The limit of the fit as those classes' weights fall: they have no probability."""
+    if fit.family.coupled:
+        coef = np.where(absent, 0.0, fit.coef)
+        intercept = np.where(absent, fit.intercept[~absent].min() + _NEVER, fit.intercept)
+    else:
+        coef, intercept = np.zeros_like(fit.coef), np.array([_NEVER if absent[1] else -_NEVER])
+    return replace(fit, coef=coef, intercept=intercept, deviance=None)
+
+
 def _class_factors(class_weight: Any, labels: list[Any], weights: Floats) -> Floats:
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return weights.sum() / (len(labels) * np.where(weights > 0, weights, 1.0))
+        return weights.sum() / (np.count_nonzero(weights) * np.where(weights > 0, weights, 1.0))
     if not isinstance(class_weight, Mapping) or not all(
         isinstance(factor, Real) and 0 <= float(factor) < np.inf for factor in class_weight.values()
     ):

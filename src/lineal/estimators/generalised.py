@@ -1,7 +1,7 @@
 """What estimators of one quantity share where its family is not the linear one."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,44 +10,48 @@ from lineal.errors import LinealError
 from lineal.estimators.base import Regressor
 from lineal.estimators.dask_input import is_dask
 from lineal.estimators.inputs import as_vector
+from lineal.estimators.keywords import Iterations, Scale, Verbosity, WarmStart
 from lineal.estimators.splits import read_request
 from lineal.estimators.training import warn_of_column
 from lineal.families import family_named
 from lineal.fitting.estimate import estimate
 from lineal.inference.evaluation import score
-from lineal.rules import check_setting
 from lineal.solvers.result import Fit
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class GeneralisedRegressor(Regressor):
+class GeneralisedRegressor(Iterations, WarmStart, Verbosity, Regressor):
     """Minimises the mean deviance / 2 + alpha·(l1_ratio·‖w‖₁ + ½(1 − l1_ratio)·‖w‖²).
 
-    A subclass names its family. A fit always converges, so `max_iter` and `tol` change nothing.
+    A subclass names its family.
     """
 
+    _rules: ClassVar = {"solver": "glm_solver"}
+    _had_offset = False
     alpha: float = 1.0
     l1_ratio: float = 0.0
     fit_intercept: bool = True
-    scale: str | None = None
+    scale: Scale = None
     penalty_factor: Any = None
     se: str = "classical"
-    max_iter: int = 100
-    tol: float = 1e-4
+    solver: str = "lbfgs"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """`offset` is added to each row's linear predictor, as the log of an exposure is."""
-        check_setting("alpha", self.alpha)
         with self._read(X, y, sample_weight, offset=offset) as training:
             if not training.one_target:
                 warn_of_column()
             penalty = {"alpha": self.alpha, "l1_ratios": (self.l1_ratio,)}
             request = read_request(
-                vars(self), family=training.family, names=training.names, **penalty
+                vars(self),
+                family=training.family,
+                names=training.names,
+                start=self._start(training),
+                **penalty,
             )
             fit = estimate(training.data, request)
             self._adopt(fit, replace(training, one_target=True))
-        self.n_iter_, self.optimality_ = max(fit.iterations, 1), fit.optimality
+        self.n_iter_, self.optimality_ = self._iterations(fit), fit.optimality
         self._had_offset = offset is not None
         return self
 
@@ -61,10 +65,11 @@ class GeneralisedRegressor(Regressor):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of the deviance that is explained, D². It is 0 where there is none."""
-        self._require_fitted()
+        coef, intercept = self._coefficients()
         self._require_offset(offset)
-        with self._read(X, y, sample_weight, more=True, offset=offset) as rows:
-            fit = Fit(self.coef_[:, None], np.atleast_1d(self.intercept_), rows.family)
+        with self._read(self._line_up(X), y, sample_weight, offset=offset) as rows:
+            self._check_width(rows.data.p)
+            fit = Fit(coef.reshape(-1, 1), np.atleast_1d(intercept), rows.family)
             return score(rows.data, fit).deviance_explained or 0.0
 
     def __sklearn_tags__(self) -> Any:

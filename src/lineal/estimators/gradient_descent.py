@@ -35,7 +35,8 @@ class _Descent(ScheduleFields, LinearModel):
     @property
     def history_(self) -> History:
         """The loss, gradient norm, coefficients and intercept by epoch, from epoch 0."""
-        self._require_fitted()
+        if not hasattr(self, "_state"):
+            self._refuse_unfitted()
         return self._state.recorder.history(flat=self.coef_.ndim == 1)
 
     def _descend(
@@ -43,9 +44,9 @@ class _Descent(ScheduleFields, LinearModel):
     ) -> None:
         schedule = Schedule(**{one.name: getattr(self, one.name) for one in fields(Schedule)})
         penalty = {"alpha": self.alpha, "l1_ratios": (self.l1_ratio,)}
-        run = how(
-            training.data, read_request(vars(self), family=training.family, **penalty), schedule
-        )
+        # This `tol` is the schedule's, a length of the gradient.
+        request = read_request(vars(self) | {"tol": None}, family=training.family, **penalty)
+        run = how(training.data, request, schedule)
         if run.message is not None:
             if run.diverged:
                 flat = training.one_target and training.classes is None

@@ -7,6 +7,7 @@ import numpy as np
 from lineal.data import Floats
 from lineal.errors import LinealError
 from lineal.estimators.incremental import Incremental
+from lineal.estimators.keywords import CopyX, Jobs, Tolerance
 from lineal.estimators.splits import read_request
 from lineal.estimators.training import Training
 from lineal.fitting.estimate import estimate
@@ -15,7 +16,7 @@ from lineal.solvers.result import Fit
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearRegression(Incremental):
+class LinearRegression(Tolerance, CopyX, Jobs, Incremental):
     """Minimises ‖y − Xw − b‖²; of several minimisers, takes the one with the least ‖w‖.
 
     `se` is the kind of standard error that `summary` shows: "classical", or "HC0" to "HC3".

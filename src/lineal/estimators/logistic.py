@@ -1,68 +1,107 @@
 """Logistic regression, for two classes or more.
 
 `scale` puts the penalty on scaled columns, and leaves `coef_` in the units of X. `penalty_factor`
-multiplies each column's penalty. A fit always converges, so `max_iter` and `tol` change nothing:
-they are accepted so that code written for scikit-learn runs.
+multiplies each column's penalty.
 """
 
+import warnings
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lineal.data import Floats
+from lineal.data import Dataset, Floats
+from lineal.errors import LinealError
 from lineal.estimators.classifier import Classifier
+from lineal.estimators.keywords import Iterations, Jobs, Scale, Seed, Verbosity, WarmStart
 from lineal.estimators.scorers import score_with, scorer_of
 from lineal.estimators.splits import read_folds, read_grid, read_list, read_request
 from lineal.estimators.training import Training
-from lineal.fitting.estimate import estimate, problem_of
+from lineal.fitting.likelihood_problem import LikelihoodProblem
 from lineal.fitting.problem import Problem
-from lineal.fitting.request import Request
 from lineal.fitting.tuning import Splits, at_point, best_point, curves, search
 from lineal.rules import check_setting
 from lineal.solvers.result import Curve, Fit, Path
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _Logistic(Classifier):
+class _Logistic(Iterations, Jobs, Verbosity, Classifier):
+    _rules: ClassVar = {
+        "penalty": "logistic_penalty",
+        "l1_ratio": "logistic_l1_ratio",
+        "solver": "logistic_solver",
+        "cv": None,
+    }
+    penalty: str | None = "deprecated"
     fit_intercept: bool = True
     class_weight: Any = None
-    scale: Any = None
+    scale: Scale = None
     penalty_factor: Any = None
-    max_iter: int = 100
-    tol: float = 1e-4
-    random_state: Any = None
+    random_state: Seed = None
+    solver: str = "lbfgs"
+    dual: bool = False
+    intercept_scaling: float = 1
 
-    def _request_with(self, training: Training, **settings: Any) -> Request:
+    def _ratios(self, given: tuple[float, ...] | None) -> tuple[float, ...]:
+        """The values of l1_ratio. `penalty`, the older way to say it, has the last word."""
+        if self.penalty == "elasticnet" and given is None:
+            raise LinealError('penalty="elasticnet" needs an l1_ratio between 0 and 1.')
+        if self.penalty in ("deprecated", "elasticnet"):
+            return (0.0,) if given is None else given
+        fixed = (float(self.penalty == "l1"),)
+        if given not in (None, (0.0,), fixed):
+            message = f'l1_ratio is used only when penalty is "elasticnet", not {self.penalty!r}.'
+            warnings.warn(message, UserWarning, 4)
+        return fixed
+
+    def _problem(self, data: Dataset, training: Training, **settings: Any) -> Problem:
+        """Unlike the table door, this one fits rows whose weight is all in one class."""
         settings |= {"family": training.family, "names": training.names}
-        return read_request(vars(self), summed=True, **settings)
+        request = read_request(vars(self), summed=True, **settings)
+        request.check(data.p)
+        return LikelihoodProblem(data, request)
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
-        self.n_iter_, self.optimality_ = np.array([max(fit.iterations, 1)]), fit.optimality
+        self.n_iter_, self.optimality_ = np.array([self._iterations(fit)]), fit.optimality
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LogisticRegression(_Logistic):
+class LogisticRegression(WarmStart, _Logistic):
     """Minimises Σ log loss + (l1_ratio·‖w‖₁ + ½(1 − l1_ratio)·‖w‖²) / C.
 
     `C=inf` has no penalty, and raises `SeparationError` where no estimate exists. There, and for
     two classes, `firth=True` gives Firth's bias-reduced estimate, which always does.
     """
 
+    penalty: str | None = field(default="deprecated", kw_only=False)
     C: float = 1.0
-    l1_ratio: float = 0.0
+    l1_ratio: float | None = 0.0
     firth: bool = False
     se: str = "classical"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit labels of any kind. A weight multiplies its row's log loss."""
         with self._read(X, y, sample_weight) as training:
-            request = self._request_with(training, alpha=_alpha(self.C), l1_ratios=(self.l1_ratio,))
-            self._adopt(estimate(training.data, request), training)
+            C, l1_ratio = self._strength()
+            problem = self._problem(
+                training.data,
+                training,
+                alpha=_alpha(C),
+                l1_ratios=(l1_ratio,),
+                start=self._start(training),
+            )
+            self._adopt(problem.fit(problem.request), training)
         return self
+
+    def _strength(self) -> tuple[float, float]:
+        """C and l1_ratio, as `penalty` leaves them."""
+        (l1_ratio,) = self._ratios(None if self.l1_ratio is None else (self.l1_ratio,))
+        if self.penalty is None and self.C not in (1.0, np.inf):
+            warnings.warn("penalty=None means no penalty, so C is not used.", UserWarning, 3)
+        return np.inf if self.penalty is None else self.C, l1_ratio
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -84,26 +123,33 @@ class LogisticRegressionCV(_Logistic):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose C, and fit all the rows with it. With `groups`, folds keep each group together."""
+        if self.penalty is None:
+            raise LinealError("penalty=None leaves no C to choose. Use LogisticRegression.")
         grid = read_grid(self.Cs, "Cs")
         with self._read(X, y, sample_weight) as training:
             data, folding = read_folds(
                 self.cv, X, y, groups, sample_weight, training, self.random_state
             )
-            request = self._request_with(
+            problem = self._problem(
+                data,
                 training,
                 alpha=None,
                 alphas=grid if isinstance(grid, int) else tuple(map(_alpha, grid)),
-                l1_ratios=read_list(0.0 if self.l1_ratios is None else self.l1_ratios, "l1_ratios"),
+                l1_ratios=self._l1_ratios(),
                 folding=folding,
             )
-            self._tune(problem_of(data, request), training)
+            self._tune(problem, training)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """What `scoring` gives, or else the share of rows whose class is predicted."""
-        if self.scoring is None:
+        if _is_unset(self.scoring):
             return super().score(X, y, sample_weight)
         return score_with(scorer_of(self.scoring), self, X, y, sample_weight)
+
+    def _l1_ratios(self) -> tuple[float, ...]:
+        unset = _is_unset(self.l1_ratios)
+        return self._ratios(None if unset else read_list(self.l1_ratios, "l1_ratios"))
 
     def _tune(self, problem: Problem, training: Training) -> None:
         request, splits = problem.request, problem.split(problem.request.folding)
@@ -144,7 +190,7 @@ class LogisticRegressionCV(_Logistic):
     ) -> Curve:
         def loss(held_out: Problem, path: Path) -> Floats:
             paths[l1_ratio, held_out].append(path)
-            if self.scoring is None:
+            if _is_unset(self.scoring):
                 return held_out.loss(path)
             return self._scored(training, held_out, path)
 
@@ -159,7 +205,7 @@ class LogisticRegressionCV(_Logistic):
         if self.use_legacy_attributes:
             labels = self.classes_[-len(self.coef_) :]
             scores, coefs, iterations = (
-                v[:, 0] if self.l1_ratios is None else v.swapaxes(1, 2)
+                v[:, 0] if _is_unset(self.l1_ratios) else v.swapaxes(1, 2)
                 for v in (scores, coefs, iterations)
             )
             found = (
@@ -170,6 +216,11 @@ class LogisticRegressionCV(_Logistic):
                 iterations[None],
             )
         self.C_, self.l1_ratio_, self.scores_, self.coefs_paths_, self.n_iter_ = found
+
+
+def _is_unset(value: object) -> bool:
+    """scikit-learn's `get_params` gives "warn" for a default that it means to change."""
+    return value is None or (isinstance(value, str) and value == "warn")
 
 
 def _alpha(C: Any) -> float:

@@ -1,22 +1,23 @@
 """Ridge, the lasso and the elastic net at a given alpha.
 
 `scale` puts the penalty on scaled columns, and leaves `coef_` in the units of X. `penalty_factor`
-multiplies each column's penalty. A fit always converges, so `max_iter`, `tol` and `random_state`
-change nothing: they are accepted so that code written for scikit-learn runs.
+multiplies each column's penalty.
 """
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from lineal.errors import LinealError
 from lineal.estimators.base import Regressor
 from lineal.estimators.incremental import Incremental
+from lineal.estimators.keywords import CoordinateDescent, CopyX, Iterations, Scale, Seed, WarmStart
 from lineal.estimators.many_targets import fit_each_target
 from lineal.estimators.splits import read_list, read_request
 from lineal.estimators.training import Training
 from lineal.fitting.estimate import estimate
+from lineal.rules import check_setting
 from lineal.solvers.result import Fit
 
 
@@ -26,14 +27,15 @@ class Penalised(Regressor):
 
     fit_intercept: bool = True
     positive: bool = False
-    scale: Any = None
+    scale: Scale = None
     penalty_factor: Any = None
+    random_state: Seed = None
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
         if len(fit.intercept) == 1:  # flat even for a y of one column, as in scikit-learn
             self.coef_ = fit.coef[:, 0]
-        self.n_iter_: Any = max(fit.iterations, 1)
+        self.n_iter_: Any = self._iterations(fit)
         self.optimality_ = fit.optimality
         gap = np.zeros(len(fit.intercept)) if fit.gap is None else fit.gap
         self.dual_gap_ = float(gap[0]) if len(gap) == 1 else gap
@@ -41,17 +43,19 @@ class Penalised(Regressor):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _AtOneAlpha(Penalised, Incremental):
+    _rules: ClassVar = {"alpha": None}
     alpha: Any = field(default=1.0, kw_only=False)
-    max_iter: int | None = 1000
-    tol: float = 1e-4
-    random_state: Any = None
 
     def _solve(self, training: Training) -> Fit:
         if self.alpha is None:
             raise LinealError("alpha must be a number. The estimators that end in CV choose it.")
         ratio = getattr(self, "l1_ratio", 0.0)
         request = read_request(
-            vars(self), alpha=self.alpha, l1_ratios=(ratio,), summed=isinstance(self, Ridge)
+            vars(self),
+            alpha=self.alpha,
+            l1_ratios=(ratio,),
+            summed=isinstance(self, Ridge),
+            start=self._start(training),
         )
         if np.isscalar(self.alpha):
             return estimate(training.data, request)
@@ -62,10 +66,12 @@ class _AtOneAlpha(Penalised, Incremental):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Ridge(_AtOneAlpha):
+class Ridge(Iterations, CopyX, _AtOneAlpha):
     """Minimises ‖y − Xw − b‖² + alpha·‖w‖². `alpha` may hold a value for each target."""
 
+    _rules: ClassVar = _AtOneAlpha._rules | {"solver": "ridge_solver"}
     max_iter: int | None = None
+    solver: str = "auto"
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
@@ -73,18 +79,21 @@ class Ridge(_AtOneAlpha):
 
 
 @dataclass(eq=False, repr=False)
-class ElasticNet(_AtOneAlpha):
+class ElasticNet(CoordinateDescent, WarmStart, _AtOneAlpha):
     """Minimises ‖y − Xw − b‖² / 2n + alpha·(l1_ratio·‖w‖₁ + ½(1 − l1_ratio)·‖w‖²)."""
 
     _: KW_ONLY
     l1_ratio: float = 0.5
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """The checks ride on the fit's own passes, so they run whatever `check_input` is."""
+        check_setting("flag", check_input, "check_input")
+        return super().fit(X, y, sample_weight)
+
     @property
     def sparse_coef_(self) -> Any:
         """`coef_` as a sparse matrix, targets × features."""
-        from scipy.sparse import csr_array
-
-        return csr_array(np.atleast_2d(self.coef_))
+        return self._sparse_coef()
 
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)

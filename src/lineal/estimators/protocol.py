@@ -2,12 +2,13 @@
 
 import inspect
 import sys
+from dataclasses import fields
 from functools import cache
-from typing import Any, ClassVar, Self
-
-import numpy as np
+from typing import Any, ClassVar, NoReturn, Self
 
 from lineal.errors import LinealError
+from lineal.estimators.notebook import estimator_html
+from lineal.rules import RULES, check_setting
 
 
 class NotFittedError(LinealError, AttributeError):
@@ -29,6 +30,9 @@ class SklearnProtocol:
     """Subclasses are `@dataclass(eq=False, repr=False)`: their fields are their parameters."""
 
     _role: ClassVar[str]  # "regressor", "classifier" or "transformer"
+    # The rule of each keyword that does not follow the rule of its own name, or a flag's. None
+    # leaves a keyword, which may hold a list, to the code that reads it.
+    _rules: ClassVar[dict[str, str | None]] = {}
     _metadata_request: _Requests
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -54,22 +58,24 @@ class SklearnProtocol:
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
 
-    def _check_flags(self) -> None:
-        for name, default in _parameters(type(self).__init__).items():
-            value = getattr(self, name)
-            if (
-                type(default) is bool
-                and type(value) is not bool
-                and not (np.isscalar(value) and value in (0, 1))
-            ):
-                raise LinealError(f"{name} must be True or False, not {value!r}.")
+    def _repr_html_(self) -> str:
+        return estimator_html(repr(self), self.get_params(), self.__sklearn_is_fitted__())
+
+    def _check_keywords(self) -> None:
+        kind: type = type(self)
+        for name, default, rule in _ruled_keywords(kind):
+            if (value := getattr(self, name)) is not default:
+                check_setting(rule, value, name)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            raise _not_fitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            self._refuse_unfitted()
+
+    def _refuse_unfitted(self, remedy: str = "Call fit first.") -> NoReturn:
+        raise _not_fitted(f"This {type(self).__name__} is not fitted yet. {remedy}")
 
     def __sklearn_tags__(self) -> Any:
         from sklearn import utils
@@ -93,7 +99,7 @@ class SklearnProtocol:
         asked: dict[tuple[str, str], bool | str | None]
         asked = {("fit", "groups"): _groups_request(getattr(self, "cv", None))}
         asked |= getattr(self, "_metadata_request", {})
-        for method in ("fit", "partial_fit", "score"):
+        for method in ("fit", "partial_fit", "score", "transform", "inverse_transform"):
             for name in self._metadata_of(method):
                 getattr(routing, method).add_request(param=name, alias=asked.get((method, name)))
         return routing
@@ -134,7 +140,21 @@ def _groups_request(cv: object) -> bool | str | None:
 @cache
 def _parameters(method: Any) -> dict[str, Any]:
     parameters = list(inspect.signature(method).parameters.values())[1:]
-    return {parameter.name: parameter.default for parameter in parameters}
+    named = (one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD))
+    return {parameter.name: parameter.default for parameter in named}
+
+
+@cache
+def _ruled_keywords(kind: Any) -> list[tuple[str, object, str]]:
+    """The name, default and rule of each keyword that has a rule."""
+    ruled = []
+    for keyword in fields(kind):
+        usual = keyword.name if keyword.name in RULES else None
+        if usual is None and isinstance(keyword.default, bool):
+            usual = "flag"
+        if rule := kind._rules.get(keyword.name, usual):
+            ruled.append((keyword.name, keyword.default, rule))
+    return ruled
 
 
 def _not_fitted(*message: str) -> Exception:

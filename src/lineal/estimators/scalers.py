@@ -1,5 +1,6 @@
 """The scaling that `scale=` applies, as transformers. NaN is left out of a fit, and kept."""
 
+import sys
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from lineal.data import (
 from lineal.errors import DataError, LinealError, NotFiniteError
 from lineal.estimators import inputs
 from lineal.estimators.base import Estimator, by_runs, to_numpy
+from lineal.rules import check_setting
 
 
 class _Scaler(Estimator):
@@ -41,15 +43,24 @@ class _Scaler(Estimator):
         """`fit`, then `transform`."""
         return self.fit(X, y, **options).transform(X)
 
-    def transform(self, X: Any) -> Any:
-        """Scaled values, in a new array: whatever `copy` says, X is never written to."""
+    def transform(self, X: Any, copy: bool | None = None) -> Any:
+        """Scaled values. `copy=False`, here or in the constructor, writes into a float array."""
         values, (shift, scale, offset) = self._values(X), self._map()
-        return self._framed(self._clipped(_affine(values, shift, scale, offset)), X)
+        scaled = _affine(values, shift, scale, offset, self._in_place(X, copy))
+        return self._framed(self._clipped(scaled), X)
 
-    def inverse_transform(self, X: Any) -> Any:
+    def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         """Values in the original units."""
         values, (shift, scale, offset) = self._values(X), self._map()
-        return _affine(values, offset, 1 / scale, shift)
+        return _affine(values, offset, 1 / scale, shift, self._in_place(X, copy))
+
+    def set_transform_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's metadata routing for arguments of `transform`."""
+        return self._ask_for("transform", aliases)
+
+    def set_inverse_transform_request(self, **aliases: bool | str | None) -> Self:
+        """Ask scikit-learn's metadata routing for arguments of `inverse_transform`."""
+        return self._ask_for("inverse_transform", aliases)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns, which scaling leaves as they are."""
@@ -87,8 +98,15 @@ class _Scaler(Estimator):
     def _clipped(self, values: Any) -> Any:
         return values
 
+    def _in_place(self, X: Any, copy: bool | None) -> bool:
+        copy = self.copy if copy is None else copy
+        check_setting("flag", copy, "copy")
+        if copy or type(X) is not np.ndarray:
+            return False
+        return X.flags.writeable and X.dtype.kind == "f" and X.itemsize <= 8
+
     def _checked(self, X: Any, fitted: bool) -> Array:
-        self._check_flags()
+        self._check_keywords()
         if is_sparse(X) and not self._keeps_zeros():
             raise DataError(
                 "Shifting the columns would make sparse X dense. Use "
@@ -105,9 +123,11 @@ class _Scaler(Estimator):
         return type(X)(values, dtype=np.result_type(X.dtype, "f")) if is_sparse(X) else values
 
     def _framed(self, values: Any, X: Any) -> Any:
-        kind = getattr(self, "_sklearn_output_config", {}).get("transform", "default")
+        kind = getattr(self, "_sklearn_output_config", {}).get("transform") or _global_output()
         if kind == "default":
             return values
+        if kind not in ("pandas", "polars"):
+            raise LinealError(f"transform_output must be default, pandas or polars, not {kind!r}.")
         if is_sparse(values):
             raise LinealError(f"A {kind} frame cannot hold sparse output. Use the default output.")
         names = self.get_feature_names_out().tolist()
@@ -144,15 +164,18 @@ class StandardScaler(_Scaler):
         if not started:
             self._learn_columns(block.shape[1], inputs.column_labels(X))
         self._seen: ColumnMoments = self._seen + seen if started else seen
+        self._rows: int = block.shape[0] + (self._rows if started else 0)
         counts = np.where(self._seen.weight > _NO_WEIGHT, self._seen.weight, 0)
         counts = counts if weights is not None or (counts % 1).any() else counts.astype(int)
         mean, variance = (
             np.where(counts, v, np.nan) for v in (self._seen.mean, self._seen.variance)
         )
+        # As in scikit-learn, a spread that summing the rows could leave behind is not blown up.
+        constant = is_constant(self._rows * mean, variance)
         self.n_samples_seen_ = counts if np.ptp(counts) else counts[0]
         self.mean_ = mean if self.with_mean or self.with_std else None
         self.var_ = variance if self.with_std else None
-        self.scale_ = np.where(variance == 0, 1.0, np.sqrt(variance)) if self.with_std else None
+        self.scale_ = np.where(constant, 1.0, np.sqrt(variance)) if self.with_std else None
         return self
 
     def _map(self) -> tuple[Any, Floats, Any]:
@@ -206,6 +229,12 @@ _NO_WEIGHT = 1e-300
 _JOINED_ROWS = 256
 
 
+def _global_output() -> str:
+    """Only a program that has imported scikit-learn can have changed its setting."""
+    sklearn = sys.modules.get("sklearn")
+    return sklearn.get_config()["transform_output"] if sklearn else "default"
+
+
 def _present_columns(rows: Rows) -> Any:
     """Each column's weight, mean and squares over the cells that are not NaN."""
     p = rows.X.shape[1]
@@ -231,8 +260,8 @@ def _extreme(end: np.ufunc, values: np.ndarray) -> Floats:
     return end.reduce(values).astype(float)
 
 
-def _affine(values: Any, shift: Any, scale: Floats, offset: Any) -> Any:
-    dtype = np.float32 if values.dtype == np.float32 else np.float64
+def _affine(values: Any, shift: Any, scale: Floats, offset: Any, in_place: bool) -> Any:
+    dtype = values.dtype if values.dtype.kind == "f" else np.float64
     if is_sparse(values):
         scaled = values.tocoo(copy=True)
         scaled.data = (scaled.data / scale[scaled.col]).astype(dtype)
@@ -246,4 +275,6 @@ def _affine(values: Any, shift: Any, scale: Floats, offset: Any) -> Any:
         return scaled.astype(dtype, copy=False)
 
     step = 2 * TILE_CELLS // len(scale) + 1
-    return by_runs(of, len(values), step) if len(values) > 4 * step else of(slice(None))
+    if in_place or len(values) > 4 * step:
+        return by_runs(of, len(values), step, values if in_place else None)
+    return of(slice(None))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lineal.errors import LinealError
+from lineal.errors import DataError, LinealError
 
 Scorer = Callable[..., float]
 
@@ -42,6 +42,16 @@ def score_with(scorer: Scorer, model: object, X: Any, y: Any, weights: Any) -> f
     if weights is None or not _takes_weights(scorer):
         return scorer(model, X, y)
     return scorer(model, X, y, sample_weight=weights)
+
+
+def check_one_row(scorer: Scorer, model: Any, X: Any) -> None:
+    """Refuse a score, such as the explained variance, that is the same however far one row is."""
+    fitted = model.predict(X)
+    if scorer(model, X, fitted) == scorer(model, X, 2 * np.abs(fitted) + 1):
+        raise DataError(
+            "This scoring calls any prediction of one row perfect, and a fold holds only one row. "
+            'Use fewer folds, cv=None, or a score of errors such as "neg_mean_squared_error".'
+        )
 
 
 def _takes_weights(scorer: Scorer) -> bool:

@@ -56,16 +56,23 @@ def read_request(params: dict[str, Any], **settings: Any) -> Request:
     factors = params.get("penalty_factor")
     if factors is not None:
         factors = inputs.as_numbers(factors, "penalty_factor").astype(float)
-    settings |= {name: bool(params.get(name)) for name in ("positive", "one_se", "firth")}
-    intercept = bool(params["fit_intercept"])
     return Request(
-        intercept=intercept, scale=params.get("scale"), penalty_factor=factors, **settings
+        intercept=bool(params["fit_intercept"]),
+        scale=params.get("scale"),
+        penalty_factor=factors,
+        positive=bool(params.get("positive")),
+        one_se=bool(params.get("one_se")),
+        firth=bool(params.get("firth")),
+        tol=params.get("tol"),
+        **settings,
     )
 
 
 def _as_seed(seed: Any) -> Any:
     if isinstance(seed, np.random.RandomState):
         return int(seed.randint(2**31 - 1))
+    if isinstance(seed, np.random.Generator):
+        return int(seed.integers(2**31 - 1))
     return 0 if seed is None else seed
 
 

@@ -16,6 +16,7 @@ from lineal.data import (
     Dataset,
     Floats,
     LocalSource,
+    Mask,
     Rows,
     Source,
     beside,
@@ -32,8 +33,11 @@ from lineal.estimators import inputs
 from lineal.estimators.dask_input import ArrayChunk, dask_chunks, is_dask
 from lineal.estimators.protocol import sklearn_class
 from lineal.families import family_named
-from lineal.families.categorical import check_labels, check_weights
+from lineal.families.categorical import check_labels
 from lineal.families.family import Family
+
+# More labels than this, with under two rows each, look like a quantity.
+_FEW_CLASSES = 100
 
 
 @dataclass(slots=True)
@@ -52,6 +56,8 @@ class Training:
     stands_for: int | None = None
     # What `class_weight` has multiplied the weights of each class by.
     class_factors: Floats | None = None
+    # The classes whose rows all have a weight of zero, if there are any.
+    absent: Mask | None = None
 
     @property
     def names(self) -> tuple[str, ...] | None:
@@ -100,9 +106,10 @@ def read_training(
     found = family_named(family, 0 if classes is None else len(classes), data.targets)
     training = Training(data, given, found, inputs.column_labels(X), classes, flat, is_sparse(X))
     if classes is not None:
-        check_labels(classes.tolist(), data.n if finds_classes else 2 * len(classes))
-        if finds_classes and weights is not None:
-            check_weights(classes.tolist(), data.add_up(found.totals)[1])
+        check_labels(classes.tolist())
+        if finds_classes and len(classes) > max(_FEW_CLASSES, data.n / 2):
+            message = f"y has {len(classes):,} labels in {data.n:,} rows. Is it a quantity?"
+            warnings.warn(message, UserWarning, 4)
     if found.outside_message:
         training.refuse(partial(_find_outside, found))
     return training

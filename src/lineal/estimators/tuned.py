@@ -8,12 +8,13 @@ strongest penalty within one standard error of the best. `curves_` has the losse
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from lineal.data import Floats, Mask, Rows, is_constant
 from lineal.errors import LinealError
+from lineal.estimators.keywords import CoordinateDescent, Jobs, Verbosity
 from lineal.estimators.many_targets import use_residuals
 from lineal.estimators.penalised import Penalised
 from lineal.estimators.scorers import score_with, scorer_of
@@ -31,10 +32,10 @@ from lineal.solvers.result import Curve, Fit, Path
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _Tuned(Penalised):
+    _rules: ClassVar = {"cv": None, "l1_ratio": None}
     alphas: Any = 100
     cv: Any = None
     one_se: bool = False
-    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose alpha, and fit all the rows with it. Several targets share one alpha."""
@@ -60,13 +61,12 @@ class _Tuned(Penalised):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ElasticNetCV(_Tuned):
+class ElasticNetCV(CoordinateDescent, Jobs, Verbosity, _Tuned):
     """`ElasticNet` with the `alphas`, and the values of `l1_ratio`, to choose among."""
 
     l1_ratio: Any = 0.5
     eps: float = 1e-3
-    max_iter: int = 1000
-    tol: float = 1e-4
+    precompute: bool | Literal["auto"] | Floats = "auto"
 
     def _tune(self, training: Training, request: Request) -> None:
         request = replace(request, l1_ratios=read_list(self.l1_ratio, "l1_ratio"), eps=self.eps)
@@ -97,6 +97,7 @@ class RidgeCV(_Tuned):
 
     alphas: Any = field(default=100, kw_only=False)
     scoring: Any = None
+    gcv_mode: Literal["auto", "svd", "eigen"] | None = None
     store_cv_results: bool = False
     alpha_per_target: bool = False
 

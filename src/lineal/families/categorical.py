@@ -13,7 +13,7 @@ from lineal.families.family import Family
 from lineal.scoring.ranking import Ranking
 from lineal.scoring.tallies import ClassTally
 
-MOST_CLASSES = 1000
+MOST_CLASSES = 20_000
 
 
 class Categorical(Family):
@@ -89,25 +89,14 @@ class Categorical(Family):
         return replace(tally, rankings=tuple(rankings))
 
 
-def check_labels(labels: Sequence[Any], rows: int) -> None:
+def check_labels(labels: Sequence[Any]) -> None:
     """Refuse a target with one class, or with so many that they cannot be classes."""
     if len(labels) < 2:
         raise DataError(
             f"The target has only one class, {labels[0]!r}, and a classifier needs at least two."
         )
-    if len(labels) > min(MOST_CLASSES, max(100, rows // 2)):
+    if len(labels) > MOST_CLASSES:
         raise DataError(
-            f"The target has {len(labels):,} distinct labels in {rows:,} rows: too many classes "
-            f"(the limit is {MOST_CLASSES:,}, with two rows each). If it is a quantity, fit a "
-            "linear model; otherwise group the labels."
+            f"The target has {len(labels):,} distinct labels: too many classes (the limit is "
+            f"{MOST_CLASSES:,}). If it is a quantity, fit a linear model; otherwise group them."
         )
-
-
-def check_weights(labels: Sequence[Any], weights: Floats) -> None:
-    """Refuse a class that no row with a weight belongs to."""
-    for label, weight in zip(labels, weights, strict=True):
-        if not weight > 0:
-            raise DataError(
-                f"Every row of class {label!r} has a weight of zero. Give that class some weight, "
-                "or drop its rows; at least two classes must remain."
-            )
