@@ -3,7 +3,9 @@
 A test either looks at scikit-learn's internals, or meets a difference that docs/migrating.md lists.
 """
 
-# The names of the tests, without "test_".
+import re
+
+# The names of the tests, without "test_". One that two files use follows its file's name.
 _TESTS = {
     "internals: private functions and methods": """
         get_default_scorer lassoCV_does_not_set_precompute logistic_cv_multinomial_score
@@ -34,19 +36,25 @@ _TESTS = {
         sparse_enet_coordinate_descent sparse_input_convergence_warning warm_start zero_max_iter""",
     "difference: tol is a gap in the objective": """
         consistency_path same_output_sparse_dense_lasso_and_enet_cv""",
-    "difference: solver_ and n_iter_ describe lineal's route": """
-        n_iter ridge_regression warm_start_convergence""",
+    "difference: solver_ and n_iter_ describe lineal's route": "ridge::n_iter ridge_regression",
     "difference: results are float64": "dtype_match dtype_match_cholesky enet_float_precision",
     "difference: no fit writes to X": """
         enet_copy_X_False_check_input_False inplace_data_preprocessing""",
     "difference: folds are shuffled": "LogisticRegressionCV_on_folds enet_cv_grid_search",
     "difference: automatic grids follow the data": """
         1d_multioutput_enet_and_multitask_enet_cv 1d_multioutput_lasso_and_multitask_lasso_cv
-        dense_sparse enet_path lasso_cv multinomial_cv_iris path_parameters uniform_targets""",
+        dense_sparse enet_path lasso_cv logistic::n_iter multinomial_cv_iris path_parameters
+        uniform_targets""",
     "difference: folds of one row": "ridge_loo_cv_asym_scoring ridgecv_sample_weight",
     "difference: separated classes have no estimate": "c_inf_no_warning warm_start_newton_solver",
     "difference: no callbacks": """
         logistic_regression_callback_fitted_estimator logistic_regression_callback_support
         standard_scaler_callback_support""",
 }
-REASONS = {f"test_{name}": reason for reason, names in _TESTS.items() for name in names.split()}
+_REASONS = {name: reason for reason, names in _TESTS.items() for name in names.split()}
+
+
+def reason_for(nodeid):
+    """Of a case as pytest names it, or None."""
+    file, name = re.search(r"test_(\w+)\.py::test_(\w+)", nodeid).groups()
+    return _REASONS.get(f"{file}::{name}", _REASONS.get(name))

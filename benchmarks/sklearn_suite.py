@@ -15,7 +15,7 @@ import sklearn
 from sklearn import linear_model, preprocessing
 
 import lineal
-from benchmarks.sklearn_failures import REASONS
+from benchmarks.sklearn_failures import reason_for
 
 GOAL, MOST_CASES = 0.77, 16
 FILES = [
@@ -89,7 +89,7 @@ def main():
         return status
     reasons = Counter()
     for report in swap.failed:
-        reason = REASONS.get(report.nodeid.split("::")[1].split("[")[0])
+        reason = reason_for(report.nodeid)
         reasons[reason] += 1
         if reason is None:
             print(report.nodeid, " ".join(report.longrepr.reprcrash.message.split())[:200])

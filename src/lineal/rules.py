@@ -60,6 +60,7 @@ RULES = {
     "batch_size": _COUNT._replace(words=(None,)),
     "momentum": Rule('"auto" or a number from 0 to below 1', _REAL, 0, _BELOW_1, ("auto",)),
     "tol": Rule("None or a number from 0", _REAL, words=(None,)),
+    "count": _COUNT,
     "flag": Rule("True or False", also=_is_flag),
     "random_state": Rule(
         "None, a whole number from 0 or a NumPy generator",

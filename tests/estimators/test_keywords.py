@@ -66,6 +66,18 @@ def test_a_bad_value_is_named(name):
 
 
 @pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (lineal.LogisticRegressionCV(Cs=0), "count of Cs must be"),
+        (lineal.LassoCV(alphas=[1, "2"]), "alphas must hold numbers"),
+    ],
+)
+def test_a_bad_grid_is_named(model, words):
+    with pytest.raises(lineal.LinealError, match=words):
+        model.fit(X, Y)
+
+
+@pytest.mark.parametrize(
     ("old", "new"),
     [
         ({"penalty": "l1", "C": 0.1}, {"l1_ratio": 1, "C": 0.1}),
@@ -135,10 +147,12 @@ ITERATIVE = [
 
 
 @pytest.mark.parametrize("model", ITERATIVE, ids=repr)
-def test_a_given_tol_stops_sooner(model):
-    exact, rough = (clone(model).set_params(tol=tol).fit(*slow_problem()) for tol in (None, 0.1))
-    assert rough.n_iter_ < exact.n_iter_
-    assert rough.optimality_ > exact.optimality_
+def test_only_a_given_tol_stops_a_fit_short(model):
+    reached = [
+        clone(model).set_params(tol=tol).fit(*slow_problem()).optimality_
+        for tol in (None, 1e-4, 1e-2)
+    ]
+    assert reached[0] < 1e-8 < max(reached[1:])
 
 
 @pytest.mark.parametrize("model", ITERATIVE, ids=repr)

@@ -38,20 +38,9 @@ def test_scikit_learns_checks(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_shared_parameters_have_scikit_learns_defaults(name):
     ours, theirs = getattr(lineal, name)().get_params(), getattr(linear_model, name)().get_params()
-    shared = (ours.keys() & theirs.keys()) - {"alphas"}
+    shared = theirs.keys() - {"alphas", "tol"}
     assert {key: ours[key] for key in shared} == {key: theirs[key] for key in shared}
-    assert theirs.keys() - ours.keys() <= {
-        *(
-            "solver",
-            "precompute",
-            "copy_X",
-            "selection",
-            "warm_start",
-            "gcv_mode",
-            "n_jobs",
-            "verbose",
-        )
-    }
+    assert ours.get("tol") is None
 
 
 @pytest.mark.parametrize("name", ["Ridge", "Lasso", "ElasticNet"])

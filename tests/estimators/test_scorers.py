@@ -31,7 +31,7 @@ def test_folds_of_one_row_are_scored_by_squared_error(cv):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
 def test_a_score_that_one_row_cannot_have_is_refused():
     for scoring in ("explained_variance", "r2"):
-        with pytest.raises(lineal.DataError, match="(?i)use fewer"):
+        with pytest.raises(lineal.DataError, match="Use fewer"):
             lineal.RidgeCV(ALPHAS, cv=LeaveOneOut(), scoring=scoring).fit(X, Y)
     model = lineal.RidgeCV(ALPHAS, cv=LeaveOneOut(), scoring="neg_mean_squared_error").fit(X, Y)
     assert model.alpha_ == lineal.RidgeCV(ALPHAS).fit(X, Y).alpha_

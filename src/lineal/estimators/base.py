@@ -4,7 +4,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -117,16 +117,6 @@ class LinearModel(Estimator):
             for at in range(len(fit.intercept))
         )
 
-    def sparsify(self) -> Self:
-        """Keep `coef_` as a sparse matrix, outputs × features."""
-        self.coef_ = self._sparse_coef()
-        return self
-
-    def densify(self) -> Self:
-        """Keep `coef_` as an array again."""
-        self.coef_ = self._dense_coef()
-        return self
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
@@ -141,10 +131,8 @@ class LinearModel(Estimator):
 
     def _dense_coef(self) -> Floats:
         self._require_fitted()
-        if not is_sparse(self.coef_):
-            return inputs.as_numbers(self.coef_, "coef_").astype(float, copy=False)
-        coef = self.coef_.toarray()
-        return coef[0] if len(coef) == 1 else coef
+        coef = self.coef_.toarray() if is_sparse(self.coef_) else self.coef_
+        return inputs.as_numbers(coef, "coef_").astype(float, copy=False)
 
     def _coefficients(self) -> tuple[Floats, Floats]:
         """`coef_` and `intercept_` as arrays, whoever set them."""

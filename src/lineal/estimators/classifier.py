@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,9 +52,18 @@ class Classifier(LinearModel):
         self._learn_columns(training.data.p, training.labels)
         self.classes_, self.coef_, self.intercept_ = training.classes, fit.coef.T, fit.intercept
 
-    def _coefficients(self) -> tuple[Floats, Floats]:
-        coef, intercept = super()._coefficients()
-        return np.atleast_2d(coef), intercept
+    def _dense_coef(self) -> Floats:
+        return np.atleast_2d(super()._dense_coef())
+
+    def sparsify(self) -> Self:
+        """Keep `coef_` as a sparse matrix."""
+        self.coef_ = self._sparse_coef()
+        return self
+
+    def densify(self) -> Self:
+        """Keep `coef_` as an array again."""
+        self.coef_ = self._dense_coef()
+        return self
 
     @property
     def _family(self) -> Categorical:

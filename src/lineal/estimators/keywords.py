@@ -57,7 +57,7 @@ class Verbosity:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CoordinateDescent(Iterations, CopyX):
+class LassoChoices(Iterations, CopyX):
     """The choices of scikit-learn's solver for the lasso and the elastic net."""
 
     max_iter: int | None = 1000

@@ -12,7 +12,7 @@ import numpy as np
 from lineal.errors import LinealError
 from lineal.estimators.base import Regressor
 from lineal.estimators.incremental import Incremental
-from lineal.estimators.keywords import CoordinateDescent, CopyX, Iterations, Scale, Seed, WarmStart
+from lineal.estimators.keywords import CopyX, Iterations, LassoChoices, Scale, Seed, WarmStart
 from lineal.estimators.many_targets import fit_each_target
 from lineal.estimators.splits import read_list, read_request
 from lineal.estimators.training import Training
@@ -79,7 +79,7 @@ class Ridge(Iterations, CopyX, _AtOneAlpha):
 
 
 @dataclass(eq=False, repr=False)
-class ElasticNet(CoordinateDescent, WarmStart, _AtOneAlpha):
+class ElasticNet(LassoChoices, WarmStart, _AtOneAlpha):
     """Minimises ‖y − Xw − b‖² / 2n + alpha·(l1_ratio·‖w‖₁ + ½(1 − l1_ratio)·‖w‖²)."""
 
     _: KW_ONLY

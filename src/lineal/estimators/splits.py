@@ -12,6 +12,7 @@ from lineal.errors import DataError, LinealError
 from lineal.estimators import inputs
 from lineal.estimators.training import Training
 from lineal.fitting.request import Folding, Request
+from lineal.rules import check_setting
 
 
 def read_folds(
@@ -43,11 +44,16 @@ def read_folds(
 
 def read_grid(alphas: Any, what: str = "alphas") -> int | tuple[float, ...]:
     """A whole number asks for that many from the data; anything else lists them."""
-    return int(alphas) if isinstance(alphas, Integral) else read_list(alphas, what)
+    if not isinstance(alphas, Integral):
+        return read_list(alphas, what)
+    check_setting("count", alphas, f"A count of {what}")
+    return int(alphas)
 
 
 def read_list(values: Any, what: str) -> tuple[float, ...]:
     """One number or several."""
+    if inputs.as_array(values, what).dtype.kind in "SU":
+        raise LinealError(f"{what} must hold numbers, not text: {values!r}.")
     return tuple(inputs.as_numbers(values, what).astype(float).ravel().tolist())
 
 

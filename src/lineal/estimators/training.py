@@ -107,7 +107,7 @@ def read_training(
     training = Training(data, given, found, inputs.column_labels(X), classes, flat, is_sparse(X))
     if classes is not None:
         check_labels(classes.tolist())
-        if finds_classes and len(classes) > max(_FEW_CLASSES, data.n / 2):
+        if finds_classes and weights is None and len(classes) > max(_FEW_CLASSES, data.n / 2):
             message = f"y has {len(classes):,} labels in {data.n:,} rows. Is it a quantity?"
             warnings.warn(message, UserWarning, 4)
     if found.outside_message:

@@ -14,7 +14,7 @@ import numpy as np
 
 from lineal.data import Floats, Mask, Rows, is_constant
 from lineal.errors import LinealError
-from lineal.estimators.keywords import CoordinateDescent, Jobs, Verbosity
+from lineal.estimators.keywords import Jobs, LassoChoices, Verbosity
 from lineal.estimators.many_targets import use_residuals
 from lineal.estimators.penalised import Penalised
 from lineal.estimators.scorers import score_with, scorer_of
@@ -61,7 +61,7 @@ class _Tuned(Penalised):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ElasticNetCV(CoordinateDescent, Jobs, Verbosity, _Tuned):
+class ElasticNetCV(LassoChoices, Jobs, Verbosity, _Tuned):
     """`ElasticNet` with the `alphas`, and the values of `l1_ratio`, to choose among."""
 
     l1_ratio: Any = 0.5
