@@ -7,15 +7,16 @@ import onnxruntime
 import pandas as pd
 import pytest
 import skl2onnx
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import lineal
 
@@ -89,6 +90,13 @@ def test_models_are_replaced_however_deep(holder):
     assert b"lineal" not in pickle.dumps(theirs)
     assert b"lineal" in pickle.dumps(ours)
     assert_allclose(theirs.predict_proba(X), ours.predict_proba(X))
+
+
+def test_routing_requests_and_spent_splits_are_no_obstacle():
+    with sklearn.config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=True)
+    ours = make_pipeline(scaler, lineal.LassoCV(cv=KFold(3).split(X))).fit(X, SIGNAL)
+    assert_allclose(lineal.to_sklearn(ours).predict(X), ours.predict(X))
 
 
 def test_the_penalty_carries_over():

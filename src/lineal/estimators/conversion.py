@@ -36,30 +36,36 @@ def to_sklearn(fitted: Any) -> Any:
             "to_sklearn takes a fitted estimator, or a Pipeline of them, not a "
             f"{type(fitted).__name__}. A model from lineal.fit has to_onnx and to_sql."
         )
-    return _replaced(fitted)
+    return _replaced({}, fitted)
 
 
-def _replaced(value: Any) -> Any:
-    """A copy in which every lineal estimator, however deep, is scikit-learn's."""
+def _replaced(copies: dict[int, Any], value: Any) -> Any:
+    """A copy in which every lineal estimator, however deep, is scikit-learn's.
+
+    `copies` has the objects met so far, by identity: a routing request points back at its owner.
+    """
+    if id(value) in copies:
+        return copies[id(value)]
     if isinstance(value, Estimator):
-        return _counterpart(value)
+        return copies.setdefault(id(value), _counterpart(value))
     if type(value) in (list, tuple):
-        return type(value)(map(_replaced, value))
+        return type(value)(_replaced(copies, item) for item in value)
     if isinstance(value, dict):
         replaced = copy(value)
-        replaced.update({key: _replaced(item) for key, item in value.items()})
+        replaced.update({key: _replaced(copies, item) for key, item in value.items()})
         return replaced
-    if isinstance(value, np.ndarray) and value.dtype == object:  # as a search's parameters are
-        replaced_cells = value.copy()
-        for at, cell in np.ndenumerate(value):
-            if isinstance(cell, Estimator):
-                replaced_cells[at] = _counterpart(cell)
-        return replaced_cells
+    if isinstance(value, np.ndarray):
+        cells = value.copy()
+        if value.dtype == object:  # as a search's parameters are
+            for at, cell in np.ndenumerate(value):
+                if hasattr(cell, "get_params"):
+                    cells[at] = _replaced(copies, cell)
+        return cells
     if hasattr(value, "__dict__") and _holds_estimators(type(value)):
-        holder = copy(value)
-        vars(holder).update(_replaced(vars(value)))
+        holder = copies[id(value)] = copy(value)
+        vars(holder).update(_replaced(copies, vars(value)))
         return holder
-    return deepcopy(value)
+    return value
 
 
 def _holds_estimators(kind: type) -> bool:
@@ -90,7 +96,7 @@ def _counterpart(ours: Estimator) -> Any:
 def _shared_params(ours: Estimator, defaults: dict[str, Any]) -> dict[str, Any]:
     """The settings under which scikit-learn would fit the same model, as far as it has them."""
     params = {
-        name: deepcopy(value)
+        name: value
         for name, value in ours.get_params().items()
         if name in defaults.keys() - _SOLVER_KEYWORDS and value is not None
     }
