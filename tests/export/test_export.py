@@ -16,7 +16,8 @@ import lineal
 ODD = 'it\'s "odd" `<b>` [red] $1 \\ --'
 SEOUL = "서울"
 TYPES = {pl.Float64: "FLOAT8", pl.Int64: "BIGINT", pl.Boolean: "BOOLEAN", pl.Date: "DATE"}
-TYPES |= {pl.Datetime: "TIMESTAMP", pl.String: "TEXT"}
+TYPES |= {pl.Datetime: "TIMESTAMP", pl.String: "TEXT", pl.Float32: "REAL"}
+TYPES |= {pl.Time: "TIME", pl.Duration: "INTERVAL"}
 
 
 def table(n, seed):
@@ -57,6 +58,8 @@ MODELS = {
     "plain": {"target": "y", "features": FEATURES},
     "filled": {"target": "y", "features": FEATURES, "missing": "mean"},
     "formula": {"formula": "y ~ poly(x, 2) + log(size) + C(count) + city * select + x:flag"},
+    "coded": {"target": "y", "features": FEATURES, "na": ["9", "2000-02-29"], "missing": "mean"},
+    "dependent": {"formula": "y ~ x + count + C(count):select"},
     "origin": {"formula": "y ~ city + sqrt(size):count - 1", "missing": "mean"},
     "ridge": {"target": "y", "features": FEATURES, "penalty": "ridge", "alpha": 0.1},
     "binary": {"target": "sold", "features": FEATURES, "positive": "no"},
@@ -140,6 +143,70 @@ def test_sql_reads_dates_the_same_in_any_time_zone(database):
     )
     assert_same(got[:3], model.predict(rows[:3])["prediction"])
     assert got[3] is None
+
+
+def assert_sql_agrees(database, model, rows):
+    assert_same(query(database, rows, model.to_sql(database[0])), model.predict(rows)["prediction"])
+
+
+@pytest.mark.parametrize("target", ["y", "sold", "grade"])
+def test_exports_leave_what_the_fit_cannot_identify_unscored(target, database):
+    data = table(300, 0).with_columns(both=pl.col("x") + pl.col("size"))
+    model = lineal.fit(data, target, features=["x", "size", "both"])
+    rows = pl.DataFrame({"x": [1.0, 1.0], "size": [2.0, 2.0], "both": [3.0, 3.5]})
+    expected = model.predict(rows)["prediction"]
+    assert expected.is_null().to_list() == [False, True]
+    assert_same(query(database, rows, model.to_sql(database[0], "prediction")), expected)
+    assert_same(run(model, rows)["prediction"], expected)
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_postgres_reads_dates_in_any_date_style(database):
+    model = lineal.fit(table(50, 0), formula="y ~ day + time")
+    database[1].execute("SET DateStyle = 'SQL, DMY'")
+    try:
+        assert_sql_agrees(database, model, table(5, 1))
+    finally:
+        database[1].execute("RESET DateStyle")
+
+
+@pytest.mark.parametrize(
+    ("term", "trained", "stored"),
+    [
+        ("C(x)", [0.1, 0.2, 0.3], pl.Series([0.1, 0.3], dtype=pl.Float32)),
+        ("x", [0, 1, 1], [True, False]),
+        ("C(x)", [0, 1, 1], [True, False]),
+        (
+            "x",
+            ["2024-01-01", "2024-01-02", "2024-01-05"],
+            ["2024-01-03 10:00:00+0930", "2024-01-03 10:00:00-08"],
+        ),
+        ("x", [datetime.time(hour) for hour in (1, 5, 9)], [datetime.time(7, 30, 15)]),
+        ("x", [datetime.timedelta(hours=h) for h in (1, 5, 90)], [datetime.timedelta(hours=50.5)]),
+    ],
+)
+def test_sql_reads_each_type_of_column(term, trained, stored, database):
+    model = lineal.fit({"x": trained, "y": [1.0, 4.0, 6.0]}, formula=f"y ~ {term}")
+    rows = pl.DataFrame({"x": stored})
+    if database[0] == "sqlite" and rows["x"].dtype == pl.Duration:
+        pytest.skip("SQLite has no type for a duration")
+    assert model.predict(rows)["prediction"].null_count() == 0
+    assert_sql_agrees(database, model, rows)
+
+
+def test_sql_uses_a_name_as_the_frame_had_it(database):
+    rows = table(20, 0).select("y", pl.col("x").alias(" x "))
+    assert_sql_agrees(database, lineal.fit(rows, "y"), rows)
+
+
+def test_names_that_differ_in_case_are_refused_where_they_are_one(database):
+    rows = table(20, 0).select("y", "x", X="size")
+    model = lineal.fit(rows, "y")
+    if database[0] == "postgres":
+        assert_sql_agrees(database, model, rows)
+    else:
+        with pytest.raises(lineal.LinealError, match="'x' and 'X' are one name"):
+            model.to_sql(database[0])
 
 
 def test_sql_defaults_to_the_probability_of_two_classes():

@@ -33,7 +33,7 @@ def read(save):
         (["1.234", "2.500"], [1.234, 2.5]),
         (["1.234", "2.500.000"], [1234, 2.5e6]),
         (["12,34,567", "1'000", "1 000.5"], [1234567, 1000, 1000.5]),
-        (["-.5", "5.", "1E3", "１２", "3-", "-$4", "$-4"], [-0.5, 5, 1000, 12, -3, -4, -4]),
+        (["-.5", "5.", "1E3", "１２", "3.5-", "-$4", "$-4"], [-0.5, 5, 1000, 12, -3.5, -4, -4]),
         (["1", "NA", "n/a", "#DIV/0!", "None", "-", "?", "***", "NaN", " ", "2"], [1, 2]),
         (["31/12/68", "13/01/70"], [-366, 12]),
         (["1970-01-02 06:00", "1970-01-01T23:00:00-01:00", "Feb 1970"], [1.25, 1, 31]),
@@ -121,7 +121,7 @@ def test_unusable_columns_are_left_out_with_reasons(pieces, shop, save, request)
         request.getfixturevalue("small_pieces")
     rng, sales = np.random.default_rng(1), shop["sales"].to_numpy()
     useless = {
-        "n": (rng.permutation(60) + 1, "is a row number"),
+        "No": (rng.permutation(60) + 1, "is a row number"),
         "shop_id": (rng.integers(9, size=60), "is an identifier"),
         "remark": ([f"note {at}" for at in range(60)], "is an identifier or free text"),
         "year": ([2024] * 60, "is constant"),
@@ -129,10 +129,8 @@ def test_unusable_columns_are_left_out_with_reasons(pieces, shop, save, request)
         "rent": ([None] * 21 + [*rng.random(39)], "is missing in 35% of the rows"),
         "thousands": (sales / 1000, "only restates the target"),
         "town": (shop["city"].str.slice(0, 2), "only recodes 'city'"),
-        "abroad": (shop["city"] != "Köln", "follows from 'city'"),
         "zip": (rng.choice([2134, 94110, 10001], 60), "is an identifier"),
         "Unnamed: 0.1": (rng.permutation(99)[:60], "is a row number or an index"),
-        "rounded": ((sales / 1000).round(), "only restates the target"),
         "logged": (np.log(sales), "only restates the target"),
     }
     frame = shop.with_columns(pl.Series(name, cells) for name, (cells, _) in useless.items())
@@ -140,7 +138,7 @@ def test_unusable_columns_are_left_out_with_reasons(pieces, shop, save, request)
     assert [column.name for column in result.schema.columns] == shop.columns[:-1]
     for name, (_, reason) in useless.items():
         assert f"Left out '{name}', which {reason}." in said(result)
-    assert learned(frame, "sales", features=["n", "thousands"]).schema.p == 2
+    assert learned(frame, "sales", features=["No", "thousands"]).schema.p == 2
 
 
 @pytest.mark.parametrize("pieces", [False, True])
@@ -178,8 +176,6 @@ def test_a_lone_feature_stays_even_if_it_counts_rows():
             2218,
             {
                 "rownames",
-                "Order",
-                "PID",
                 "Alley",
                 "Fireplace.Qu",
                 "Pool.QC",
@@ -187,9 +183,9 @@ def test_a_lone_feature_stays_even_if_it_counts_rows():
                 "Misc.Feature",
             },
         ),
-        ("titanic", "survived", 712, {"deck", "alive", "class", "embark_town", "adult_male"}),
+        ("titanic", "survived", 712, {"deck", "alive", "class", "embark_town"}),
         ("auto_mpg", "mpg", 392, {"name"}),
-        ("bike_day", "cnt", 731, {"instant"}),
+        ("bike_day", "cnt", 731, set()),
     ],
 )
 def test_real_files_need_only_a_target(file, target, n, out):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lineal.data import Floats
+from lineal.reading.cells import missing_values
 from lineal.reading.column import Column
 from lineal.terms.expression import Expression
 from lineal.terms.schema import Schema
@@ -37,10 +38,10 @@ def lookups(schema: Schema, coef: Floats) -> Iterator[Lookup]:
 
 def spellings(column: Column) -> dict[Any, int]:
     """Each way to write a level, once trimmed, with the level's position."""
-    positions = {level: position for position, level in enumerate(column.levels)}
-    positions |= {spelling: positions[level] for spelling, level in column.spellings}
     found = {}
-    for level, position in positions.items():
+    for level, position in column.codes.items():
+        if column.kind == "boolean" and level not in column.levels:
+            continue
         value = column.value_of(level)
         if column.kind == "boolean":
             ways: list[Any] = [level, level.lower(), level.upper(), str(int(value))]
@@ -50,3 +51,12 @@ def spellings(column: Column) -> dict[Any, int]:
             ways = [float(value)]
         found.update(dict.fromkeys(ways, position))
     return found
+
+
+def missing_numbers(schema: Schema, column: Column) -> list[float]:
+    """The values that mean "missing" in a column of numbers or dates, in 64 and in 32 bits."""
+    if column.kind not in ("number", "date") or column.duration:
+        return []
+    codes = missing_values(schema.na, column.kind)
+    rounded = [float(np.float32(code)) for code in codes if code % 1]
+    return sorted({*codes, *rounded})

@@ -8,7 +8,7 @@ import numpy as np
 
 from lineal.data import Floats
 from lineal.errors import LinealError
-from lineal.export.lookups import Lookup, lookups, spellings
+from lineal.export.lookups import Lookup, lookups, missing_numbers, spellings
 from lineal.families.categorical import Categorical
 from lineal.reading.column import Column
 from lineal.solvers.result import Fit
@@ -121,6 +121,8 @@ class _Graph:
             (value,) = self.split(value, "", 1, "")
         if column.kind == "date":
             value = self.days(value)
+        for code in missing_numbers(self.schema, column):
+            value = self.node("Where", value.to("Equal", code), np.nan, value)
         if column.fill is None:
             return value
         return self.node("Where", value.to("IsNaN"), column.fill, value)
@@ -151,6 +153,16 @@ class _Graph:
         return self.node("Where", valid, days + seconds / 86400.0, np.nan)
 
     def predictor(self, coef: Floats, intercept: Floats, offset_share: Floats) -> _Value:
+        z = self.total(coef, intercept, offset_share)
+        if (tie := self.schema.dependence) is None:
+            return z
+        gap = self.total(tie.coefficients(self.schema.p), np.array(-tie.total), np.zeros(()))
+        broken = gap.to("Abs").to("Greater", tie.tolerance)
+        return self.node(
+            "Where", broken.to("Unsqueeze", [1]) if coef.ndim > 1 else broken, np.nan, z
+        )
+
+    def total(self, coef: Floats, intercept: Floats, offset_share: Floats) -> _Value:
         offsets = (Lookup([*each.expressions()], [], offset_share) for each in self.schema.offsets)
         effects = (
             self.effect(each, coef.ndim) for each in chain(lookups(self.schema, coef), offsets)

@@ -1,5 +1,6 @@
 """A model as one SQL expression over the raw columns. NULL runs through it from any bad cell."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from lineal.data import Floats
 from lineal.errors import LinealError
-from lineal.export.lookups import lookups, spellings
+from lineal.export.lookups import Lookup, lookups, missing_numbers, spellings
 from lineal.families.categorical import Categorical
+from lineal.notes import listing, quote
 from lineal.reading.column import Column
 from lineal.solvers.result import Fit
 from lineal.terms.expression import Call, Expression, call
@@ -32,14 +34,19 @@ _YES_NO = {"yes": "true", "no": "false", "t": "true", "f": "false"}
 class _Dialect:
     """Templates that differ among databases. `number` and `days` are NULL for a bad cell."""
 
-    # Only ISO text is read, and as UTC unless it has a zone, whatever the session's settings.
+    # A date or a time as text. Only ISO text is read, and as UTC unless it has a zone, whatever
+    # the session's settings. `days` takes the column and then that text.
+    iso: str = "CAST({0} AS TEXT)"
     days: str = (
-        "CASE WHEN CAST({0} AS TEXT) ~ '^[0-9]{{4}}-.*:.*[-+Z].*' "
+        "CASE WHEN {1} ~ '^[0-9]{{4}}-.*:.*[-+Z].*' "
         "THEN DATE_PART('epoch', CAST({0} AS TIMESTAMPTZ)) / 86400 "
-        "WHEN CAST({0} AS TEXT) ~ '^[0-9]{{4}}-.*' "
+        "WHEN {1} ~ '^[0-9]{{4}}-.*' "
         "THEN DATE_PART('epoch', CAST({0} AS TIMESTAMP)) / 86400 END"
     )
+    duration: str = "(DATE_PART('epoch', CAST(CAST({0} AS TEXT) AS INTERVAL)) / 86400)"
     number: str = "NULLIF(NULLIF(NULLIF(CAST({0} AS FLOAT8), 'NaN'), 'inf'), '-inf')"
+    # A column that may be a BOOLEAN, in a form that `number` takes.
+    flag: str = "{0}"
     text: str = (
         "TRIM(CAST({0} AS TEXT), ' ' || CHR(9) || CHR(10) || CHR(13) || CHR(160) || CHR(12288))"
     )
@@ -51,16 +58,26 @@ class _Dialect:
 _DIALECTS = {
     # SQLite reads an unknown name in double quotes as text, and casts any text to the number 0.
     "sqlite": _Dialect(
+        # It reads a zone only as +09:00.
+        iso="CASE WHEN {0} GLOB '*:*[-+][0-9][0-9]' THEN {0} || ':00' "
+        "WHEN {0} GLOB '*:*[-+][0-9][0-9][0-9][0-9]' "
+        "THEN SUBSTR({0}, 1, LENGTH({0}) - 2) || ':' || SUBSTR({0}, -2) ELSE {0} END",
         days="CASE WHEN {0} GLOB '????-*' "
-        "THEN ROUND((JULIANDAY({0}) - 2440587.5) * 864e5) / 864e5 END",
+        "THEN ROUND((JULIANDAY({1}) - 2440587.5) * 864e5) / 864e5 END",
+        duration="CASE WHEN {0} GLOB '??:??*' "
+        "THEN ROUND((JULIANDAY({0}) - JULIANDAY('00:00')) * 864e5) / 864e5 END",
         number="CASE WHEN CAST({0} AS NUMERIC) = {0} AND ABS({0}) < 9e999 THEN {0} * 1e0 END",
         text="TRIM({0}, CHAR(32, 9, 10, 13, 160, 12288))",
         greatest="MAX",
         quote="`",
     ),
     "duckdb": _Dialect(),
-    # PostgreSQL raises an error when EXP is out of range.
     "postgres": _Dialect(
+        # Its cast to text follows DateStyle, but its JSON is always ISO.
+        iso="(TO_JSON({0}) #>> '{{}}')",
+        flag="CASE CAST({0} AS TEXT) WHEN 'true' THEN '1' WHEN 'false' THEN '0' "
+        "ELSE CAST({0} AS TEXT) END",
+        # It raises an error when EXP is out of range.
         exp="CASE WHEN {0} IS NOT NULL THEN EXP(LEAST(GREATEST({0}, -700), 700)) END",
     ),
 }
@@ -71,6 +88,8 @@ def to_sql(schema: Schema, fit: Fit, dialect: str, column: str | None) -> str:
     name = str(dialect).lower().replace("postgresql", "postgres")
     if name not in _DIALECTS:
         raise LinealError(f"--dialect is one of {', '.join(_DIALECTS)}, not {dialect!r}.")
+    if name != "postgres":
+        _check_case(schema, name)
     writer = _Writer(schema, name)
     family, probabilities = fit.family, schema.probability_names
     column = column or ("probability" if "probability" in probabilities else "prediction")
@@ -78,11 +97,23 @@ def to_sql(schema: Schema, fit: Fit, dialect: str, column: str | None) -> str:
         raise LinealError(f"--column is one of {', '.join(map(repr, choices))}, not {column!r}.")
     if not isinstance(family, Categorical):
         z = writer.predictor(fit.coef[:, 0], fit.intercept[0])
-        return writer.dialect.exp.format(z) if family.link == "log" else z
+        return writer.guarded(writer.dialect.exp.format(z) if family.link == "log" else z)
     scores = [family.class_scores(v) for v in (fit.coef, fit.intercept, np.ones(family.outputs))]
     if column == "prediction":
-        return writer.label(*scores)
-    return writer.probability(probabilities[column], *scores)
+        return writer.guarded(writer.label(*scores))
+    return writer.guarded(writer.probability(probabilities[column], *scores))
+
+
+def _check_case(schema: Schema, dialect: str) -> None:
+    """SQLite and DuckDB ignore the case of ASCII letters, even in quoted names."""
+    alike = defaultdict(list)
+    for column in schema.columns:
+        alike[(column.header or column.name).encode().lower()].append(quote(column.name))
+    for names in alike.values():
+        if len(names) > 1:
+            raise LinealError(
+                f"{listing(names)} are one name in {dialect}. Rename one of them, and fit again."
+            )
 
 
 class _Writer:
@@ -91,13 +122,26 @@ class _Writer:
 
     def predictor(self, coef: Floats, intercept: Any, offset_share: Any = 1.0) -> str:
         terms = [f"CAST({self.literal(float(intercept))} AS DOUBLE PRECISION)"]
-        for numbers, keys, table in lookups(self.schema, coef):
-            terms.append(" * ".join([self.entry(keys, table), *map(self.expression, numbers)]))
+        terms += map(self.effect, lookups(self.schema, coef))
         for offset in self.schema.offsets:
             terms.append(
                 self.expression(call("multiply", float(offset_share), *offset.expressions()))
             )
         return _sum(terms)
+
+    def guarded(self, value: str) -> str:
+        """NULL for a row that breaks the model's dependence."""
+        if (tie := self.schema.dependence) is None:
+            return value
+        effects = (
+            e for e in lookups(self.schema, tie.coefficients(self.schema.p)) if e.table.any()
+        )
+        gap = _sum([self.literal(-tie.total), *map(self.effect, effects)])
+        return f"CASE WHEN ABS({gap}) <= {self.literal(tie.tolerance)} THEN {value} END"
+
+    def effect(self, lookup: Lookup) -> str:
+        numbers, keys, table = lookup
+        return " * ".join([self.entry(keys, table), *map(self.expression, numbers)])
 
     def probability(self, code: int, *scores: Floats) -> str:
         """`scores` are the arguments of `predictor`, with a last axis for the classes."""
@@ -130,10 +174,18 @@ class _Writer:
         return template.format(*map(self.expression, expression.arguments))
 
     def cell(self, column: Column) -> str:
-        mark = self.dialect.quote
-        name = mark + column.name.replace(mark, 2 * mark) + mark
-        templates = {"number": self.dialect.number, "date": self.dialect.days}
-        value = templates.get(column.kind, self.dialect.text).format(name)
+        dialect, mark = self.dialect, self.dialect.quote
+        name = mark + (column.header or column.name).replace(mark, 2 * mark) + mark
+        if column.kind == "date":
+            value = dialect.days.format(name, dialect.iso.format(name))
+        elif column.kind != "number":
+            value = dialect.text.format(name)
+        elif column.duration:
+            value = dialect.duration.format(name)
+        else:
+            value = dialect.number.format(dialect.flag.format(name) if column.is_flag else name)
+        for code in missing_numbers(self.schema, column):
+            value = f"NULLIF({value}, {self.literal(code)})"
         return value if column.fill is None else f"COALESCE({value}, {self.literal(column.fill)})"
 
     def literal(self, value: Any) -> str:

@@ -11,9 +11,12 @@ from lineal.inference.summary import Labels
 from lineal.notes import Note, count, listing, quote
 from lineal.scoring.tallies import ErrorTally
 
-# The kinds of note that are findings, here and in `residual_findings`.
+# The kinds of note that are findings, here, in `residual_findings` and in `terms.column_notes`.
 KINDS = frozenset(
     {
+        "doubtful-column",
+        "missing-code",
+        "similar-levels",
         "separation",
         "dependent-columns",
         "no-errors",

@@ -18,6 +18,7 @@ from lineal.inference.residual_findings import watched_columns
 from lineal.inference.summary import Labels
 from lineal.inference.tabulate import summarise
 from lineal.models.conflicts import check_conflicts
+from lineal.models.identification import identified
 from lineal.models.model import Model
 from lineal.notes import Note, quote
 from lineal.options import FITTING, L1_RATIOS, Options, takes
@@ -104,6 +105,7 @@ def model_of(
     statistics = assess(learned.train, fit, se, watched_columns(fit, labels))
     with one_blas_thread():
         summary, uncertainty = summarise(statistics, labels), statistics.uncertainty(held_out)
+        learned = identified(learned, statistics)
     summary = replace(
         summary,
         n_dropped=learned.dropped,
@@ -113,7 +115,7 @@ def model_of(
     # One layout, as after loading, so that products round in the same way.
     coef, path = np.ascontiguousarray(fit.coef), fit.path and _thinned(fit.path)
     kept = replace(fit, coef=coef, path=path, moments=None, factorisation=None)
-    return Model(command, schema, kept, summary, uncertainty)
+    return Model(command, learned.schema, kept, summary, uncertainty)
 
 
 def _tested(model: Model, access: Access) -> Model:

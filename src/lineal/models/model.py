@@ -54,23 +54,27 @@ class Model(FittedModel):
         `interval` such as 0.95, `low` and `high`. They are null where a row cannot be scored.
         With an `output`, the rows are written there as CSV, and nothing is returned.
         """
-        bounds = None
+        bounds, needs_weights = None, False
         if interval is not None:
             asked: Any = {"level": interval, "kind": interval_kind, "method": interval_method}
             self.uncertainty.check(**asked)
             bounds = partial(self.uncertainty.bounds, **asked)
+            weighted = self.schema.weights is not None and self.schema.family.squared
+            needs_weights = weighted and interval_kind == "prediction"
         elif (interval_kind, interval_method) != ("prediction", "auto"):
             raise LinealError(
                 "--interval-kind and --interval-method need --interval, such as 0.95."
             )
-        columns = partial(predictions.predicted, self.schema, self.fit, bounds)
+        columns = partial(predictions.predicted, self.schema, self.fit, bounds, needs_weights)
         with accessing(Options.of(SOURCE, **source), progress) as access:
-            replay = partial(apply_schema, self.schema, access, keep=split_names(keep))
+            replay = partial(
+                apply_schema, self.schema, keep=split_names(keep), needs_weights=needs_weights
+            )
             if output is None:
-                return predictions.joined(replay, columns, data)
+                return predictions.joined(replay, access, columns, data)
             check_apart(data, output)
             with replacing(output) as file:
-                return predictions.write(replay(data), columns, file)
+                return predictions.write(replay(access, data), columns, file)
 
     @takes(SOURCE)
     def evaluate(self, data: Any, *, progress: Progress | None = None, **source: Any) -> Scores:
@@ -85,8 +89,9 @@ class Model(FittedModel):
     def diagnose(self, data: Any, *, keep: Any = (), **reading: Any) -> Any:
         """For each training row: its fitted value, residuals, leverage and Cook's distance."""
         access = Access(Options.of(READING, **reading))
-        replay = partial(apply_schema, self.schema, access, keep=split_names(keep), labelled=True)
-        return predictions.joined(replay, partial(self.uncertainty.diagnose, fit=self.fit), data)
+        replay = partial(apply_schema, self.schema, keep=split_names(keep), labelled=True)
+        columns = partial(self.uncertainty.diagnose, fit=self.fit)
+        return predictions.joined(replay, access, columns, data)
 
     @takes(READING)
     def figures(self, data: Any = None, **reading: Any) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from lineal.errors import LinealError
 from lineal.families.categorical import Categorical
 from lineal.models.frame_output import frame_like, write_csv
 from lineal.notes import quote, tell
+from lineal.reading.access import Access
 from lineal.reading.frames import library_of
 from lineal.solvers.result import Fit
 from lineal.terms.apply_schema import Applied, RowTally, Scorable
@@ -21,7 +22,7 @@ Outputs = Callable[[Rows], dict[str, Any]]
 
 
 def predicted(
-    schema: Schema, fit: Fit, bounds: Callable[..., Any] | None, rows: Rows
+    schema: Schema, fit: Fit, bounds: Callable[..., Any] | None, needs_weights: bool, rows: Rows
 ) -> dict[str, Any]:
     """The columns of `predict`, for rows that can be scored. `bounds` may give an interval."""
     family, z = fit.family, fit.linear_predictor(rows)
@@ -33,15 +34,28 @@ def predicted(
         columns = {"prediction": family.mean(z)[:, 0]}
     if bounds:
         columns["low"], columns["high"] = bounds(rows.X, z[:, 0], weights=rows.weights)
+    if needs_weights:
+        known = False if rows.weights is None else rows.weights > 0
+        columns |= {end: np.where(known, columns[end], np.nan) for end in ("low", "high")}
     return columns
 
 
-def joined(replay: Callable[[Any], Applied], columns: Outputs, data: Any) -> Any:
-    """All the rows, in the kind of frame that `data` is. A Dask frame stays lazy."""
+def joined(
+    replay: Callable[[Access, Any], Applied], access: Access, columns: Outputs, data: Any
+) -> Any:
+    """All the rows, in the kind of frame that `data` is.
+
+    A Dask frame stays lazy, unless it is to run on a scheduler whose client closes on return.
+    """
     if library_of(data) == "dask":
-        each = partial(joined, replay, columns)
-        return data.map_partitions(each, meta=each(data._meta))
-    frames = list(_frames(replay(data), columns))
+        from dask.dataframe import from_pandas
+
+        each = partial(joined, replay, Access(access.options), columns)
+        lazy = data.map_partitions(each, meta=each(data._meta))
+        if access.client is None:
+            return lazy
+        return from_pandas(access.client.compute(lazy).result(), data.npartitions, sort=False)
+    frames = list(_frames(replay(access, data), columns))
     return frame_like(data, pl.concat(frames, how="vertical_relaxed"))
 
 

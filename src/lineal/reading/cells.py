@@ -1,12 +1,15 @@
 """One column of one piece of a table, parsed once into NumPy arrays."""
 
+import re
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
 from lineal.data import Floats, Indices, Mask
-from lineal.reading.column import Column
+from lineal.reading.column import Column, Kind
+from lineal.reading.names import clean
 from lineal.reading.spelling import (
     DAY_FIRST,
     IS_MARKER,
@@ -19,6 +22,8 @@ from lineal.reading.spelling import (
 )
 
 ABSENT, UNSEEN = -1, -2
+# Decimals that change nothing. Three zeros after a comma may be thousands.
+ZEROS = r"\.0+$|,00?$"
 _CLEANED = pl.first().str.strip_chars(" \0\u200b\ufeff").str.strip_chars().str.normalize("NFC")
 # Exports write ="007" to keep a spreadsheet from changing a cell.
 _CLEANED = _CLEANED.str.replace('^="(.*)"$', "$1")
@@ -33,6 +38,7 @@ class Numbers:
     low: float
     high: float
     missing: int
+    duration: bool = False
 
     @classmethod
     def of(cls, values: np.ndarray, kind: str = "number") -> "Numbers":
@@ -52,10 +58,8 @@ class Numbers:
     def codes(self, column: Column) -> Indices:
         """Each cell's position among the column's levels, or ABSENT, or UNSEEN."""
         distinct = np.unique(self.values)
-        lookup = {level: code for code, level in enumerate(column.levels)} | {"nan": ABSENT}
-        if column.kind == "boolean":
-            lookup |= {"0": lookup.get("False", UNSEEN), "1": lookup.get("True", UNSEEN)}
-        codes = [lookup.get(level_of(value), UNSEEN) for value in distinct.tolist()]
+        levels = map(level_of, distinct.tolist())
+        codes = [ABSENT if level == "nan" else column.codes.get(level, UNSEEN) for level in levels]
         return np.array(codes, np.intp)[np.searchsorted(distinct, self.values)]
 
     def text(self, row: int) -> str:
@@ -76,20 +80,30 @@ class Texts:
     markers: Mask
     readings: dict[str, Floats] = field(default_factory=dict)
     units: frozenset[str] = frozenset()
-    # Whether the table itself calls the column a category.
-    declared: bool = False
+    # Where the table itself calls the column a category: its levels, if they have an order.
+    declared: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, series: pl.Series, date_format: str | None) -> "Texts":
-        """Only the distinct texts are cleaned and read."""
-        declared = isinstance(series.dtype, pl.Categorical | pl.Enum)
-        whole = series.dtype.is_float()  # a frame's 7.0 is a file's 7
-        series = series.cast(pl.String).str.strip_suffix(".0") if whole else series
+    def of(cls, series: pl.Series, date_format: str | None, na: tuple[str, ...] = ()) -> "Texts":
+        """Only the distinct texts are cleaned and read. Those in `na` become empty."""
+        dtype = series.dtype
+        if dtype.is_float():  # a frame's 7.0 is a file's 7
+            series = series.cast(pl.String).str.strip_suffix(".0")
         distinct, positions = _factorised(series)
-        frame = distinct.to_frame().lazy().select(text=_CLEANED.extend_constant("", 1))
+        text = _CLEANED
+        if na:
+            named = [re.sub(ZEROS, "", clean(code)) for code in na]
+            text = (
+                pl.when(text.str.replace(ZEROS, "").is_in(named)).then(pl.lit("")).otherwise(text)
+            )
+        frame = distinct.to_frame().lazy().select(text=text.extend_constant("", 1))
         hopeful = pl.first().str.contains("[0-9]" if date_format else MAYBE_VALUE)
         texts, markers, values = frame.with_columns(marker=IS_MARKER, value=hopeful).collect()
-        cells = cls(positions, texts, markers.to_numpy(), declared=declared)
+        cells = cls(positions, texts, markers.to_numpy())
+        if isinstance(dtype, pl.Categorical | pl.Enum):
+            cells.declared = tuple(
+                map(clean, dtype.categories if isinstance(dtype, pl.Enum) else ())
+            )
         if values.any():
             cells._read(date_format)
         return cells
@@ -113,6 +127,12 @@ class Texts:
             key = column.decimal or "."
         return self.readings.get(key, np.full(len(self.texts), np.nan))
 
+    def any_reading(self, kind: Kind) -> Floats:
+        """The same before the column's format is known, by the first way that fits each text."""
+        one = self.reading(Column("", kind))
+        other = self.reading(Column("", kind, decimal=",", date_format=MONTH_FIRST))
+        return np.where(np.isnan(one), other, one)
+
     def numbers(self, column: Column) -> Numbers:
         """The cells, read as `column` says."""
         return Numbers.of(self.reading(column)[self.positions], column.kind)
@@ -124,13 +144,10 @@ class Texts:
         return self._lookup(column)[self.positions]
 
     def _lookup(self, column: Column) -> np.ndarray:
-        lookup = {level: code for code, level in enumerate(column.levels)}
-        lookup |= {spelling: lookup[level] for spelling, level in column.spellings}
         texts = self.texts.to_list()
         if column.kind == "boolean":
-            texts = [{"0": "False", "1": "True"}.get(text, text.title()) for text in texts]
-        lookup = {f"{level}.0": code for level, code in lookup.items() if level.isdigit()} | lookup
-        codes = [lookup.get(text, ABSENT if is_missing(text) else UNSEEN) for text in texts]
+            texts = [text.title() for text in texts]
+        codes = [column.codes.get(text, ABSENT if is_missing(text) else UNSEEN) for text in texts]
         return np.array(codes, np.int32)
 
     def text(self, row: int) -> str:
@@ -161,22 +178,41 @@ def _factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
     return series.gather(rows[used]).cast(pl.String), positions[codes]
 
 
-def cells_of(column: pl.Series | np.ndarray, as_text: bool, date_format: str | None) -> Cells:
+def cells_of(
+    column: pl.Series | np.ndarray, as_text: bool, date_format: str | None, na: tuple[str, ...] = ()
+) -> Cells:
     """Parse a column of any type. Lists and records become "other", which no model can use."""
     if isinstance(column, np.ndarray):
         if not as_text:
-            return Numbers.of(column)
+            return _numbers(column, "number", na)
         column = pl.Series(column, nan_to_null=True)
     dtype = column.dtype
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         return Numbers.of(np.zeros(len(column)), "other")
-    if dtype in (pl.Duration, pl.Time):
+    if duration := dtype in (pl.Duration, pl.Time):
         column = in_days(column.cast(pl.Duration("us")).cast(pl.Int64).cast(pl.Datetime("us")))
     if as_text or not (dtype.is_numeric() or dtype.is_temporal()):
-        return Texts.of(column, date_format)
-    if column.dtype.is_temporal():
-        return Numbers.of(in_days(column).to_numpy(), "date")
-    return Numbers.of((column if dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy())
+        return Texts.of(column, date_format, na)
+    if duration:
+        return replace(Numbers.of(column.to_numpy()), duration=True)
+    if dtype.is_temporal():
+        return _numbers(in_days(column).to_numpy(), "date", na)
+    return _numbers((column if dtype.is_float() else column.cast(float)).to_numpy(), "number", na)
+
+
+def _numbers(values: np.ndarray, kind: Kind, na: tuple[str, ...]) -> Numbers:
+    if na:  # compared as they are stored: -99.9 in 32 bits is not -99.9 in 64
+        codes = np.array(missing_values(na, kind), np.result_type(values, 0.0))
+        values = np.where(np.isin(values, codes), np.nan, values)
+    return Numbers.of(values, kind)
+
+
+@lru_cache
+def missing_values(na: tuple[str, ...], kind: Kind) -> tuple[float, ...]:
+    """The numbers, or the dates, that the texts of --na stand for."""
+    cells = [Texts.of(pl.Series([text]), None) for text in na]
+    values = [each.any_reading(kind)[0] for each in cells]
+    return tuple(float(value) for value in values if np.isfinite(value))
 
 
 def level_of(number: float) -> str:

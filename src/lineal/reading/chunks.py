@@ -1,12 +1,13 @@
 """A chunk is a piece of a table whose cells have been parsed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from lineal.data import parallel_map
+from lineal.options import Options
 from lineal.reading.cells import Cells, cells_of
 from lineal.reading.pieces import Piece, Reader, blaming
 from lineal.reading.profiles import ColumnProfile
@@ -31,20 +32,22 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Recipe:
-    """What to parse_chunk from a part. `own` gives each column's name there."""
+    """What to parse from a part. `own` gives each column's name there."""
 
     label: str
     own: dict[str, str]
     needed: Sequence[str]
     as_text: frozenset[str]
+    # Columns that a text file must hand over as they are written. A frame's keep their type.
+    verbatim: Collection[str]
     keep: Sequence[str]
-    date_format: str | None
+    options: Options
 
 
 def parse_chunk(reader: Reader, recipe: Recipe) -> Chunk:
-    """Read a piece, and parse_chunk the columns that are needed."""
-    own, as_text = recipe.own, recipe.as_text
-    untouched = frozenset(own[name] for name in [*as_text, *recipe.keep] if name in own)
+    """Read a piece, and parse the columns that are needed."""
+    own, as_text, options = recipe.own, recipe.as_text, recipe.options
+    untouched = frozenset(own[n] for n in [*as_text, *recipe.verbatim, *recipe.keep] if n in own)
     with blaming(recipe.label):
         piece = reader(list(dict.fromkeys(own.values())), untouched)
 
@@ -53,7 +56,7 @@ def parse_chunk(reader: Reader, recipe: Recipe) -> Chunk:
         return pl.Series(dtype=pl.String).clear(piece.n) if column is None else column
 
     def parsed(name: str) -> tuple[Cells, ColumnProfile]:
-        cells = cells_of(raw(name), name in as_text, recipe.date_format)
+        cells = cells_of(raw(name), name in as_text, options.date_format, tuple(options.na or ()))
         return cells, ColumnProfile.of(cells, name in as_text)
 
     cells, profiles = {}, {}

@@ -2,22 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from lineal.errors import DataError
 from lineal.limits import MAX_LEVELS
-from lineal.notes import quote
-from lineal.reading.cells import Cells, Numbers, Texts
+from lineal.reading.cells import ZEROS, Cells, Numbers, Texts, level_of
 from lineal.reading.column import Column, Kind
 from lineal.reading.names import fold
-from lineal.reading.spelling import CURRENCY, DAY_FIRST, MONTH_FIRST, is_missing
+from lineal.reading.spelling import DAY_FIRST, MARKED, MONTH_FIRST, YEAR_FIRST, is_missing
 
 WAYS = {"number": (".", ","), "date": (DAY_FIRST, MONTH_FIRST)}
 _TYPED_TAGS = {
-    kind: ("filled", "typed", "unlisted", *tags)
+    kind: ("filled", "typed", *tags)
     for kind, tags in (WAYS | {"number": ("numeric", ".", ","), "other": ("other",)}).items()
 }
 # A spelling is a slip when the level's usual spelling is this many times as common.
@@ -31,37 +30,52 @@ class ColumnProfile:
     """Add the profiles of pieces to get a table's."""
 
     # Cells by tag: "filled" (neither empty nor a missing marker), "typed" (not text), "numeric",
-    # each way of reading, "short" (whole numbers below 1000) and "unlisted" (absent from `texts`).
-    # Distinct texts: "figures" and "words". Flags: "infinite", "declared" (as a category), "other"
-    # (lists or records) and "many" (too varied to list).
+    # "marked" (that, or nearly), each way of reading, "short" (whole numbers below 1000) and
+    # "trailing" (with the minus last). Distinct texts: "figures" and "words".
+    # Flags: "infinite", "duration", "other" (lists or records) and "many" (too varied to list).
     counts: dict[str, int]
+    # The range of its numbers or dates, by any way of reading.
+    low: float
+    high: float
     texts: Counter[str] = field(default_factory=Counter)
     units: frozenset[str] = frozenset()
     # For "number" and "date", a cell whose two readings differ.
     doubts: dict[str, str] = field(default_factory=dict)
+    declared: tuple[str, ...] | None = None
+    # The years that were read from two digits.
+    short_years: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, cells: Cells, list_all: bool) -> "ColumnProfile":
-        """The profile of one piece. Texts are listed where they may turn out to be levels."""
+        """The profile of one piece."""
         if isinstance(cells, Numbers):
             counts = dict.fromkeys(_TYPED_TAGS[cells.kind], len(cells.values) - cells.missing)
             counts["infinite"] = cells.low == -np.inf or cells.high == np.inf
-            return cls(counts)
+            return cls(counts | {"duration": cells.duration}, cells.low, cells.high)
         sizes = np.bincount(cells.positions, minlength=len(cells.texts))
-        found = cls(_count(cells, sizes), units=cells.units)
+        found = cls(_count(cells, sizes), np.inf, -np.inf, units=cells.units)
+        found.declared = cells.declared
+        if cells.readings:
+            found._read(cells)
+        if list_all or len(sizes) <= 2 * MAX_LEVELS:
+            for text, size in zip(cells.texts.to_list(), sizes.tolist(), strict=True):
+                found.texts[text] += size
+        else:
+            found.counts["many"] = 1
+        return found
+
+    def _read(self, cells: Texts) -> None:
         for kind, (one, other) in WAYS.items():
             if one in cells.readings:
                 a, b = cells.readings[one], cells.readings[other]
                 if len(differing := np.flatnonzero((a < b) | (a > b))):
-                    found.doubts[kind] = cells.texts.gather(differing).sort()[0]
-        if not list_all and found.kind != "text":
-            found.counts["unlisted"] = found["filled"]
-        elif not list_all and len(sizes) > 2 * MAX_LEVELS:
-            found.counts["many"] = 1
-        else:
-            for text, size in zip(cells.texts.to_list(), sizes.tolist(), strict=True):
-                found.texts[text] += size
-        return found
+                    self.doubts[kind] = cells.texts.gather(differing).sort()[0]
+        read = Numbers.of(cells.any_reading("date" if self.kind == "date" else "number"))
+        self.low, self.high = read.low, read.high
+        if self.kind == "date":
+            short = ~cells.texts.str.contains(r"^[^:]*\d{4}").to_numpy() & ~np.isnan(read.values)
+            years = read.values[short].astype(int).astype("M8[D]").astype("M8[Y]").astype(int)
+            self.short_years = frozenset((1970 + years).tolist())
 
     def __getitem__(self, tag: str) -> int:
         return self.counts.get(tag, 0)
@@ -70,35 +84,57 @@ class ColumnProfile:
         """Add another piece's profile to this."""
         for tag, number in other.counts.items():
             self.counts[tag] = self[tag] + number
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
         self.units |= other.units
+        self.short_years |= other.short_years
         self.doubts = other.doubts | self.doubts
+        if other.declared not in (None, self.declared):
+            self.declared = tuple(dict.fromkeys((*(self.declared or ()), *(other.declared or ()))))
         if list_all or not self["many"]:
             self.texts.update(other.texts)
             self.counts["many"] = self["many"] or len(self.texts) > 2 * MAX_LEVELS
 
+    def way(self, kind: str) -> Any:
+        """The decimal mark, or the order of dates, that fits more cells than the other."""
+        one, other = WAYS[kind]
+        return None if self[one] == self[other] else max(one, other, key=self.__getitem__)
+
     def readable(self, kind: str) -> int:
         """How many cells are numbers, or dates, by the way of reading that fits most."""
-        one, other = WAYS[kind]
-        return max(self[one], self[other])
+        return self[self.way(kind) or WAYS[kind][0]]
 
     @property
     def kind(self) -> Kind:
         """Either "number" or "date", if most cells or nearly all distinct texts are; or "text"."""
-        if self.readable("date") > 0.75 * self["filled"]:
+        filled = self["filled"]
+        if max(self.readable("date"), self[YEAR_FIRST]) > 0.75 * filled:
             return "date"
-        numeric = 2 * self["numeric"] > self["filled"] or self["figures"] > 20 + 5 * self["words"]
-        return "number" if numeric and not self["declared"] else "text"
+        # A few, such as "<=50K" and ">50K", are bands.
+        marked = self["marked"] > 0.75 * filled and self._has_over(3)
+        varied = self["figures"] > 5 * self["words"] and self._has_over(20)
+        numeric = 2 * self["numeric"] > filled or marked or varied
+        return "number" if numeric and self.declared is None else "text"
+
+    def _has_over(self, values: int) -> bool:
+        return bool(self["many"]) or len(self.present_texts()) > values
 
     def is_levels(self, levelled: bool) -> bool:
-        """Whether the column is text; or, where the user asks for levels, holds any word."""
+        """Whether it is text; or, where the user asks for levels, numbers would not keep them."""
         kind = self.kind
-        return kind == "text" or (levelled and self.readable(kind) < self["filled"])
+        if kind == "text" or not levelled:
+            return kind == "text"
+        if self.readable(kind) < self["filled"] or max(-self.low, self.high) >= 2**53:
+            return True
+        digits = (text for text in self.texts if re.fullmatch(r"[-+]?\d+(\.\d+)?", text))
+        return kind == "number" and any(level_of(float(t)) != re.sub(ZEROS, "", t) for t in digits)
 
     def needs_text(self, levelled: bool) -> bool:
-        """Whether some pieces were read in a way that the others put in doubt."""
+        """Whether some pieces were read as numbers in a way that the others put in doubt."""
+        if not self["typed"] or self["other"]:
+            return False
         if self.is_levels(levelled):
-            return bool(self["unlisted"]) and not self["many"] and not self["other"]
-        return bool(self["typed"]) and ("number" in self.doubts or self[","] > self["."])
+            return not self["many"]
+        return "number" in self.doubts or self[","] > self["."]
 
     def present_texts(self) -> dict[str, int]:
         """The texts that do not mean "missing", with the number of cells that hold each."""
@@ -107,80 +143,54 @@ class ColumnProfile:
             sizes["NA"] = self.texts["NA"]
         return sizes
 
-    def as_levels(self, name: str) -> Column:
+    def as_levels(self, name: str, as_written: bool = False) -> Column:
         """The column as text or booleans, with every level that it holds."""
         sizes = self.present_texts()
+        ranks = {level: rank for rank, level in enumerate(self.declared or ())}
+        if self.kind == "number" and all(re.fullmatch(r"-?\d+(\.\d+)?", text) for text in sizes):
+            ranks = {text: rank for rank, text in enumerate(sorted(sorted(sizes), key=float))}
+        levels = sorted(sizes, key=lambda text: (ranks.get(text, len(ranks)), text))
         if sizes and all(text.lower() in ("true", "false") for text in sizes):
-            return Column(name, "boolean", tuple(sorted({text.title() for text in sizes})))
-        spellings = _slips(sizes)
-        levels = tuple(sorted(sizes.keys() - spellings.keys()))
-        return Column(name, "text", levels, tuple(sorted(spellings.items())))
-
-    def as_numbers(self, name: str, otherwise: str | None) -> Column:
-        """The column as numbers. `otherwise` is the decimal mark if its own cells do not say."""
-        mark = self._way("number")
-        if mark is None and "number" in self.doubts:
-            mark = otherwise or ("." if self.units & {"$", "£", "₩", "¥", "원"} else None)
-            if mark is None:
-                raise DataError(
-                    f"Column {quote(name)} holds {quote(self.doubts['number'])}, whose mark may "
-                    "be for decimals or for thousands. Give the decimal mark: --decimal . or "
-                    "--decimal ,"
-                )
-        if self.units:
-            self._check_units(name)
-        return Column(name, "number", decimal=mark or ("," if otherwise == "," else None))
-
-    def as_dates(self, name: str, otherwise: str | None) -> Column:
-        """The column as dates. `otherwise` is a format that says whether the day comes first."""
-        order = self._way("date")
-        if order is None and "date" in self.doubts:
-            if (lead := re.match("%-?([dem])", otherwise or "")) is None:
-                raise DataError(
-                    f"Column {quote(name)} holds dates such as {quote(self.doubts['date'])}, where "
-                    f"the day or the month may come first. Give --date-format {DAY_FIRST} or "
-                    f"--date-format {MONTH_FIRST}"
-                )
-            order = MONTH_FIRST if lead[1] == "m" else DAY_FIRST
-        return Column(name, "date", date_format=order)
-
-    def _way(self, kind: str) -> Any:
-        one, other = WAYS[kind]
-        return None if self[one] == self[other] else max(one, other, key=self.__getitem__)
-
-    def _check_units(self, name: str) -> None:
-        units = sorted(self.units - {""})
-        bare = "" in self.units or self["typed"]
-        if len(units) > 1 or (units and bare and not re.fullmatch(CURRENCY, units[0])):
-            other = quote(units[1]) if len(units) > 1 else "no unit"
-            raise DataError(
-                f"Column {quote(name)} mixes numbers in {quote(units[0])} with numbers in {other}. "
-                "Write them all in one unit, or leave the column out with --features."
+            truths = [text.title() for text in levels]
+            return Column(
+                name, "boolean", tuple(dict.fromkeys(truths if ranks else sorted(truths)))
             )
+        spellings = {} if as_written or self.declared is not None else _slips(sizes)
+        levels = [level for level in levels if level not in spellings]
+        return Column(name, "text", tuple(levels), tuple(sorted(spellings.items())))
 
 
 def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
     readings, filled = cells.readings, ~cells.markers
     masks = {way: ~np.isnan(values) for way, values in readings.items()} | {"filled": filled}
     numeric = masks["numeric"] = masks["."] | masks[","] if "." in masks else filled & False
+    masks["marked"] = numeric | cells.texts.str.contains(MARKED).to_numpy()
+    # A few such as "1 Poor" are labels, and many such as "12 acres" are quantities.
+    figures = masks["marked"] | cells.texts.str.contains(r"^\d[\d.,]* \p{L}+$").to_numpy()
     if "." in masks:
         masks["short"] = (readings["."] == readings[","]) & (np.abs(readings["."]) < 1000)
+        masks["trailing"] = cells.texts.str.ends_with("-").to_numpy() & numeric
     return {tag: int(sizes[mask].sum()) for tag, mask in masks.items()} | {
-        "figures": int(numeric.sum()),
-        "words": int((filled & ~numeric).sum()),
+        "figures": int(figures.sum()),
+        "words": int((filled & ~figures).sum()),
         "infinite": any(np.isinf(values).any() for values in readings.values()),
-        "declared": cells.declared,
     }
 
 
-def _slips(sizes: dict[str, int]) -> dict[str, str]:
-    """Rare spellings that differ from a level only in case, width or a final full stop."""
+def look_alikes(texts: Iterable[str]) -> list[list[str]]:
+    """The groups of texts that differ only in case, width or a final full stop."""
     alike = defaultdict(list)
-    for text in sizes:
-        if len(set(key := fold(text).removesuffix("."))) > 1:  # "Aa" is no slip for "AA"
-            alike[key].append(text)
+    for text in texts:
+        alike[fold(text).removesuffix(".")].append(text)
+    return [group for group in alike.values() if len(group) > 1]
+
+
+def _slips(sizes: dict[str, int]) -> dict[str, str]:
+    """Rare spellings of a word. Case may mean something in "mW", "Mb", "AaBb" and "aabb"."""
     slips: dict[str, str] = {}
-    for texts in alike.values():
+    for texts in look_alikes(sizes):
         usual = max(texts, key=sizes.__getitem__)
-        slips |= {text: usual for text in texts if _SLIP * sizes[text] <= sizes[usual]}
+        is_word = len(set(usual.lower())) > 2 or usual.lower() == "no"
+        if is_word and all(t in (t.lower(), t.upper(), t.title(), t.capitalize()) for t in texts):
+            slips |= {text: usual for text in texts if _SLIP * sizes[text] <= sizes[usual]}
     return slips

@@ -5,7 +5,7 @@ Where a spelling can be read in two ways, both readings are given. The whole col
 
 import polars as pl
 
-from lineal.errors import DataError, LinealError
+from lineal.errors import LinealError
 
 # In lower case. These mean "missing" in any column.
 MISSING = frozenset(
@@ -20,20 +20,27 @@ NO_NUMBER = MISSING | frozenset(
     | {".", "..", "...", "…", "*", "**", "***", "****", "*****", "??", "???"}
 )
 IS_MARKER = pl.first().str.strip_chars().str.to_lowercase().is_in(list(NO_NUMBER))
-DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
 DAY = 86_400_000_000  # in microseconds
 
 CURRENCY = r"[A-Z]{0,2}[$€£¥₩₹₽₺₫฿¢]|USD|EUR|GBP|JPY|KRW|CNY|CHF|CAD|AUD|INR|kr|zł|Kč|[원円元]"
 _UNIT = r" ?(?:%|°[CF]?|\p{L}[\p{L}/. ]{0,14}[23]?)"
-# With no space before it, any other may be part of a name, as in "4WD".
-_PLAIN_UNIT = (
-    r"^(?: |%|°|(?i:[kcm]m|[km]g|ml|lb|oz|ft|m2|ft2|sq ?(?:m|ft)|kWh?|hp|cc|mph|km/h|ms|min|hr|yr"
-    r"|year|day|[kmg]b)s?$)"
+_UNITS = (
+    r"(?i:[kcm]m|[km]g|ml|lb|oz|ft|m2|ft2|sq ?(?:m|ft)|kWh?|hp|cc|mph|km/h|ms|min|hr|yr|year|day"
+    r"|[kmg]b)s?"
 )
 _NUMBER = (
     rf"^'?(?P<sign>[-+(]?) ?(?P<before>{CURRENCY})? ?(?P<inner>[-(]?) ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
     rf"(?P<after> ?(?:{CURRENCY})|{_UNIT})? ?(?P<end>[-)]?)$"
+)
+# A number with a bound, a flag, a scale or a unit: "<5", "50-", "23 b", "1.5M", "12[a]", "3kg".
+# Other letters that touch the digits make a name, as in "4WD" and "1b".
+MARKED = (
+    rf"^[<>≤≥~≈=]{{0,2}} ?[-+−]?(?:{CURRENCY})? ?"
+    r"(?:(?:\d+[.,]?)+\d[a-z]|(?:\d{1,3}(?:[.,]\d{3})+|\d*)[.,]?\d+\.?"
+    rf" ?(?:[kKMBTmgh]|bn|mn|[mb]illion|{_UNITS})?[-+*†‡%\p{{No}}]*"
+    r"(?: [a-z]{1,2}| ?[(\[]\w+[)\]])?)$"
 )
 _CLOCK = (
     r"[T ,]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
@@ -66,6 +73,8 @@ def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
     # Normalising would turn a footnote's raised digit into part of the number.
     plain = texts.str.replace(r"(\d)\p{No}", "$1?").str.normalize("NFKC")
     plain = plain.str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+    # Ledgers write "12.50-" for a debit, but "50-" may be an open band, and "50.-" a round price.
+    plain = plain.str.replace(r"^(\D*\d+[.,]?) ?-$", "$1?")
     infinite = plain.str.contains(r"^[-+]?(?i:inf|infinity|∞)$")
     if not (plain.str.contains(_NUMBER) | infinite).any():
         return None
@@ -93,7 +102,7 @@ def _units(parts: pl.DataFrame, filled: int) -> tuple[pl.Series, pl.Series]:
         others = unit.filter(~accepted)
         usual = unit == others.mode()[0]
         if usual.sum() >= 0.9 * (filled - int((parts["digits"] == "0").sum())):
-            accepted |= usual & written.str.contains(_PLAIN_UNIT)
+            accepted |= usual & written.str.contains(f"^(?: |%|°|{_UNITS}$)")
     return unit, accepted
 
 
@@ -113,13 +122,12 @@ def are_markers(texts: pl.Series) -> pl.Series:
 
 
 def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
-    """Each text's days since 1970, read day first and month first. A `given` format leads."""
+    """Each text's days since 1970, read in each order. A `given` format leads."""
     day = texts.str.replace(_WEEKDAY, "")
     if given is None and not day.str.contains(_DATE).any():
         return None
-    day = day.str.replace(_CLOCK, "")
-    if given is None:
-        _check_year_is_last(day.filter(day.str.contains(r"^\d\d[-/.]\d\d[-/.]\d\d$")))
+    # With points and a short year, only "01.02.03" is a date: "1.2.10" is a version.
+    day = day.str.replace(_CLOCK, "").str.replace(r"^(?:\d\.\d+|\d\d\.\d)\.\d\d?$", "")
     slashed = day.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace(r"(?i)sept\b", "Sep")
     slashed = slashed.str.replace_all(r"[-/., 년월일年月日]+", "/").str.strip_chars("/")
     # As in a spreadsheet, a year "60" is 1960.
@@ -133,25 +141,21 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
 
     sure = days("%Y/%m/%d", "%d/%B/%Y", "%B/%d/%Y", "%d/%B/%y", "%Y/%B/%d")
     months = pl.when(~day.str.contains(r"^\d+\.\d+$")).then(days("%Y/%m", "%m/%Y", "%B/%Y"))
-    day_first = days(DAY_FIRST, "%d/%m/%y")
+    year_last = pl.when(slashed.str.contains(r"\d\d$"))
+    day_first = year_last.then(days(DAY_FIRST, "%d/%m/%y"))
     # Nobody writes the month first with points.
-    dotted = day.str.contains(".", literal=True)
-    month_first = pl.when(dotted).then(day_first).otherwise(days(MONTH_FIRST, "%m/%d/%y"))
+    month_first = pl.when(day.str.contains(".", literal=True)).then(day_first)
     exact = pl.lit(None) if given is None else pl.lit(read_as(texts, given))
-    return frame.select(
-        pl.coalesce(exact, pl.coalesce(sure, order, months).cast(pl.Int32) + _time()).alias(name)
-        for name, order in ((DAY_FIRST, day_first), (MONTH_FIRST, month_first))
-    )
-
-
-def _check_year_is_last(days: pl.Series) -> None:
-    """Of dates such as "24.01.15", whose last number varies as a day does and the first less."""
-    first, last = days.str.head(2), days.str.tail(2)
-    if (first > "12").all() and (last < "32").all() and last.n_unique() > 2 * first.n_unique():
-        raise DataError(
-            f"In dates such as {days[0]!r}, the year may come first or last. Give --date-format "
-            + " or ".join(days[0][2].join(f"%{part}" for part in way) for way in ("ymd", "dmy"))
-        )
+    orders = {
+        DAY_FIRST: day_first,
+        MONTH_FIRST: month_first.otherwise(year_last.then(days(MONTH_FIRST, "%m/%d/%y"))),
+    }
+    readings = {
+        name: pl.coalesce(exact, pl.coalesce(sure, order, months).cast(pl.Int32) + _time())
+        for name, order in orders.items()
+    }
+    year_first = pl.when(slashed.str.contains(r"^\d\d/")).then(days(YEAR_FIRST).cast(pl.Float64))
+    return frame.select(**readings, **{YEAR_FIRST: year_first})
 
 
 def read_as(texts: pl.Series, form: str) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count as counter
 from operator import attrgetter
@@ -14,9 +15,7 @@ from lineal.data.spool import Spool
 from lineal.errors import DataError
 from lineal.notes import quote
 from lineal.reading.access import Access, Progress
-from lineal.reading.cells import Texts
 from lineal.reading.chunks import Chunk, Recipe, parse_chunk
-from lineal.reading.column import Column, Kind
 from lineal.reading.files import Opener, find_paths
 from lineal.reading.frames import open_frame
 from lineal.reading.names import UNNAMED, Names
@@ -38,8 +37,8 @@ class Table:
         self.options, self._client, self._progress = access.options, access.client, access.progress
         self._paths = find_paths(data) or []
         self._stamps = {path: stamp(path) for path in self._paths if os.path.isfile(path)}
-        self._parts = self._open(ranges=True) if self._paths else [open_frame(data, self._client)]
-        first, *others = self._parts
+        self.parts = self._open(ranges=True) if self._paths else [open_frame(data, self._client)]
+        first, *others = self.parts
         self.columns = list(first.names)
         self.names = Names(self.columns, first.label)
         for part in others:
@@ -51,7 +50,7 @@ class Table:
         hold = Spool().hold if self._client is None else lambda block: partial(itself, block)
         opener = Opener(self._wanted, self.options, hold, ranges, self._aligned)
         return [
-            opener.open(path) if ranges or path in self._stamps else self._parts[at]
+            opener.open(path) if ranges or path in self._stamps else self.parts[at]
             for at, path in enumerate(self._paths)
         ]
 
@@ -61,50 +60,57 @@ class Table:
         as_text: Collection[str] = (),
         keep: Sequence[str] = (),
         levelled: Collection[str] = (),
+        verbatim: Collection[str] = (),
     ) -> None:
         """Parse the `needed` columns, of which those in `levelled` are asked for as levels."""
+        recipe = Recipe(
+            "", {}, needed, frozenset(as_text), {*levelled, *verbatim}, keep, self.options
+        )
         try:
-            self._parse(needed, frozenset(as_text), keep)
+            self._parse(recipe)
         except NotSplittable:
-            self._parts = self._open(ranges=False)
-            self._parse(needed, frozenset(as_text), keep)
+            self.parts = self._open(ranges=False)
+            self._parse(recipe)
         # Rare: what a later piece holds shows that an earlier one was not numbers after all.
         if again := [n for n, found in self.profiles.items() if found.needs_text(n in levelled)]:
-            self._parse(needed, frozenset([*as_text, *again]), keep)
+            self._parse(replace(recipe, as_text=frozenset([*as_text, *again])))
         for path, before in self._stamps.items():
             check_unchanged(path, before)
 
-    def _parse(self, needed: Sequence[str], as_text: frozenset[str], keep: Sequence[str]) -> None:
-        self._owners, recipes = [], []
-        for part in self._parts:
-            names = self.names if len(self._parts) == 1 else Names(part.names, part.label)
+    def _parse(self, recipe: Recipe) -> None:
+        self._owners, recipes, used = [], [], [*recipe.needed, *recipe.keep]
+        for part in self.parts:
+            names = self.names if len(self.parts) == 1 else Names(part.names, part.label)
             # Only an index has no name, and a part may well have none.
-            own = {n: names.find(n) for n in [*needed, *keep] if UNNAMED not in n or names.get(n)}
-            recipe = Recipe(part.label, own, needed, as_text, keep, self.options.date_format)
+            own = {n: names.find(n) for n in used if UNNAMED not in n or names.get(n)}
             self._owners += [part] * len(part.readers)
-            recipes += [recipe] * len(part.readers)
+            recipes += [replace(recipe, label=part.label, own=own)] * len(part.readers)
         self.chunks: Source[Chunk] = self._keep(self._readers().map(parse_chunk, recipes))
         self.sizes, self._skipped = [], []
+        # For each part's label and each column: whether its own cells give the order of its dates.
+        self.dated: dict[tuple[str, str], bool] = {}
         self.profiles: dict[str, ColumnProfile] = {}
-        notes = [note for part in self._parts for note in part.notes]
+        notes = [note for part in self.parts for note in part.notes]
         summaries = self.chunks.results(attrgetter("summary", "profiles"))
         for at, (summary, profiles) in enumerate(summaries):
             self.sizes.append(summary.n)
             self._skipped.append(np.array(summary.skipped, np.intp))
+            label = self._owners[at].label
             if summary.fault:
                 record, problem = summary.fault
-                label = self._owners[at].label
                 raise DataError(f"{label}, line {self._line(at, record)} {problem}")
             notes += summary.notes
             for name, found in profiles.items():
+                if (order := found.way("date")) or "date" in found.doubts:
+                    self.dated[label, name] = bool(order) or self.dated.get((label, name), False)
                 if self.profiles.setdefault(name, found) is not found:
-                    self.profiles[name].absorb(found, name in as_text)
+                    self.profiles[name].absorb(found, name in recipe.as_text)
         self.notes = list(dict.fromkeys(notes))
 
     def _readers(self) -> Source[Reader]:
-        if isinstance(self._parts[0].readers, Source):
-            return self._parts[0].readers
-        readers = [reader for part in self._parts for reader in part.readers]
+        if isinstance(self.parts[0].readers, Source):
+            return self.parts[0].readers
+        readers = [reader for part in self.parts for reader in part.readers]
         if self._client is None:
             return LocalSource.of(readers)
         from lineal.data.cluster import ClusterSource
@@ -116,7 +122,7 @@ class Table:
             return chunks.keep()
         if self._progress is not None:
             chunks = chunks.map(partial(_tick, self._progress, counter(1), len(chunks)))
-        if len(chunks) == 1 or self._parts[0].in_memory:
+        if len(chunks) == 1 or self.parts[0].in_memory:
             return LocalSource.of(chunks.results(itself))
         return chunks.keep()
 
@@ -128,42 +134,7 @@ class Table:
     @property
     def label(self) -> str:
         """What messages call the table."""
-        return self._parts[0].label if len(self._parts) == 1 else "The data"
-
-    def numeric(self, name: str, kind: Kind, saved: Column | None = None) -> Column:
-        """A column as numbers or dates, which every cell must be unless it is missing.
-
-        An ambiguous column follows the options, then the rest of its file, then `saved`.
-        """
-        found = self.profiles[name]
-        if kind == "date":
-            column = found.as_dates(
-                name, self.options.date_format or (saved.date_format if saved else None)
-            )
-            remedy = "Correct the cell, or give --date-format."
-        else:
-            column = found.as_numbers(name, self.options.decimal or self._decimal(found, saved))
-            remedy = "Correct or empty the cell."
-            remedy += "" if saved else " For a category, write C(column) in --formula."
-        if found.readable(kind) < found["filled"]:
-            self.forbid(name, partial(_unread, column), f"is not a {kind}. {remedy}")
-        if found["infinite"]:
-            self.forbid(name, partial(_infinite, column), "is infinite. Correct or empty the cell.")
-        return column
-
-    def _decimal(self, found: ColumnProfile, saved: Column | None) -> str | None:
-        """The decimal mark of a column that does not say, or None if nothing else does."""
-        mark = "." if "." in found.doubts.get("number", "") else ","
-        for part in self._parts:
-            if mark in part.decimals:
-                return part.decimals[mark]
-        # Semicolons hint at decimal commas.
-        semicolons = self._parts[0].separator == ";"
-        if saved and saved.decimal and (saved.decimal == "," or not semicolons):
-            return saved.decimal
-        # Few decimals are whole, so "869" beside "1,395" says that the comma is for thousands.
-        plain = found["short"] if mark == "," else "€" not in found.units
-        return "." if plain and not semicolons else None
+        return self.parts[0].label if len(self.parts) == 1 else "The data"
 
     def forbid(self, name: str, mask: Callable[[Chunk], Mask], problem: str) -> None:
         """Raise an error for the first cell of a column that `mask` picks, if there is one."""
@@ -197,14 +168,3 @@ def _tick(progress: Progress, done: Any, total: int, chunk: Chunk) -> Chunk:
 def _first(name: str, mask: Callable[[Chunk], Mask], chunk: Chunk) -> tuple[int, str] | None:
     rows = np.flatnonzero(mask(chunk))
     return (int(rows[0]), chunk.cells[name].text(rows[0])) if len(rows) else None
-
-
-def _unread(column: Column, chunk: Chunk) -> Mask:
-    cells = chunk.cells[column.name]
-    if not isinstance(cells, Texts):
-        return ~np.isnan(cells.values) & (cells.kind != column.kind)
-    return (np.isnan(cells.reading(column)) & ~cells.markers)[cells.positions]
-
-
-def _infinite(column: Column, chunk: Chunk) -> Mask:
-    return np.isinf(chunk.cells[column.name].numbers(column).values)

@@ -17,6 +17,8 @@ from lineal.notes import Note, count, lacking, quote
 from lineal.reading.access import Access
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
+from lineal.reading.notation import numeric_column
+from lineal.reading.profiles import ColumnProfile
 from lineal.reading.spelling import DAY_FIRST, MONTH_FIRST
 from lineal.reading.table import Table
 from lineal.terms.design import forbid_outside, weight_column
@@ -27,6 +29,7 @@ from lineal.terms.schema import Schema
 
 # A value is far outside the training range when it is beyond it by this share of its width.
 _FAR = 0.5
+UNIDENTIFIED = "the values are combined as in no training row, so the fit cannot tell the result"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class RowTally:
     unseen: Counter[str] = field(default_factory=Counter)
     undefined: Counter[str] = field(default_factory=Counter)
     far: Counter[str] = field(default_factory=Counter)
+    # Rows that break the schema's dependence; and scored rows without a weight, by its column.
+    unidentified: int = 0
+    weightless: Counter[str] = field(default_factory=Counter)
     # One unseen level of each column.
     examples: dict[str, str] = field(default_factory=dict)
 
@@ -54,12 +60,19 @@ class RowTally:
                 lacking(self.absent),
                 examples and f"{lacking(self.unseen, 'an unseen level in')} (such as {examples})",
                 lacking(self.undefined, "no log or square root of"),
+                f"in {self.unidentified:,}, {UNIDENTIFIED}" * bool(self.unidentified),
             ]
             message = f"Could not score {count(self.dropped, 'row')}: "
             notes.append(Note("rows-dropped", message + "; ".join(filter(None, causes)) + "."))
         if +self.far:
             far = lacking(self.far, "a value far outside the training range of")
             notes.append(Note("out-of-range", f"Some rows are extrapolated: {far}."))
+        if +self.weightless:
+            message = (
+                f"Some rows have no prediction interval: {lacking(self.weightless)}, on which its "
+                "width depends. Add their weights, or give --interval-kind confidence."
+            )
+            notes.append(Note("no-interval", message))
         return notes
 
 
@@ -83,19 +96,34 @@ class Applied:
 
 
 def apply_schema(
-    schema: Schema, access: Access, data: Any, keep: Sequence[str] = (), labelled: bool = False
+    schema: Schema,
+    access: Access,
+    data: Any,
+    keep: Sequence[str] = (),
+    labelled: bool = False,
+    needs_weights: bool = False,
 ) -> Applied:
-    """Encode a path or a frame. `labelled` rows also need the target."""
+    """Encode a path or a frame. `labelled` rows also need the target.
+
+    With `needs_weights`, the rows of a weighted model that have no weight are counted.
+    """
     saved = [*schema.columns, *[schema.target] * labelled]
-    formats = {column.date_format for column in saved} - {None, DAY_FIRST, MONTH_FIRST}
-    if formats and access.options.date_format is None:
-        access = replace(access, options=replace(access.options, date_format=formats.pop()))
-    table = Table(data, [column.name for column in saved], access, aligned=not labelled)
+    names = [column.name for column in saved]
+    table = Table(data, names, _remembering(schema, saved, access), aligned=not labelled)
     weights = schema.weights if schema.weights and table.names.get(schema.weights) else None
-    needed = [column.name for column in saved] + ([weights] if weights else [])
     texts = {column.name for column in saved if column.kind == "text"}
-    table.load(list(dict.fromkeys(needed)), texts, [table.names.find(name) for name in keep])
-    columns = [_as_written(table, column) for column in saved]
+    # Where decimal commas are about, the file's reader must not choose a mark by other rows.
+    commas = any(part.decimals.get(",", ".") != "." for part in table.parts)
+    table.load(
+        list(dict.fromkeys(names + ([weights] if weights else []))),
+        texts,
+        [table.names.find(name) for name in keep],
+        verbatim=[column.name for column in saved if commas or column.decimal == ","],
+    )
+    flags = [c.name for c in saved if c.is_flag and _holds_booleans(table.profiles[c.name])]
+    if flags:
+        table.chunks = table.chunks.map(partial(_with_numbers, flags))
+    columns = [c if c.name in flags else _as_written(table, c) for c in saved]
     if labelled:
         forbid_outside(table, schema.family, schema.response, columns[-1])
     plan = Plan.of(
@@ -105,7 +133,18 @@ def apply_schema(
         weights=weight_column(table, weights) if weights else None,
         filled=frozenset(column.name for column in schema.columns if column.fill is not None),
     )
-    return Applied(table.chunks.map(partial(_scorable, schema, plan)), table.notes)
+    return Applied(table.chunks.map(partial(_scorable, schema, plan, needs_weights)), table.notes)
+
+
+def _remembering(schema: Schema, saved: list[Column], access: Access) -> Access:
+    """With the missing codes and the date format that the model was fitted with."""
+    options = access.options
+    formats = {column.date_format for column in saved} - {None, DAY_FIRST, MONTH_FIRST}
+    if formats and options.date_format is None:
+        options = replace(options, date_format=formats.pop())
+    if schema.na:
+        options = replace(options, na=[*schema.na, *(options.na or ())])
+    return replace(access, options=options)
 
 
 def labelled_rows(schema: Schema, access: Access, data: Any) -> tuple[Dataset, int, list[Note]]:
@@ -121,16 +160,27 @@ def labelled_rows(schema: Schema, access: Access, data: Any) -> tuple[Dataset, i
     return rows, tally.dropped, [*applied.notes, *tally.notes()]
 
 
+def _holds_booleans(found: ColumnProfile) -> bool:
+    if found["typed"] or found["many"] or found["numeric"] == found["filled"]:
+        return False
+    return {text.lower() for text in found.present_texts()} <= {"true", "false", "0", "1"}
+
+
+def _with_numbers(flags: list[str], chunk: Chunk) -> Chunk:
+    numbers = {name: chunk.cells[name].numbers(Column(name, "boolean")) for name in flags}
+    return replace(chunk, cells=chunk.cells | numbers)
+
+
 def _as_written(table: Table, saved: Column) -> Column:
     if saved.kind in ("text", "boolean"):
         return saved
-    read = table.numeric(saved.name, saved.kind, saved)
+    read = numeric_column(table, saved.name, saved.kind, saved)
     if (read.decimal, read.date_format) == (saved.decimal, saved.date_format):
         return saved
     return replace(saved, decimal=read.decimal, date_format=read.date_format)
 
 
-def _scorable(schema: Schema, plan: Plan, chunk: Chunk) -> Scorable:
+def _scorable(schema: Schema, plan: Plan, needs_weights: bool, chunk: Chunk) -> Scorable:
     values = Values(plan, chunk)
     inputs = [
         (factor, values.numbers[factor.column].values) for factor in numbers_in(schema.factors)
@@ -140,7 +190,17 @@ def _scorable(schema: Schema, plan: Plan, chunk: Chunk) -> Scorable:
         if (rows := factor.undefined(cells)) is not None:
             undefined[factor.column] = rows | undefined.get(factor.column, False)
     mask = values.complete & ~values.any_of([*values.unseen.values(), *undefined.values()])
+    encoded, unidentified = values.rows(schema, mask), 0
+    if schema.dependence and len(encoded):
+        broken = schema.dependence.gaps(encoded.X) > schema.dependence.tolerance
+        if unidentified := int(broken.sum()):
+            mask[np.flatnonzero(mask)[broken]] = False
+            encoded = values.rows(schema, mask)
     at = np.flatnonzero(mask)
+    weightless = Counter[str]()
+    if needs_weights and schema.weights:
+        weighted = 0 if encoded.weights is None else np.count_nonzero(encoded.weights > 0)
+        weightless[schema.weights] = len(at) - int(weighted)
     unseen = {name: rows & values.complete for name, rows in values.unseen.items()}
     tally = RowTally(
         int(values.counts.sum()) - len(at),
@@ -148,10 +208,12 @@ def _scorable(schema: Schema, plan: Plan, chunk: Chunk) -> Scorable:
         values.tally(unseen),
         values.tally(undefined),
         values.tally(_far(schema, values), mask),
+        unidentified,
+        weightless,
         {n: chunk.cells[n].text(int(rows.argmax())) for n, rows in unseen.items() if rows.any()},
     )
     kept = pl.DataFrame() if chunk.kept is None else chunk.kept
-    return Scorable(chunk.n, values.rows(schema, mask), at, kept, tally)
+    return Scorable(chunk.n, encoded, at, kept, tally)
 
 
 def _far(schema: Schema, values: Values) -> dict[str, Mask]:

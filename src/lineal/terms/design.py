@@ -1,7 +1,5 @@
 """Decide what is modelled: the target, the features, and how each is read."""
 
-import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,15 +19,14 @@ from lineal.options import Options
 from lineal.reading.cells import level_of
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
-from lineal.reading.names import UNNAMED, clean
-from lineal.reading.spelling import CURRENCY, DAY_FIRST, MONTH_FIRST
+from lineal.reading.names import clean
+from lineal.reading.notation import numeric_column
 from lineal.reading.table import Table
+from lineal.terms.column_notes import column_notes, left_out
 from lineal.terms.encode import GroupLabels, Plan
 from lineal.terms.factors import AnyFactor, Factor, Levels, Power, Transformed, levels_in
 from lineal.terms.formula import Formula, parse_formula
 from lineal.terms.screening import CONSTANT, uninformative, unusable
-
-_ORDERS = {DAY_FIRST: " (day first)", MONTH_FIRST: " (month first)"}
 
 
 def formula_of(
@@ -74,17 +71,17 @@ def design(table: Table, options: Options) -> tuple[Plan, Formula, list[Note]]:
     if not table.n:
         raise DataError(f"{table.label} has no rows.")
     target = _target(table, named.target, options)
-    columns, reasons = _features(table, widest, set(named.columns), target)
+    columns, reasons, doubts = _features(table, widest, set(named.columns), target)
     formula = (
         formula_of(options, find, [n for n in others if n not in reasons]) if reasons else widest
     )
-    notes = _left_out(table, reasons)
+    notes = left_out(table, reasons)
     if not formula.effects and (reasons or options.formula is None):
         said = "".join(f"{note.message} " for note in notes[:10])
         raise DataError(f"No column is left to predict {quote(y)} from. {said}Use --features.")
     effects = [tuple(_resolved(table, f, columns[f.column]) for f in e) for e in formula.effects]
     for factor in formula.offsets:
-        columns[factor.column] = table.numeric(factor.column, "number")
+        columns[factor.column] = numeric_column(table, factor.column, "number")
         _forbid_undefined(table, factor, columns[factor.column])
     plan = Plan.of(
         (columns[name] for name in formula.columns),
@@ -94,47 +91,35 @@ def design(table: Table, options: Options) -> tuple[Plan, Formula, list[Note]]:
         cluster=cluster and _labels(table, cluster),
         groups=groups and _labels(table, groups),
     )
-    notes += _readings(table, [target, *plan.columns])
+    notes += column_notes(table, [target, *plan.columns], doubts)
     return plan, replace(formula, effects=effects), notes
 
 
 def _features(
     table: Table, formula: Formula, named: set[str], target: Column
-) -> tuple[dict[str, Column], dict[str, str]]:
-    """How to read each column, and the reasons to leave out some that the user did not name."""
+) -> tuple[dict[str, Column], dict[str, str], dict[str, str]]:
+    """How to read each column; and of those not named, reasons to leave some out, and doubts."""
     levelled, names = _levelled(formula), formula.columns
     free = [name for name in names if name not in named]
-    reasons = {name: why for name in free if (why := unusable(name, table.profiles[name], table.n))}
+    reasons = unusable(table, free, target) if free else {}
+    doubts: dict[str, str] = {}
     columns = {
         name: _column(table, name, name in levelled) for name in names if name not in reasons
     }
     if candidates := [columns[name] for name in free if name in columns]:
-        found = uninformative(table, candidates, target)
+        found, doubts = uninformative(table, candidates, target)
         if not formula.intercept:  # a column of ones is then the user's own
             found = {n: why for n, why in found.items() if why != CONSTANT or columns[n].levels}
-        # A lone x that counts 1, 2, 3, or that y follows exactly, is the feature.
+        # A lone x that y follows exactly is the feature.
         alone = len(found) == len(columns)
         reasons |= {name: why for name, why in found.items() if why == CONSTANT or not alone}
-    return columns, {name: reasons[name] for name in free if name in reasons}
-
-
-def _left_out(table: Table, reasons: dict[str, str]) -> list[Note]:
-    alike = defaultdict(list)
-    for name, reason in reasons.items():
-        if table.profiles[name]["filled"] or not name.startswith(UNNAMED):
-            alike[reason].append(quote(name))
-    messages = []
-    for reason, names in alike.items():
-        if len(names) > 3:
-            messages.append(f"Left out {', '.join(names)}, each of which {reason}.")
-        else:
-            messages += [f"Left out {name}, which {reason}." for name in names]
-    return [Note("column-left-out", message) for message in messages]
+    doubts = doubts if len(columns.keys() - reasons.keys()) > 1 else {}
+    return columns, {name: reasons[name] for name in free if name in reasons}, doubts
 
 
 def weight_column(table: Table, name: str) -> Column:
     """A column of weights, none of which is negative."""
-    column = table.numeric(name, "number")
+    column = numeric_column(table, name, "number")
     negative = partial(_picked, partial(np.greater, 0.0), column)
     table.forbid(name, negative, "is a negative weight. Weights are zero or more.")
     return column
@@ -148,16 +133,18 @@ def _column(table: Table, name: str, levelled: bool, most: int = MAX_LEVELS) -> 
     found = table.profiles[name]
     if found["other"]:
         raise DataError(f"Column {quote(name)} holds lists or records, which a model cannot use.")
+    many = False
     if found.is_levels(levelled):
-        column = found.as_levels(name)
-        if not column.levels and not found["many"]:
+        column = found.as_levels(name, as_written=levelled and most == MAX_LEVELS)
+        many = bool(found["many"])
+        if not column.levels and not many:
             raise DataError(f"Column {quote(name)} is empty. Leave it out.")
     else:
-        column = table.numeric(name, found.kind)
+        column = numeric_column(table, name, found.kind)
         if levelled:
             values = table.chunks.reduce(partial(_distinct, column, most), np.union1d)
             column = replace(column, levels=tuple(map(level_of, values.tolist())))
-    if found["many"] or len(column.levels) > most:
+    if many or len(column.levels) > most:
         remedy = "Merge its rare values, or leave it out."
         if most == MAX_CLASSES:
             remedy = "That is too many classes. If it holds numbers, give --family linear."
@@ -179,10 +166,11 @@ def _target(table: Table, response: Power | Transformed, options: Options) -> Co
         family = family_named("logistic")
     if family and family.categorical and not plain:
         raise LinealError(f"A {family.name} model cannot predict {response.name}.")
-
+    if family and family.categorical and found.kind == "number":
+        _forbid_shares(table, name)
     if family and not family.categorical and found.kind == "text" and found["filled"]:
         is_boolean = plain and found.as_levels(name).kind == "boolean"
-        column = Column(name, "boolean") if is_boolean else table.numeric(name, "number")
+        column = Column(name, "boolean") if is_boolean else numeric_column(table, name, "number")
     else:
         column = _column(table, name, bool(family and family.categorical), MAX_CLASSES)
     if family is None and column.kind == "number":
@@ -194,6 +182,22 @@ def _target(table: Table, response: Power | Transformed, options: Options) -> Co
     if family:
         forbid_outside(table, family, response, column)
     return column
+
+
+def _forbid_shares(table: Table, name: str) -> None:
+    found = table.profiles[name]
+    if "%" in found.units or (found.low >= 0 and found.high <= 1):
+        column = numeric_column(table, name, "number")
+        whole = 100.0 if column.unit == "%" else 1.0
+        problem = (
+            "is a share, not a class. Give --family linear; or for a logistic model, write a row "
+            "for each outcome, with its count in --weights."
+        )
+        table.forbid(name, partial(_picked, partial(_is_share, whole), column), problem)
+
+
+def _is_share(whole: float, values: Floats) -> Mask:
+    return values % whole > 0
 
 
 def forbid_outside(table: Table, family: Family, response: Factor, column: Column) -> None:
@@ -228,25 +232,6 @@ def _labels(table: Table, name: str) -> GroupLabels:
     if not (labels := sorted(found.present_texts())):
         raise DataError(f"Column {quote(name)} is empty.")
     return GroupLabels(name, pl.Series(labels))
-
-
-def _readings(table: Table, columns: list[Column]) -> list[Note]:
-    """Notes on each reading that the user might have meant otherwise."""
-    alike = defaultdict(list)
-    for column in columns:
-        found, name = table.profiles[column.name], quote(column.name)
-        if column.kind == "date" and not column.levels:
-            order = _ORDERS.get(column.date_format or "", "")
-            alike["date-trend", f"as dates{order}, counted in days since 1970-01-01"].append(name)
-        if column.kind == "number" and "number" in found.doubts:
-            alike["number-format", f"with {quote(column.decimal)} as the decimal mark"].append(name)
-        unit = max(found.units, default="") if column.kind == "number" else ""
-        if unit and not re.fullmatch(CURRENCY, unit):
-            alike["number-format", f"without the unit: 12 {unit} is 12"].append(name)
-        if column.spellings:
-            pairs = ", ".join(f"{quote(a)} as {quote(b)}" for a, b in column.spellings[:5])
-            alike["spellings-merged", f"with {pairs}"].append(name)
-    return [Note(kind, f"Read {', '.join(names)} {how}.") for (kind, how), names in alike.items()]
 
 
 def _distinct(column: Column, most: int, chunk: Chunk) -> np.ndarray:

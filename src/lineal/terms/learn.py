@@ -1,6 +1,6 @@
 """From a table and the options to a schema and the rows to fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -8,6 +8,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from lineal.data import Dataset, Floats, LocalSource, Mask, Rows, Source, itself
 from lineal.errors import DataError, LinealError
@@ -58,9 +59,9 @@ def learn(data: Any, access: Access, baselines: bool = True) -> Learned:
     seen = TrainingColumns(stats.columns(plan), partial(_values_of, table, plan, splits))
     schema = _schema(plan, formula, stats, seen, options, baselines)
     plan = replace(plan, columns=schema.columns, target=schema.target)
-    if form := options.date_format:
-        columns = (replace(c, date_format=form) if c.kind == "date" else c for c in schema.columns)
-        schema = replace(schema, columns=tuple(columns))
+    headers = _headers(data)
+    columns = (_remembered(column, options, headers) for column in schema.columns)
+    schema = replace(schema, columns=tuple(columns), target=_remembered(schema.target, options, {}))
     training = table.chunks.map(partial(_training, schema, plan, bool(stats.filled)), splits)
     train = dataset_of(training, schema, stats.sizes)
     notes = [*table.notes, *decisions, *stats.notes()]
@@ -74,6 +75,20 @@ def learn(data: Any, access: Access, baselines: bool = True) -> Learned:
         notes.append(Note("rows-dropped", message))
     test = dataset_of(testing, schema, sizes) if any(sizes) else None
     return Learned(schema, train, test, stats.dropped, notes, row_number)
+
+
+def _headers(data: Any) -> dict[str, str]:
+    """A frame's own names, where cleaning changes them. A database would hold those."""
+    names = data if isinstance(data, Mapping) else getattr(data, "column_names", None)
+    if isinstance(data, pl.LazyFrame):
+        names = data.collect_schema()
+    names = map(str, getattr(data, "columns", ()) if names is None else names)
+    return {clean(name): name for name in names if clean(name) != name}
+
+
+def _remembered(column: Column, options: Options, headers: dict[str, str]) -> Column:
+    form = options.date_format if column.kind == "date" else None
+    return replace(column, date_format=form or column.date_format, header=headers.get(column.name))
 
 
 def dataset_of(parts: Source[Rows], schema: Schema, sizes: list[int]) -> Dataset:
@@ -162,6 +177,7 @@ def _schema(
         formula.offsets,
         formula.intercept,
         plan.weights.name if plan.weights else None,
+        tuple(options.na or ()),
     )
 
 

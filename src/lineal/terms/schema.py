@@ -6,7 +6,9 @@ from itertools import chain, product
 from math import prod
 from typing import Any, NamedTuple
 
-from lineal.data import lazy
+import numpy as np
+
+from lineal.data import Block, Floats, lazy
 from lineal.families import family_named
 from lineal.families.family import Family
 from lineal.limits import MAX_FACTORS, MAX_TERMS
@@ -36,6 +38,29 @@ class Product(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Dependence:
+    """In each training row, these terms times these weights sum to `total`, within `tolerance`.
+
+    Equally good coefficients disagree on a row in which they do not, so it is not scored.
+    """
+
+    terms: tuple[int, ...]
+    weights: tuple[float, ...]
+    total: float
+    tolerance: float
+
+    def coefficients(self, p: int) -> Floats:
+        """A weight for each of p terms."""
+        coef = np.zeros(p)
+        coef[list(self.terms)] = self.weights
+        return coef
+
+    def gaps(self, X: Block) -> Floats:
+        """How far each row's sum is from the total."""
+        return np.abs(X.dot(self.coefficients(X.shape[1])) - self.total)
+
+
+@dataclass(frozen=True)
 class Schema:
     """Learned at fit, applied at predict, and saved as data."""
 
@@ -50,6 +75,9 @@ class Schema:
     offsets: tuple[Power | Transformed, ...] = ()
     intercept: bool = True
     weights: str | None = None
+    # Other spellings of a missing cell, in any column.
+    na: tuple[str, ...] = ()
+    dependence: Dependence | None = None
 
     def __post_init__(self) -> None:
         """A schema may come from a file, so it checks what types cannot say."""
@@ -67,6 +95,9 @@ class Schema:
         filled = {column.name for column in self.columns if column.fill is not None}
         require(filled <= {f.column for f in numbers_in(self.factors)}, "a category has a fill")
         require(self.p <= MAX_TERMS, "it has too many terms")
+        if tie := self.dependence:
+            known = all(0 <= at < self.p for at in tie.terms)
+            require(known and len(tie.terms) == len(tie.weights), "a dependence has no term")
 
     @lazy
     def by_name(self) -> dict[str, Column]:

@@ -9,150 +9,155 @@ import numpy as np
 from lineal.data import Floats, Mask
 from lineal.limits import MAX_CLASSES, MAX_LEVELS
 from lineal.notes import quote
+from lineal.reading.cells import ABSENT, Numbers
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
 from lineal.reading.names import UNNAMED
 from lineal.reading.profiles import ColumnProfile
 from lineal.reading.table import Table
 
-_IDENTIFIER = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|zip|(zip|post(al)?)[\W_]?code|phone)$|^id[\W_])"
-    r"|[a-z]I[dD]$|^[A-Z]ID$|^pid$"
-)
-# These names make an identifier only of a column whose values all differ.
-_SERIAL = re.compile(
-    r"(?i)(^|[\W_])(no|nr|number|key|code|serial)\W*$|^(index|idx|row(names?|num)?|obs|#)$|번호$"
-)
-# Under these, 1, 2, 3 is a quantity and no row number.
-_QUANTITY = re.compile(r"(?i)(t|time|(hour|day|week|month|quarter|year|period)s?|age|dose|rank)$")
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|(zip|post(al)?)[\W_]?code)|^zip)$|[a-z]I[dD]$")
+_ROW_NUMBER = re.compile(r"(?i)(no\.?|nr|index|idx|row[\W_]?(names?|num(ber)?)?|obs|#|번호)$")
 _INDEX = re.compile(rf"{UNNAMED}0(\.\d+)?$|\.\.\.1$|__index_level_|__null_dask_index__")
 # These rows of each piece clear most columns. With fewer than _FEW in all, a pattern may be chance.
 _SAMPLE, _FEW = 200, 10
-# The share of the target's variance that a restatement leaves; and that a rounded copy may.
-_RESTATING, _ROUNDED = 1e-8, 0.05
+# The share of the target's variance that rounding leaves an exact restatement; and a near one.
+_EXACT, _NEAR = 1e-22, 0.01
 # Columns are compared with each other, two by two, where there are no more than this.
 _COMPARED = 150
+# With this many levels for each value of a column that follows from it, a category names units.
+_UNITS = 3
 CONSTANT, _RESTATES = "is constant", "only restates the target"
 
 
-def unusable(name: str, found: ColumnProfile, n: int) -> str | None:
-    """The reason, if the column's profile alone gives one."""
+def unusable(table: Table, names: list[str], target: Column) -> dict[str, str]:
+    """The reasons that hold however the cells are read. Only rows with a target count."""
+    found = {name: table.profiles[name] for name in (target.name, *names)}
+    present = {
+        name: sum(each.present_texts().values()) if each.kind == "text" else each["filled"]
+        for name, each in found.items()
+    }
+    reasons = {name: why for name in names if (why := _unusable(name, found[name], present[name]))}
+    n = present[target.name]
+    if n < table.n:
+        worded = {name: each.kind == "text" for name, each in found.items()}
+        present = dict(zip(found, table.chunks.reduce(partial(_present, worded)), strict=True))
+    for name in names:
+        if 3 * (missing := n - present[name]) > n and name not in reasons:
+            share = f"is missing in {100 * missing // n}% of the rows"
+            reasons[name] = share if found[name]["filled"] else "is empty"
+    return reasons
+
+
+def _unusable(name: str, found: ColumnProfile, present: int) -> str | None:
     if found["other"]:
         return "holds lists or records"
     if _INDEX.match(name):
         return "is a row number or an index"
-    present = found["filled"]
     if found.kind == "text":
-        if found["many"]:
-            return "is an identifier or free text"
-        levels = found.present_texts()
-        present = sum(levels.values())
-        if len(levels) > MAX_LEVELS or (len(levels) > 2 and 2 * len(levels) > present):
-            return "is an identifier or free text"
-    if 3 * (n - present) > n:
-        return f"is missing in {100 * (n - present) // n}% of the rows" if present else "is empty"
-    # Codes such as ticket numbers, of which only some have letters.
-    strays = present - found["numeric"]
-    if found.kind == "number" and 10 * strays > present and found["words"] > max(20, strays // 2):
-        return "is an identifier or free text"
-    return None
+        levels = len(found.present_texts())
+        varied = found["many"] or levels > min(MAX_LEVELS, max(2, present / 2))
+    else:  # codes such as ticket numbers, of which only some have letters
+        strays = present - found["numeric"]
+        varied = found.kind == "number" and found["words"] > max(20, strays // 2, present // 20)
+    return "is an identifier or free text" if varied else None
 
 
-def uninformative(table: Table, columns: list[Column], target: Column) -> dict[str, str]:
-    """The reasons that take a look at the values. A target with levels holds classes."""
+def _present(worded: dict[str, bool], chunk: Chunk) -> np.ndarray:
+    """For each column, the rows that have both it and the first."""
+
+    def rows(name: str) -> Mask:
+        cells = chunk.cells[name]
+        if isinstance(cells, Numbers):
+            return ~np.isnan(cells.values)
+        if worded[name]:
+            return cells.codes(Column(name, "text")) != ABSENT
+        return ~cells.markers[cells.positions]
+
+    targeted = rows(next(iter(worded)))
+    return np.array([np.count_nonzero(rows(name) & targeted) for name in worded])
+
+
+def uninformative(
+    table: Table, columns: list[Column], target: Column
+) -> tuple[dict[str, str], dict[str, str]]:
+    """From the values: the reasons to leave columns out, and doubts about some that stay."""
     filled = table.chunks.pick([at for at, size in enumerate(table.sizes) if size])
-    facts, pairs = filled.reduce(partial(_look, columns, target), _merge)
-    suspects = (column for column in columns if column.name in facts)
-    reasons = {c.name: why for c in suspects if (why := _reason(c, facts[c.name], table.n))}
+    look = filled.reduce(partial(_Look.of, columns, target))
+    reasons, doubts = {}, {}
+    for column in columns:
+        name, found = column.name, table.profiles[column.name]
+        whole = column.kind == "number" and name in look.whole
+        counts = whole and name in look.distinct and found.high - found.low == table.n - 1
+        left = look.unexplained[name] if table.n >= _FEW and not column.levels else 1.0
+        if len(column.levels) == 1 or (found.low >= found.high and not column.levels):
+            reasons[name] = CONSTANT
+        elif counts and _ROW_NUMBER.match(name):
+            reasons[name] = "is a row number"
+        elif whole and found.high > 1 and _IDENTIFIER.search(name):
+            reasons[name] = "is an identifier"
+        elif left < _EXACT:
+            reasons[name] = _RESTATES
+        elif left < _NEAR:
+            doubts[name] = "follows the target so closely that it may restate it"
+        elif counts and table.n >= _FEW:
+            doubts[name] = "counts the rows, so it may be only a row number"
     order = {column.name: at for at, column in enumerate([target, *columns])}
-    for a, b in sorted(pairs, key=lambda names: [order[name] for name in names]):
-        sources, images = ({pair[side] for pair in pairs[a, b]} for side in (0, 1))
+    for a, b in sorted(look.pairs, key=lambda names: [order[name] for name in names]):
+        sources, images = ({pair[side] for pair in look.pairs[a, b]} for side in (0, 1))
         # Each value of a gives one of b, and often enough that it is not chance.
-        decides = 1 < len(sources) == len(pairs[a, b]) and table.n >= max(_FEW, 3 * len(sources))
-        if not decides or a in reasons or b in reasons:
+        decides = 1 < len(sources) == len(look.pairs[a, b]) and len(images) > 1
+        if not decides or table.n < max(_FEW, 3 * len(sources)) or a in reasons or b in reasons:
             continue
         if len(images) == len(sources):
             first, later = sorted((a, b), key=order.__getitem__)
             reasons[later] = _RESTATES if first == target.name else f"only recodes {quote(first)}"
-        elif target.name not in (a, b) and columns[order[a] - 1].levels:
-            reasons[b] = f"follows from {quote(a)}"
-    return reasons
+        elif b != target.name and len(sources) >= _UNITS * len(images):
+            reasons[a] = f"would hide the effect of {quote(b)} (see --cluster and --features)"
+    return reasons, doubts
 
 
 @dataclass(frozen=True)
-class _Facts:
-    low: float
-    high: float
-    total: float
-    whole: bool
-    distinct: bool
-    # Whether it is the target in another unit, or its log; None where nothing varies.
-    follows: bool | None
+class _Look:
+    """Looks at chunks add. `whole` and `distinct` name the columns whose samples are so."""
+
+    whole: set[str]
+    distinct: set[str]
+    # The most that a line through each column leaves of the target; NaN where nothing varies.
+    unexplained: dict[str, float]
+    # The pairs of values in two columns, unless a chunk shows that the first does not decide.
+    pairs: dict[tuple[str, str], set[tuple[float, float]]]
 
     @classmethod
-    def of(cls, x: Floats, y: Floats) -> "_Facts":
-        values = np.unique(x[~np.isnan(x)])
-        flat = len(values) < 2 and len(np.unique(y[~np.isnan(x + y)])) < 2
-        follows = None if flat else bool(_follows(x[None], y)[0])
-        ends = values.min(initial=np.inf), values.max(initial=-np.inf)
-        whole = bool(np.all(values == np.rint(values)))
-        return cls(*ends, x.sum(), whole, len(values) == len(x), follows)
+    def of(cls, columns: list[Column], target: Column, chunk: Chunk) -> "_Look":
+        values = {column.name: _floats(column, chunk) for column in (target, *columns)}
+        names = np.array([column.name for column in columns], object)
+        y, sample = values[target.name], np.array([values[name][:_SAMPLE] for name in names])
+        ordered = np.sort(sample, axis=1)
+        sizes = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
+        left = _unexplained(sample, y[:_SAMPLE])
+        for at in np.flatnonzero(~(left >= _EXACT)):
+            left[at] = _unexplained(values[names[at]][None], y)[0]
+        size = dict(zip(names, sizes, strict=True)) | {target.name: len(target.levels) or np.inf}
+        pairs = {
+            (a.name, b.name): found
+            for b in (target, *columns * (len(columns) <= _COMPARED))
+            for a in columns
+            if a is not b and (most := len(a.levels or b.levels))
+            if a.levels or most <= MAX_CLASSES
+            if max(size[a.name], size[b.name]) <= most
+            if (found := _pairs(values[a.name], values[b.name], most)) is not None
+        }
+        whole, distinct = ~np.any(sample % 1 > 0, axis=1), sizes == sample.shape[1]
+        return cls({*names[whole]}, {*names[distinct]}, dict(zip(names, left, strict=True)), pairs)
 
-    def __add__(self, other: "_Facts") -> "_Facts":
-        verdicts = [facts.follows for facts in (self, other) if facts.follows is not None]
-        return _Facts(
-            min(self.low, other.low),
-            max(self.high, other.high),
-            self.total + other.total,
-            self.whole and other.whole,
-            self.distinct and other.distinct,
-            all(verdicts) if verdicts else None,
+    def __add__(self, other: "_Look") -> "_Look":
+        return _Look(
+            self.whole & other.whole,
+            self.distinct & other.distinct,
+            {n: np.fmax(left, other.unexplained[n]) for n, left in self.unexplained.items()},
+            {key: own | other.pairs[key] for key, own in self.pairs.items() if key in other.pairs},
         )
-
-
-def _reason(column: Column, facts: _Facts, n: int) -> str | None:
-    if facts.low >= facts.high:
-        return CONSTANT
-    named = _QUANTITY.match(column.name)
-    if column.kind == "number" and facts.whole and (facts.low, facts.high) != (0, 1) and not named:
-        counts = facts.low in (0, 1) and facts.high - facts.low == n - 1 and n >= _FEW
-        if counts and facts.distinct and facts.total == (facts.low + facts.high) * n / 2:
-            return "is a row number"
-        if _IDENTIFIER.search(column.name) or (facts.distinct and _SERIAL.search(column.name)):
-            return "is an identifier"
-    return _RESTATES if facts.follows and not column.levels and n >= _FEW else None
-
-
-# Facts about columns, and the pairs of values in two columns. What a chunk clears is absent.
-_Look = tuple[dict[str, _Facts], dict[tuple[str, str], set[tuple[float, float]]]]
-
-
-def _look(columns: list[Column], target: Column, chunk: Chunk) -> _Look:
-    values = {column.name: _floats(column, chunk) for column in (target, *columns)}
-    y, sample = values[target.name], np.array([values[c.name][:_SAMPLE] for c in columns])
-    ordered = np.sort(sample, axis=1)
-    distinct = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
-    counting = np.all(sample == np.rint(sample), axis=1) & (distinct == sample.shape[1])
-    suspect = (distinct == 1) | (counting & (ordered[:, 0] >= 0)) | _follows(sample, y[:_SAMPLE])
-    facts = {
-        column.name: _Facts.of(values[column.name], y)
-        for column, picked in zip(columns, suspect, strict=True)
-        if picked or _IDENTIFIER.search(column.name)
-    }
-    coded = [c for c in (target, *columns * (len(columns) <= _COMPARED)) if c.levels]
-    pairs = {
-        (a.name, b.name): found
-        for a, size in zip(columns, distinct, strict=True)
-        for b in coded
-        if a is not b and (a.levels or size <= len(b.levels) <= MAX_CLASSES)
-        if (found := _pairs(values[a.name], values[b.name], len(a.levels or b.levels))) is not None
-    }
-    return facts, pairs
-
-
-def _merge(left: _Look, right: _Look) -> _Look:
-    facts = {name: left[0][name] + right[0][name] for name in left[0].keys() & right[0].keys()}
-    return facts, {key: left[1][key] | right[1][key] for key in left[1].keys() & right[1].keys()}
 
 
 def _pairs(x: Floats, y: Floats, most: int) -> set[tuple[float, float]] | None:
@@ -173,26 +178,15 @@ def _floats(column: Column, chunk: Chunk) -> Floats:
     return np.where(codes < 0, np.nan, codes)
 
 
-def _follows(columns: Floats, y: Floats) -> Mask:
-    """For each row of `columns`: whether it, or its log, lies on a line with y or its log."""
-    with np.errstate(all="ignore"):
-        pairs = ((columns, y), (columns, np.log(y)), (np.log(columns), y))
-        present = ~np.isnan(columns + y)
-        left = np.fmin.reduce([_unexplained(a, b, present) for a, b in pairs])
-        for at in np.flatnonzero(left < _ROUNDED):
-            left[at] *= not _rounds(columns[at, present[at]], y[present[at]])
-    return left < _RESTATING
-
-
-def _unexplained(columns: Floats, y: Floats, present: Mask) -> Floats:
+@np.errstate(all="ignore")
+def _unexplained(columns: Floats, y: Floats) -> Floats:
+    """For each row of `columns`: the share of y that a line leaves, with either logged or not."""
+    present, shares = ~np.isnan(columns + y), []
     size = present.sum(axis=1, keepdims=True)
-    a, b = (np.where(present, values, 0.0) for values in (columns, y))
-    a, b = (present * (v - v.sum(axis=1, keepdims=True) / size) for v in (a, b))
-    return 1 - np.vecdot(a, b) ** 2 / (np.vecdot(a, a) * np.vecdot(b, b))
-
-
-def _rounds(x: Floats, y: Floats) -> bool:
-    """Whether x is y in thousands or the like, or its log, rounded to x's own decimals."""
-    step = next((10.0**-places for places in range(7) if np.array_equal(x, x.round(places))), 0)
-    unit = 10 ** np.rint(np.log10(x.sum() / y.sum()))
-    return any(np.abs(x - t).max() <= 0.501 * step for t in (y * unit, np.log(y), np.log10(y)))
+    for pair in ((columns, y), (columns, np.log(y)), (np.log(columns), y)):
+        a, b = (np.where(present, values, 0.0) for values in pair)
+        a, b = (present * (v - v.sum(axis=1, keepdims=True) / size) for v in (a, b))
+        left = b - a * (np.vecdot(a, b) / np.vecdot(a, a))[:, None]
+        one_is_flat = a.any(axis=1) != b.any(axis=1)
+        shares.append(np.where(one_is_flat, 1.0, np.vecdot(left, left) / np.vecdot(b, b)))
+    return np.fmin.reduce(shares)

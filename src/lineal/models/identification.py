@@ -1,0 +1,70 @@
+"""Which new rows an unpenalised fit with dependent columns can score."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lineal.data import Dataset, Floats, Rows
+from lineal.inference.assess import FitStatistics
+from lineal.notes import Note, count
+from lineal.solvers.factorisation import factorise
+from lineal.terms.apply_schema import UNIDENTIFIED
+from lineal.terms.learn import Learned, dataset_of
+from lineal.terms.schema import Dependence
+
+# Of the size of a dependency's terms: what storing them in 32 bits can move it by.
+_ROUNDING = 2e-7
+# The most terms that are factorised for this alone, where the fit has no covariance.
+_MOST_TERMS = 1000
+
+
+def identified(learned: Learned, statistics: FitStatistics) -> Learned:
+    """With the dependence in its schema, and without the held-out rows that break it."""
+    schema, data = learned.schema, learned.train
+    # With more columns than rows, no new row is identified, and the shortest fit is the estimate.
+    if statistics.fit.alpha or len(schema.products) >= data.n:
+        return learned
+    if statistics.covariances:
+        null = statistics.covariances[0].null
+    elif data.n <= data.p <= _MOST_TERMS:
+        null = factorise(data, schema.intercept).null
+    else:
+        return learned
+    if not null.shape[1]:
+        return learned
+    dependence = _combined(null, data, schema.intercept)
+    learned = replace(learned, schema=replace(schema, dependence=dependence))
+    if learned.test is None:
+        return learned
+    parts = learned.test.source.map(partial(_obeying, dependence))
+    sizes = list(parts.results(len))
+    if not (lost := learned.test.n - sum(sizes)):
+        return learned
+    note = Note("rows-dropped", f"Could not score {count(lost, 'held-out row')}: {UNIDENTIFIED}.")
+    test = dataset_of(parts, schema, sizes) if any(sizes) else None
+    return replace(learned, test=test, notes=[*learned.notes, note])
+
+
+def _combined(null: Floats, data: Dataset, intercept: bool) -> Dependence:
+    """One random mixture of the dependencies: a row that breaks any of them breaks it too.
+
+    So a model keeps a number for each term, however many dependencies there are.
+    """
+    moments, p = data.moments, data.p
+    mean = moments.mean[:p]
+    sizes = np.hypot(mean, np.sqrt(np.abs(moments.centred.diagonal()[:p]) / moments.weight))
+    units = np.where(sizes > 0, sizes, 1.0) @ np.abs(null)
+    weights = null @ (np.random.default_rng(0).uniform(1, 2, len(units)) / units)
+    at = np.flatnonzero(weights)
+    total = float(mean @ weights) * intercept
+    exact = Dependence(tuple(at.tolist()), tuple(weights[at].tolist()), total, 0.0)
+    return replace(exact, tolerance=_ROUNDING + 2 * data.reduce(partial(_widest, exact), max))
+
+
+def _widest(dependence: Dependence, rows: Rows) -> float:
+    return float(dependence.gaps(rows.X).max(initial=0.0))
+
+
+def _obeying(dependence: Dependence, rows: Rows) -> Rows:
+    return rows.take(np.flatnonzero(dependence.gaps(rows.X) <= dependence.tolerance))

@@ -1,0 +1,141 @@
+"""Settle how a column writes its numbers or dates, or stop and name what would settle it.
+
+New data follows the `saved` column of a model, so that no row's reading depends on another row.
+"""
+
+import re
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lineal.data import Mask
+from lineal.errors import DataError
+from lineal.notes import quote
+from lineal.reading.cells import Texts
+from lineal.reading.chunks import Chunk
+from lineal.reading.column import Column, Kind
+from lineal.reading.spelling import CURRENCY, DAY_FIRST, MONTH_FIRST, YEAR_FIRST
+from lineal.reading.table import Table
+
+_POINT_CURRENCIES = frozenset("$£₩¥원")
+
+
+def numeric_column(table: Table, name: str, kind: Kind, saved: Column | None = None) -> Column:
+    """A column as numbers or dates, which every cell must be unless it is missing."""
+    found = table.profiles[name]
+    remedy = "Correct the cell, or give --na if it means missing."
+    if kind == "date":
+        column = Column(name, kind, date_format=_date_order(table, name, saved))
+        way = column.date_format or DAY_FIRST
+        remedy += " For dates in another order or form, give --date-format."
+    else:
+        mark, unit = _decimal_mark(table, name, saved), _unit(table, name, saved)
+        column = Column(name, kind, decimal=mark, unit=unit, duration=bool(found["duration"]))
+        way = mark or "."
+    remedy += "" if saved else " For a category, write C(column) in --formula."
+    if found[way] < found["filled"]:
+        table.forbid(name, partial(_unread, column), f"is not a {kind}. {remedy}")
+    if found["infinite"]:
+        table.forbid(name, partial(_infinite, column), "is infinite. Correct or empty the cell.")
+    if 0 < found["trailing"] == found["filled"] and not saved:
+        _refuse(
+            name,
+            "has a minus after every number, as open bands have. Take it off, or put it first.",
+        )
+    return column
+
+
+def _decimal_mark(table: Table, name: str, saved: Column | None) -> Any:
+    found, given = table.profiles[name], table.options.decimal
+    own, doubt = found.way("number"), found.doubts.get("number", "")
+    written = "." if "." in doubt else ","
+    # What the other columns point to. Semicolons hint at decimal commas.
+    beside = [part.decimals[written] for part in table.parts if written in part.decimals]
+    semicolons = table.parts[0].separator == ";"
+    if not doubt:
+        return own or ("," if (given or next(iter(beside), None)) == "," else None)
+    mark: str | None
+    if saved:
+        mark = given or saved.decimal or "."
+        hint = own or given or next(iter(beside), "," if semicolons else mark)
+        mark = mark if hint == mark else None
+    else:
+        # Few decimals are whole, so "869" beside "1,395" says that the comma is for thousands.
+        plain = found["short"] if written == "," else "€" not in found.units
+        points = found.units & _POINT_CURRENCIES or (plain and not beside and not semicolons)
+        mark = own or given or next(iter(beside), None) or ("." if points else None)
+    if mark is None:
+        _refuse(
+            name,
+            f"holds {quote(doubt)}, whose mark may be for decimals or for thousands. Give the "
+            "decimal mark: --decimal . or --decimal ,",
+        )
+    return mark
+
+
+def _unit(table: Table, name: str, saved: Column | None) -> str:
+    found = table.profiles[name]
+    units = sorted(found.units - {""})
+    unit = units[0] if units else ""
+    is_money = bool(unit and re.fullmatch(CURRENCY, unit))
+    bare = "" in found.units or bool(found["typed"] and (found.low or found.high))
+    if len(units) > 1 or (unit and bare and not is_money):
+        other = quote(units[1]) if len(units) > 1 else "no unit"
+        _refuse(
+            name,
+            f"mixes numbers in {quote(unit)} with numbers in {other}. Write them all in one unit, "
+            "or leave the column out with --features.",
+        )
+    if saved and saved.unit not in (None, unit):
+        # A bare number is in the model's unit, unless 0.05 could stand for 5%.
+        agrees = (is_money and not saved.unit) if unit else not (bare and saved.unit == "%")
+        if not agrees:
+            now, then = (quote(each) if each else "no unit" for each in (unit, saved.unit))
+            _refuse(name, f"has numbers in {now}, but the model's are in {then}. Convert them.")
+    return unit
+
+
+def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
+    found = table.profiles[name]
+    years = sorted(found.short_years)
+    # A century is safe to supply where it ends in the widest gap between the years.
+    if len(years) > 1 and not saved and 100 - (years[-1] - years[0]) <= np.diff(years).max():
+        _refuse(
+            name,
+            f"has years of two digits, which would be read as {years[0]} to {years[-1]} but may "
+            "be of other centuries. Write each year in four digits.",
+        )
+    form = table.options.date_format or (saved.date_format if saved else None)
+    if lead := re.match("%-?([dem])", form or ""):
+        return MONTH_FIRST if lead[1] == "m" else DAY_FIRST
+    if not form and found[YEAR_FIRST] >= max(found.readable("date"), 1):
+        example = min(found.present_texts(), default="24.01.15")
+        mark = next((sign for sign in example if sign in "-."), "/")
+        forms = " or ".join(mark.join(f"%{part}" for part in way) for way in ("ymd", "dmy", "mdy"))
+        problem = f"holds dates such as {quote(example)}, whose year may come first or last."
+        _refuse(name, f"{problem} Give --date-format {forms}")
+    unsettled = any(column == name and not own for (_, column), own in table.dated.items())
+    if "date" in found.doubts and (saved or unsettled):
+        _refuse(
+            name,
+            f"holds dates such as {quote(found.doubts['date'])}, where the day or the month may "
+            f"come first{', and the model does not say which' if saved else ''}. Give "
+            f"--date-format {DAY_FIRST} or --date-format {MONTH_FIRST}",
+        )
+    return found.way("date")
+
+
+def _refuse(name: str, problem: str) -> NoReturn:
+    raise DataError(f"Column {quote(name)} {problem}")
+
+
+def _unread(column: Column, chunk: Chunk) -> Mask:
+    cells = chunk.cells[column.name]
+    if not isinstance(cells, Texts):
+        return ~np.isnan(cells.values) & (cells.kind != column.kind)
+    return (np.isnan(cells.reading(column)) & ~cells.markers)[cells.positions]
+
+
+def _infinite(column: Column, chunk: Chunk) -> Mask:
+    return np.isinf(chunk.cells[column.name].numbers(column).values)

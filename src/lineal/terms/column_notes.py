@@ -1,0 +1,117 @@
+"""What to tell the user about the columns: those left out, how others were read, and doubts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from lineal.data import Floats
+from lineal.notes import Note, listing, quote
+from lineal.reading.cells import Numbers, level_of
+from lineal.reading.chunks import Chunk
+from lineal.reading.column import Column
+from lineal.reading.names import UNNAMED
+from lineal.reading.profiles import look_alikes
+from lineal.reading.spelling import CURRENCY, DAY_FIRST, MONTH_FIRST
+from lineal.reading.table import Table
+
+_ORDERS = {DAY_FIRST: " (day first)", MONTH_FIRST: " (month first)"}
+# What surveys and instruments write for a missing number.
+_MISSING_CODE = re.compile(r"-9|-?9+[789](\.9+)?|-?(7{2,}|8{2,})|-200|-32768")
+
+
+def left_out(table: Table, reasons: dict[str, str]) -> list[Note]:
+    """A note for each column, or for many that share a reason."""
+    alike = defaultdict(list)
+    for name, reason in reasons.items():
+        if table.profiles[name]["filled"] or not name.startswith(UNNAMED):
+            alike[reason].append(quote(name))
+    messages = []
+    for reason, names in alike.items():
+        if len(names) > 3:
+            messages.append(f"Left out {', '.join(names)}, each of which {reason}.")
+        else:
+            messages += [f"Left out {name}, which {reason}." for name in names]
+    return [Note("column-left-out", message) for message in messages]
+
+
+def column_notes(table: Table, columns: list[Column], doubts: dict[str, str]) -> list[Note]:
+    """Of the columns that the model reads. `doubts` say why some may not belong in it."""
+    notes = [*_readings(table, columns), *_missing_codes(table, columns)]
+    doubted = defaultdict(list)
+    for column in columns:
+        if column.name in doubts:
+            doubted[doubts[column.name]].append(quote(column.name))
+        if column.kind == "text" and (groups := look_alikes(column.levels)):
+            levels = listing([*map(quote, groups[0])])
+            message = (
+                f"{quote(column.name)} has the levels {levels}: if they are one, respell them."
+            )
+            notes.append(Note("similar-levels", message))
+    for doubt, names in doubted.items():
+        subject = names[0] if len(names) == 1 else f"Each of {listing(names)}"
+        notes.append(
+            Note("doubtful-column", f"{subject} {doubt}: if so, leave it out of --features.")
+        )
+    return notes
+
+
+def _readings(table: Table, columns: list[Column]) -> list[Note]:
+    """Notes on each reading that the user might have meant otherwise."""
+    alike = defaultdict(list)
+    for column in columns:
+        found, name = table.profiles[column.name], quote(column.name)
+        if column.kind == "date" and not column.levels:
+            order = _ORDERS.get(column.date_format or "", "")
+            if years := found.short_years:
+                order += f" of the years {min(years)} to {max(years)}"
+            alike["date-trend", f"as dates{order}, counted in days since 1970-01-01"].append(name)
+        if column.kind == "number" and "number" in found.doubts:
+            alike["number-format", f"with {quote(column.decimal)} as the decimal mark"].append(name)
+        if column.unit and not re.fullmatch(CURRENCY, column.unit):
+            alike["number-format", f"without the unit: 12 {column.unit} is 12"].append(name)
+        if column.spellings:
+            pairs = ", ".join(f"{quote(a)} as {quote(b)}" for a, b in column.spellings[:5])
+            alike["spellings-merged", f"with {pairs}"].append(name)
+    return [Note(kind, f"Read {', '.join(names)} {how}.") for (kind, how), names in alike.items()]
+
+
+def _missing_codes(table: Table, columns: list[Column]) -> Iterator[Note]:
+    """An end of a column's range that looks like a code, and stands apart from its other values."""
+    suspects = [
+        (column, end)
+        for column in columns
+        if column.kind == "number" and not column.levels
+        for end in (table.profiles[column.name].low, table.profiles[column.name].high)
+        if _MISSING_CODE.fullmatch(_written(end))
+    ]
+    if not suspects:
+        return
+    holders = defaultdict(list)
+    ranges = np.min([*table.chunks.results(partial(_other_ends, suspects))], axis=0) * [1, -1]
+    for (column, code), (low, high) in zip(suspects, ranges, strict=True):
+        if low <= high and (code < 0 <= low or max(low - code, code - high) > high - low):
+            holders[_written(code)].append(quote(column.name))
+    for text, names in holders.items():
+        yield Note(
+            "missing-code",
+            f"{text} stands apart from the other values of {listing(names)}: if it means missing, "
+            f"give --na={text}.",
+        )
+
+
+def _written(value: float) -> str:
+    """Without the digits that 32 bits add to -99.9."""
+    return level_of(round(value, 3))
+
+
+def _other_ends(suspects: list[tuple[Column, float]], chunk: Chunk) -> Floats:
+    """For each column, without its code: the least value, and minus the greatest."""
+    ends = []
+    for column, code in suspects:
+        values = chunk.cells[column.name].numbers(column).values
+        others = Numbers.of(values[values != code])
+        ends.append((others.low, -others.high))
+    return np.array(ends)

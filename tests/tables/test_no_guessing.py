@@ -1,0 +1,240 @@
+"""What is certain is acted on, what is likely is a finding, and two readings are an error."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from table_support import encoded, learned, said
+
+import lineal
+from lineal.errors import DataError
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def column(save):
+    """A file with these cells in `x`, beside another feature and a target."""
+
+    def column(cells, name="table.csv"):
+        other, y = np.random.default_rng(1).normal(size=(2, len(cells)))
+        return save(pl.DataFrame({"x": cells, "other": other, "y": y}).write_csv(), name)
+
+    return column
+
+
+def kinds(result):
+    return {note.kind for note in result.notes}
+
+
+@pytest.mark.parametrize("name", ["week_number", "depth", "Order"])
+def test_a_column_that_counts_the_rows_stays_with_a_finding(name, rng):
+    result = learned({name: range(1, 41), "z": rng.normal(size=40), "y": rng.normal(size=40)}, "y")
+    assert result.schema.term_names == (name, "z")
+    assert f"'{name}' counts the rows" in said(result)
+
+
+@pytest.mark.parametrize("name", ["minutes_on_phone", "BID", "id_checks", "files_in_zip", "no"])
+def test_a_name_that_only_resembles_an_identifier_stays(name, rng):
+    data = {name: rng.permutation(900)[:40], "z": rng.normal(size=40), "y": rng.normal(size=40)}
+    assert learned(data, "y").schema.term_names == (name, "z")
+
+
+@pytest.mark.parametrize("noise", [1e-6, 0.3])
+def test_a_near_restatement_stays_with_a_finding(noise, rng):
+    y = rng.uniform(10, 90, 50)
+    data = {"near": 2 * y + noise * rng.normal(size=50), "z": rng.normal(size=50), "y": y}
+    result = learned(data | {"exact": 1.8 * y + 32}, "y")
+    assert result.schema.term_names == ("near", "z")
+    assert "'near' follows the target so closely" in said(result)
+
+
+def test_a_restatement_is_checked_on_every_row(rng):
+    y = rng.normal(size=900)
+    data = {"x": np.append(y[:-1], 5.0), "z": rng.normal(size=900), "y": y}
+    assert learned(data, "y").schema.term_names == ("x", "z")
+
+
+@pytest.mark.parametrize("arms", [["placebo", "treated"], [0, 1]])
+def test_a_treatment_keeps_its_effect_beside_the_patient(arms, rng):
+    patient = np.repeat(np.arange(30), 4)
+    y = rng.normal(size=120) - 10 * (patient % 2)
+    data = {"who": [f"P{at}" for at in patient], "arm": np.array(arms)[patient % 2], "y": y}
+    model = lineal.fit(data, "y")
+    effect = y[patient % 2 == 1].mean() - y[patient % 2 == 0].mean()
+    assert model.fit.coef[:, 0] == pytest.approx([effect])
+    assert "Left out 'who', which would hide the effect of 'arm'" in said(model.summary())
+
+
+def test_a_category_stays_beside_a_slightly_finer_one(rng):
+    drug = rng.choice(["a", "b", "placebo"], 60)
+    result = learned({"drug": drug, "active": drug != "placebo", "y": rng.normal(size=60)}, "y")
+    assert [column.name for column in result.schema.columns] == ["drug", "active"]
+
+
+def test_missing_cells_are_counted_among_rows_with_a_target(rng):
+    def cells(values, first):
+        return [*values, *[None] * 30] if first else [*[None] * 30, *values]
+
+    data = {"x": cells(rng.normal(size=30), True), "g": cells(["None", "b"] * 15, True)}
+    data |= {"late": [None] * 15 + [*rng.normal(size=45)], "y": cells(rng.normal(size=30), True)}
+    result = learned(data, "y")
+    assert result.schema.term_names == ("x", "g[b]")
+    assert "'late', which is missing in 50%" in said(result)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["17", "23 b", "25 b", "18 e", "31 bp"] * 4,
+        ["470K", "1.5M", "2.25M", "12K"] * 5,
+        ["20-", "30-", "40-", "50-"] * 5,
+        ["18.5-", "25.0-", "30.0-"] * 5,
+        ["10", "20", "50-"] * 5,
+        ["<5", "<2", ">90", "12"] * 5,
+        ["1.2*", "3.4**", "2.2*", "7.1[a]"] * 5,
+        ["5kg", "300g", "2kg", "50g"] * 5,
+        [f"{at} {'acres' if at % 2 else 'perches'}" for at in range(40)],
+    ],
+)
+def test_numbers_with_marks_are_refused(cells, column):
+    with pytest.raises(DataError, match=r"'x'.*number"):
+        learned(column(cells), "y")
+    assert learned(column(cells), formula="y ~ C(x)").schema.p == len(set(cells)) - 1
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["<=50K", ">50K"],
+        ["1 Poor", "2 Fair", "3 Good", "4 Great"],
+        ["1a", "1b", "2a", "3a"],
+        ["1st", "2nd", "3rd", "4th"],
+        ["18-24", "25-34", "35-64", "65+", "<18"],
+        ["1.2.10", "1.2.3", "3.10.11", "3.8.10"],
+        ["AABB", "AaBb", "aabb"],
+    ],
+)
+def test_labels_with_digits_stay_levels(levels, column, small_pieces):
+    assert learned(column(levels * 30), "y").schema.by_name["x"].levels == tuple(levels)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["3.1", "3.10", "3.2"],
+        ["007", "7", "10"],
+        ["417000000000000001", "417000000000000002"],
+        ["Seoul", "seoul"],
+    ],
+)
+def test_c_takes_cells_as_written(levels, column):
+    path = column(levels + levels[:1] * 12)
+    model = lineal.fit(path, formula="y ~ C(x)")
+    assert model.schema.by_name["x"].levels == tuple(levels)
+    assert model.predict(path)["prediction"].n_unique() == len(levels)
+
+
+def test_c_keeps_a_frames_long_integers_apart():
+    data = {"x": [2**60, 2**60 + 1] * 2, "y": [1.0, 5.0, 3.0, 7.0]}
+    assert lineal.fit(data, formula="y ~ C(x)").predict(data)["prediction"].to_list() == (
+        pytest.approx([2, 6, 2, 6])
+    )
+
+
+@pytest.mark.parametrize(("usual", "rare"), [("MW", "mW"), ("Mb", "MB"), ("AABB", "aabb")])
+def test_case_that_may_mean_something_is_kept(usual, rare, column):
+    result = learned(column([usual] * 20 + [rare] * 2), "y")
+    assert result.schema.by_name["x"].levels == tuple(sorted([usual, rare]))
+    assert "similar-levels" in kinds(result)
+
+
+def test_a_slip_in_a_word_is_merged(column):
+    result = learned(column(["Yes", "No"] * 10 + ["YES", "no"]), "y")
+    assert result.schema.by_name["x"].spellings == (("YES", "Yes"), ("no", "No"))
+
+
+def test_an_enums_order_is_the_order_of_levels(rng):
+    dose, status = pl.Enum(["none", "unused", "low", "high"]), pl.Enum(["control", "case"])
+    data = {
+        "dose": pl.Series(rng.choice(["high", "low", "none"], 60), dtype=dose),
+        "status": pl.Series(rng.choice(["case", "control"], 60), dtype=status),
+    }
+    for settings in ({"target": "status"}, {"formula": "status ~ C(dose)", "family": "logistic"}):
+        schema = learned(data, **settings).schema
+        assert schema.term_names == ("dose[low]", "dose[high]")
+        assert schema.classes == ("control", "case")
+
+
+@pytest.mark.parametrize("y", [[0, 0.25, 1, 0.5], [0, 0.5, 0, 0.5], ["0%", "25%", "50%", "100%"]])
+def test_shares_are_not_classes(y):
+    with pytest.raises(DataError, match=r"row 2, column 'y'.* is a share"):
+        learned({"x": [1, 2, 3, 4], "y": y}, "y", family="logistic")
+
+
+@pytest.mark.parametrize(
+    ("cells", "na"),
+    [
+        ([1, -999, 4], "-999"),
+        (pl.Series([1, -99.9, 4], dtype=pl.Float32), "-99.9"),
+        (["1", "-999.00", "4"], "-999"),
+        (["1", " : ", "4"], ":"),
+        (["1,0", "-999,0", "4,0"], "-999"),
+        (
+            [datetime.date(1970, 1, 2), datetime.date(9999, 12, 31), datetime.date(1970, 1, 5)],
+            "9999-12-31",
+        ),
+    ],
+)
+def test_named_missing_codes(cells, na, column):
+    assert encoded({"x": cells, "y": [1, 2, 3]}, "y", na=[na])["x"] == [1, 4]
+    assert encoded(column(cells), "y", features=["x"], na=[na])["x"] == [1, 4]
+
+
+def test_the_model_remembers_missing_codes(tmp_path):
+    data = {"x": [1, 2, -9, 4, 3], "g": ["a", "b", "b", "unknown", "a"], "y": [1, 2, 3, 4, 6]}
+    lineal.fit(data, formula="y ~ x + g", na=["-9", "unknown"], save=tmp_path / "model.json")
+    got = lineal.load(tmp_path / "model.json").predict(data, na=["3"])["prediction"]
+    assert got.to_list() == pytest.approx([1, 2, None, None, None])
+
+
+@pytest.mark.parametrize(
+    ("cells", "code"),
+    [([12, -999, 50_000], "-999"), ([1, 5, 99], "99"), ([18, 70, 99], None), ([-80, -99, 3], None)],
+)
+def test_a_likely_missing_code_is_pointed_out(cells, code):
+    result = learned({"x": cells, "y": [1, 2, 4]}, formula="y ~ x")
+    assert result.train.n == 3
+    assert f"--na={code}" in said(result) if code else not result.notes
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "form"),
+    [("1930", "1993", "%m/%d/%y"), ("2010", "2023", "%y/%m/%d"), ("1975", "1999", "%y-%m-%d")],
+)
+def test_doubtful_short_years_are_asked_about(start, end, form, column):
+    with pytest.raises(DataError, match="year"):
+        learned(column(list(pd.date_range(start, end, freq="97D").strftime(form))), "y")
+
+
+def test_short_years_may_span_a_century(column):
+    days = pd.date_range("1962", "2020", freq="97D")
+    got = encoded(column(list(days.strftime("%m/%d/%y"))), "y")["x"]
+    assert got == (days - pd.Timestamp(0)).days.tolist()
+
+
+def test_each_part_must_show_its_own_order_of_dates(column):
+    parts = [column(["13/01/1970", "14/01/1970"], "a.csv"), column(["01/02/1970"] * 2, "b.csv")]
+    with pytest.raises(DataError, match="--date-format"):
+        learned(parts, "y")
+    assert encoded(parts, "y", date_format="%d/%m/%Y")["x"] == [12, 13, 31, 31]
+
+
+def test_a_given_order_holds_for_every_date(column):
+    with pytest.raises(DataError, match="'01-13-1970' is not a date"):
+        learned(column(["01-02-1970", "01-13-1970"]), "y", date_format="%d-%m-%Y")
