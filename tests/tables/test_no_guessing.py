@@ -45,6 +45,11 @@ def test_a_name_that_only_resembles_an_identifier_stays(name, rng):
     assert learned(data, "y").schema.term_names == (name, "z")
 
 
+def test_a_likely_identifier_stays_with_a_finding(rng):
+    data = {"PID": rng.permutation(900)[:40], "z": rng.normal(size=40), "y": rng.normal(size=40)}
+    assert "'PID' never repeats" in said(learned(data, "y"))
+
+
 @pytest.mark.parametrize("noise", [1e-6, 0.3])
 def test_a_near_restatement_stays_with_a_finding(noise, rng):
     y = rng.uniform(10, 90, 50)
@@ -105,7 +110,7 @@ def test_missing_cells_are_counted_among_rows_with_a_target(rng):
 def test_numbers_with_marks_are_refused(cells, column):
     with pytest.raises(DataError, match=r"'x'.*number"):
         learned(column(cells), "y")
-    assert learned(column(cells), formula="y ~ C(x)").schema.p == len(set(cells)) - 1
+    assert {*learned(column(cells), formula="y ~ C(x)").schema.by_name["x"].levels} == {*cells}
 
 
 @pytest.mark.parametrize(

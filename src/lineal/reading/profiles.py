@@ -126,7 +126,8 @@ class ColumnProfile:
         if self.readable(kind) < self["filled"] or max(-self.low, self.high) >= 2**53:
             return True
         digits = (text for text in self.texts if re.fullmatch(r"[-+]?\d+(\.\d+)?", text))
-        return kind == "number" and any(level_of(float(t)) != re.sub(ZEROS, "", t) for t in digits)
+        changed = any(level_of(float(text)) != re.sub(ZEROS, "", text) for text in digits)
+        return kind == "number" and (changed or bool(self["trailing"] or self.units - {""}))
 
     def needs_text(self, levelled: bool) -> bool:
         """Whether some pieces were read as numbers in a way that the others put in doubt."""

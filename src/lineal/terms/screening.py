@@ -18,6 +18,7 @@ from lineal.reading.table import Table
 
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|(zip|post(al)?)[\W_]?code)|^zip)$|[a-z]I[dD]$")
 _ROW_NUMBER = re.compile(r"(?i)(no\.?|nr|index|idx|row[\W_]?(names?|num(ber)?)?|obs|#|번호)$")
+_SERIAL = re.compile(r"(?i:(^|[\W_])(no|nr|number|key|code|serial|phone|index))\W*$|ID$")
 _INDEX = re.compile(rf"{UNNAMED}0(\.\d+)?$|\.\.\.1$|__index_level_|__null_dask_index__")
 # These rows of each piece clear most columns. With fewer than _FEW in all, a pattern may be chance.
 _SAMPLE, _FEW = 200, 10
@@ -102,6 +103,8 @@ def uninformative(
             doubts[name] = "follows the target so closely that it may restate it"
         elif counts and table.n >= _FEW:
             doubts[name] = "counts the rows, so it may be only a row number"
+        elif whole and name in look.distinct and table.n >= _FEW and _SERIAL.search(name):
+            doubts[name] = "never repeats, so it may be only an identifier"
     order = {column.name: at for at, column in enumerate([target, *columns])}
     for a, b in sorted(look.pairs, key=lambda names: [order[name] for name in names]):
         sources, images = ({pair[side] for pair in look.pairs[a, b]} for side in (0, 1))
