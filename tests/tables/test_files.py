@@ -135,6 +135,7 @@ SAVED = {
     "statistics": lambda f: inserted(
         f, 99, "count,,60,60,,60", mean_row(f, "mean"), f"max,,,{f['visits'].max()},,"
     ),
+    "one unit": lambda f: inserted(f, 1, "name,EUR,EUR,EUR,flag,EUR"),
     "units with digits": lambda f: inserted(f, 1, ",,1000 m2,%,,$000"),
     "guarded cells": lambda f: spelled(f, "'{}".format).replace("Köln", '="Köln"'),
     "row count": lambda f: inserted(f, 99, "(60 rows)"),

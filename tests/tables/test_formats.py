@@ -4,7 +4,8 @@ import io
 import json
 import sys
 import zipfile
-from datetime import timedelta, timezone
+from datetime import date, timedelta, timezone
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -184,6 +185,17 @@ def test_transport_files(write, tmp_path, monkeypatch):
         learned(path, "Y")
 
 
+def test_sas_labels_come_from_the_catalog_beside_the_file(tmp_path, monkeypatch):
+    frame = pd.DataFrame({"g": [2.0, 1.0]})
+    pyreadstat.write_xport(frame, path := tmp_path / "a.xpt", variable_format={"g": "DOSE"})
+    assert column_of(path, "g").to_list() == [2, 1]
+    # Only SAS itself writes catalogs.
+    (tmp_path / "formats.sas7bcat").touch()
+    catalog = SimpleNamespace(value_labels={"DOSE": {1.0: "low", 2.0: "high"}})
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda *_, **__: (None, catalog))
+    assert column_of(path, "g").to_list() == ["high", "low"]
+
+
 def sheet_with(change, **settings):
     with xlsxwriter.Workbook(buffer := io.BytesIO(), settings) as book:
         sheet = book.add_worksheet()
@@ -227,3 +239,14 @@ def test_durations_are_days(form, days, settings, save):
     path = save(sheet_with(timed, **settings))
     assert encoded(path, formula="y ~ x")["x"] == days
     assert "durations" in said(learned(path, formula="y ~ x"))
+
+
+def test_a_dash_among_durations_and_a_day_zero_among_dates_change_no_type(save):
+    def timed(book, sheet):
+        sheet.write_column("A2", [2, "-", 3.5, 7], book.add_format({"num_format": "[h]:mm"}))
+        days = ["on", 0, *(date(1970, 1, day) for day in (2, 3, 5))]
+        sheet.write_column("C1", days, book.add_format({"num_format": "dd/mm/yy"}))
+
+    path = save(sheet_with(timed))
+    assert encoded(path, formula="y ~ x")["x"] == [2, 3.5, 7]
+    assert encoded(path, formula="y ~ on")["on"][1:] == [1, 2, 4]

@@ -35,13 +35,21 @@ def test_a_certain_total_is_skipped_unless_it_is_kept(n, label, save):
     assert targets(path, totals="keep") == [*Y[:n], sum(Y[:n])]
 
 
-@pytest.mark.parametrize("row", [total(5, "f5"), "Total,22,200", "Total,900,9000"])
+@pytest.mark.parametrize(
+    "row", [total(5, "f5"), "Total,22,200", "Total,900,9000", "Mean,29.2,225.4"]
+)
 def test_a_doubtful_total_is_asked_about(row, save):
     path = save(firms(5, row))
     with pytest.raises(DataError, match=r"line 7 .* --totals skip, or --totals keep"):
         learned(path, "y")
     assert targets(path, totals="skip") == Y[:5]
     assert len(targets(path, totals="keep")) == 6
+
+
+def test_a_mean_goes_with_the_total_above_it(save):
+    assert targets(save(firms(5, total(5, "Total"), "Mean,29.2,225.4"))) == Y[:5]
+    with pytest.raises(DataError, match=r"line 7 .* --totals"):
+        learned(save(firms(5, "Total,900,9000", "Mean,29.2,225.4")), "y")
 
 
 def test_a_firm_called_total_is_kept_beside_the_real_one(save):
@@ -105,7 +113,9 @@ def test_predict_gives_each_row_a_row(text, save):
     assert model.predict(save(text), keep="id")["id"].to_list() == ids
 
 
-@pytest.mark.parametrize("between", ["\n", ",,\n", "Annual\n", "Annual,,\n", "# annual\n"])
+@pytest.mark.parametrize(
+    "between", ["\n", ",,\n", "Annual\n", "Annual,,\n", "# annual\n", "By,the,year\n"]
+)
 def test_a_second_table_is_not_pooled(between, save):
     path, line = save(firms(4) + between + firms(6)), 7
     with pytest.raises(DataError, match=f"line {line} starts a second table"):
@@ -123,7 +133,9 @@ def test_a_title_as_wide_as_the_header_is_asked_about(save):
     assert targets(path, skip_rows=1) == Y
 
 
-@pytest.mark.parametrize("above", ["y values", "# y by firm", "# about y", "All the y values now"])
+@pytest.mark.parametrize(
+    "above", ["y values", "# y by firm", "# about y", "% about y", "All the y values now"]
+)
 def test_a_title_or_comment_that_names_the_target_is_no_header(above, save):
     assert targets(save(f"{above}\n{SPACED}")) == Y
 
@@ -154,6 +166,11 @@ def test_a_row_of_data_is_no_header(first, save):
 def test_numbers_may_be_names(names, save):
     target = names.split(",")[-1]
     assert encoded(save(f"{names}\n5,3.5,9\n2,1.5,4\n3,2.5,1\n"), target)[target] == [9, 4, 1]
+
+
+def test_a_mistyped_name_still_finds_the_header_of_row_names(save):
+    with pytest.raises(DataError, match="Its columns are 'Unnamed: 0', 'x', 'y'"):
+        learned(save(SPACED.removeprefix("firm ")), "gain")
 
 
 def test_a_repeated_name_is_asked_for_by_its_number(save):

@@ -52,7 +52,7 @@ class TextBlock:
             if frame is None:
                 return mended.fault(0, "cannot be read as text with columns.")
         records = Records(frame, layout, mended.ragged, mended.gaps)
-        found = records.non_data(self.first, self.last)
+        found = records.non_data(self.first, self.last, self.aligned)
         if starts := [at for at, what in found.items() if what == SECOND_TABLE]:
             return mended.fault(min(starts), _TWO_TABLES)
         if ragged := mended.ragged.keys() - found.keys():

@@ -91,7 +91,9 @@ def _from_pandas(column: Any) -> pl.Series | np.ndarray:
         return _from_arrow_column(pyarrow.table({"cells": pyarrow.array(column)}))
     if hasattr(column.dtype, "tz") and not hasattr(column.dtype.tz, "key"):
         column = column.dt.tz_convert("UTC")  # Polars knows zones only by name
-    with suppress(ImportError, TypeError, ValueError, NotImplementedError):
+    with suppress(
+        ImportError, TypeError, ValueError, NotImplementedError, pl.exceptions.ComputeError
+    ):
         if not column.dtype.name.startswith(("period", "interval")):
             return pl.Series(pl.from_pandas(column))
     # Cells of mixed types, types that Polars lacks, or pandas without Arrow.

@@ -86,16 +86,24 @@ class Sample:
         return len(self._keys.intersection(map(str.strip, [*cells, cells[0].lstrip("#")])))
 
     def _rank(self, at: int) -> tuple[int, bool, bool, bool]:
-        row = self.rows[at]
+        row, named = self.rows[at], self._named(self.rows[at])
+        uncommented = self._is_whole(row) and not row[0].startswith(("#", "%", "//"))
         cells = len(row) - (row[0] == "#" and len(row) > self.width)
-        return self._named(row), at <= self._start, self._is_whole(row), cells == self.width
+        return named, at <= self._start, uncommented, named > 0 and cells == self.width
 
     def merit(self) -> tuple[float, ...]:
         """The right separator splits a line into the names asked for, and the rest into as many."""
         fitting = sum(len(row) == self.width for row in self.body) / max(len(self.body), 1)
         made, exact = (len(row) == self.width for row in (self.header(), self.rows[self.at]))
-        several = self.width > 1
-        return self._ranks[self.at][0], exact and several, made, round(fitting, 1), exact, several
+        named, several = self._ranks[self.at][0], self.width > 1
+        return (
+            named,
+            several and (exact if named else made),
+            made,
+            round(fitting, 1),
+            exact,
+            several,
+        )
 
     def check_header(self, label: str) -> None:
         """Refuse a header that may be a title or a row of data."""
@@ -137,8 +145,9 @@ class Sample:
 
 def _are_names(numbers: list[str]) -> bool:
     """Years are, and a series such as pandas' 0, 1, 2, or wavelengths."""
-    if all(re.fullmatch(r"(1[89]|20)\d\d", number) for number in numbers):
+    if all(re.fullmatch(r"(1[89]|20)\d\d([01]\d)?", number) for number in numbers):
         return True
     steps = {b - a for a, b in pairwise(float(number.replace(",", ".")) for number in numbers)}
     ordered = all(step > 0 for step in steps) or all(step < 0 for step in steps)
-    return steps == {1} or (ordered and len(numbers) > 5)
+    counts = steps == {1} and (len(numbers) > 2 or numbers[0] == "0")
+    return counts or (ordered and len(numbers) > 5)

@@ -57,7 +57,7 @@ def sniff(head: str, label: str, wanted: Collection[str], options: Options) -> L
     if options.separator is not None:
         separators = [_separator(options.separator)]
     else:
-        separators = [mark for mark in _SEPARATORS if mark in head or mark == ","]
+        separators = [mark for mark in _SEPARATORS if mark in head or mark in ",;"]
     given = options.skip_rows is not None
     best = max((Sample(head, mark, keys, na, given) for mark in separators), key=Sample.merit)
     if not given:

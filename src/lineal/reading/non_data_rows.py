@@ -18,7 +18,7 @@ RULED_LINE, SECOND_TABLE, _UNITS = "a rule", "a second table", "units"
 # "#B-2" may be a name and "#N/A" is a missing cell, so in a whole row a comment needs its space.
 _COMMENT, _HASH = re.compile(r"#[#\s]+\D|//|```"), re.compile(r"#(?![A-Z/0]+[!?]?$|\d+$)")
 _RULE = re.compile(r"[-=_+:]*[-=_]{3}[-=_+:]*")
-_FOOTER = re.compile(r"[^\W\d]+ ?[:：]|[*©†※]|\(\d+ rows?")
+_FOOTER = re.compile(r"[^\W\d]+ ?[:：]|[*©†※]|\(\d+ rows?|END$")
 _PROSE = re.compile(r"(?i)\w: |^\(|^(?:sources?|notes?|copyright|end)\b|(?:\S+ ){3}")
 _DIGITS = r"[-+]?[\d.,' ]+(?:[eE].*)?$"
 # A few columns of numbers stand for all, in finding the records that need a closer look.
@@ -34,12 +34,12 @@ class Records:
     ragged: Collection[int]
     gaps: Indices
 
-    def non_data(self, first: bool, last: bool) -> dict[int, str]:
+    def non_data(self, first: bool, last: bool, aligned: bool) -> dict[int, str]:
         """What each such row is, but for the empty ones."""
         found: dict[int, str] = {}
         for at in self._suspects(first):
             on_top = first and at == len(found) + self._empty[: min(at, 3)].sum() < 3
-            if what := self._kind(at, on_top, found):
+            if what := self._kind(at, on_top, aligned):
                 found[at] = what
         if last:
             found |= dict.fromkeys(self._footers(found), "a footer")
@@ -81,7 +81,7 @@ class Records:
             rows = rows.filter(~cells.str.contains(NUMERIC).fill_null(False))
         return sorted({*rows, *self.ragged, *range(min(3, len(self.frame)) * first)})
 
-    def _kind(self, at: int, on_top: bool, found: dict[int, str]) -> str | None:
+    def _kind(self, at: int, on_top: bool, aligned: bool) -> str | None:
         cells, layout, ragged = self._cells(at), self.layout, at in self.ragged
         numbers, words = self._numbers_and_words(cells)
         if _HASH.match(cells[0]) and (ragged or (cells[0] in words and not numbers)):
@@ -94,12 +94,10 @@ class Records:
             return None if {*cells} <= {"", *layout.na} else RULED_LINE
         same = sum(fold(a) == fold(b) for a, b in zip(cells, layout.names, strict=True))
         if 2 * same > len(cells) and (same == len(cells) or numbers <= len(words)):
-            titled = at and len(cells) > 1 and (at - 1 in found or not any(self._cells(at - 1)[1:]))
-            apart = titled or self._follows_gap(at)
-            return SECOND_TABLE if apart and not on_top else "the header again"
+            return SECOND_TABLE if not on_top and self._is_set_apart(at) else "the header again"
         # One word, however often, in a row that is otherwise whole may stand for "missing".
         whole = all(re.match(r"\w", cell) for cell in cells)
-        stray = whole and len({*words}) == 1 and (layout.worded or len(cells) == 1)
+        stray = whole and len({*words}) == 1 and (len(words) == 1 or (aligned and layout.worded))
         units = on_top and words and not (numbers or stray)
         return _UNITS if units and not self.has_usual_levels(at) else None
 
@@ -121,6 +119,15 @@ class Records:
             if prose or _FOOTER.match(cells[0]) or (phrase and (words or self._follows_gap(at))):
                 footers = len(texts)
         return texts[:footers]
+
+    def _is_set_apart(self, at: int) -> bool:
+        """By a blank or a title, where files that were joined would have a row of data."""
+        if not at or self.frame.width == 1:
+            return False
+        above = self._cells(at - 1)
+        numbers, words = self._numbers_and_words(above)
+        title = at - 1 in self.ragged or sum(map(bool, above)) < 2 or (words and not numbers)
+        return bool(title) or self._follows_gap(at)
 
     def _follows_gap(self, at: int) -> bool:
         after_blank = np.searchsorted(self.gaps, at, "right") > np.searchsorted(self.gaps, at)

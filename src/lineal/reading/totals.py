@@ -67,14 +67,20 @@ def find_totals(
     def judge_end(at: int) -> Verdict | None:
         row, others = values[at], values[:at] if at else values[1:]
         outermost, whole = at in (0, len(rows) - 1), first and last
+        closing = verdicts.get(at - 1) == Verdict.CERTAIN
         if at in labelled:
             if _adds_up(row, _runs(others), whole).all():
                 return Verdict.CERTAIN
-            return Verdict.DOUBTFUL if outermost and _own_label(texts, at, _SUM) else None
+            stands_out = outermost or (row == np.nanmax(values, axis=0)).any()
+            return Verdict.DOUBTFUL if stands_out and _own_label(texts, at, _SUM) else None
         for words, statistic in _STATISTICS.items():
             if _own_label(texts, at, rf"(?i)^\W*(?:{words})\W*$"):
-                return Verdict.CERTAIN if _holds(row, others, statistic) else None
-        if verdicts.get(at - 1) == Verdict.CERTAIN and _holds(row, others, np.nanmean):
+                if _holds(row, others, statistic):
+                    return Verdict.CERTAIN if closing or len(others) >= _MANY else Verdict.DOUBTFUL
+                return (
+                    Verdict.POSSIBLE if closing or (outermost and statistic is np.nanmean) else None
+                )
+        if closing and len(others) >= _MANY and _holds(row, others, np.nanmean):
             return Verdict.CERTAIN
         verdict = _by_sums(row, others, whole) if unlabelled else None
         if verdict and records.has_usual_levels(int(rows[at])):
@@ -163,10 +169,10 @@ def _subtotals(
 
 
 def _holds(row: Floats, others: Floats, statistic: Callable[..., Floats]) -> bool:
-    """Whether a row has this statistic of many others, in each column that varies."""
+    """Whether a row has this statistic of the others, in each column that varies."""
     spread = np.nanmax(others, axis=0) - np.nanmin(others, axis=0)
     off = (np.abs(row - statistic(others, axis=0)) / spread)[np.isfinite(row) & (spread > 0)]
-    return len(others) >= _MANY and len(off) > 0 and bool((off <= _ROUNDING).all())
+    return len(others) > 1 and len(off) > 0 and bool((off <= _ROUNDING).all())
 
 
 def _by_sums(row: Floats, others: Floats, whole: bool) -> Verdict | None:

@@ -112,15 +112,16 @@ def _area(letters: bytes, row: bytes) -> int:
 
 def _durations(book: Any, name: str, texts: pl.DataFrame) -> list[pl.Series]:
     """The columns of durations or times of day, in days. As text they are dates around 1900."""
-    dated = texts.select(pl.all().str.contains(r"^\d{4}-\d\d-\d\d \d\d:|^-?PT\d"))
-    if not dated.width or not len(
-        rows := dated.select(pl.any_horizontal("*")).to_series().arg_true()
-    ):
+    dated = texts.select(pl.all().str.contains(r"^\d{4}-\d\d-\d\d \d\d:"))
+    if not any(column.any() for column in dated):
         return []
-    body = book.load_sheet(name, header_row=None, skip_rows=rows[0], n_rows=rows[-1] - rows[0] + 1)
-    names = {info.name for info in body.available_columns() if info.dtype == "duration"}
-    # Day 0 of a sheet's calendar is no date: it is a time alone.
-    names |= {c.name for c in texts if c.str.contains(r"^1899-12-3[01] \d\d:").any()}
+    # fastexcel tells only a column's type, and refuses a mixed one, so it is asked of one row.
+    at = dated.select(pl.sum_horizontal("*").arg_max()).item()
+    row = book.load_sheet(name, header_row=None, skip_rows=at, n_rows=1, schema_sample_rows=1)
+    names = {info.name for info in row.available_columns() if info.dtype == "duration"}
+    # A clock's format passes for a date's. A sheet has no true dates so early.
+    early = texts.select(pl.all().str.contains(r"^(1899-12|1900-0[12])-\d\d \d\d:"))
+    names |= {column.name for column in early if 2 * column.sum() > dated[column.name].sum()}
     if not names:
         return []
     spans = _cells(book, name, "duration").select(*names)
