@@ -7,6 +7,7 @@ import zipfile
 from datetime import date, timedelta, timezone
 from types import SimpleNamespace
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -250,3 +251,23 @@ def test_a_dash_among_durations_and_a_day_zero_among_dates_change_no_type(save):
     path = save(sheet_with(timed))
     assert encoded(path, formula="y ~ x")["x"] == [2, 3.5, 7]
     assert encoded(path, formula="y ~ on")["on"][1:] == [1, 2, 4]
+
+
+def test_a_dask_frame_runs_its_graph_once():
+    calls = []
+
+    def upstream(part):
+        calls.append(len(part))
+        return part
+
+    frame = pd.DataFrame({"x": np.arange(60.0) % 7, "k": np.arange(60) % 5, "y": np.arange(60.0)})
+    parts = dd.from_pandas(frame, 6).map_partitions(upstream, meta=frame[:0]).shuffle("k")
+    assert learned(parts, "y").train.n == 60
+    assert calls == [10] * 6
+
+
+def test_a_labelled_target_is_of_its_higher_code(tmp_path):
+    frame = pd.DataFrame({"x": [1, 2, 3, 4, 5, 6], "status": [0, 1, 0, 1, 1, 0]})
+    labels = {"status": {0: "control", 1: "case"}}
+    pyreadstat.write_dta(frame, path := tmp_path / "table", variable_value_labels=labels)
+    assert encoded(path, formula="status ~ x")["status"] == frame["status"].to_list()

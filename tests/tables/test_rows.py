@@ -63,6 +63,10 @@ def test_a_row_without_both_label_and_arithmetic_is_data(row, save):
     assert len(targets(save(firms(12, row)))) == 13
 
 
+def test_max_is_a_name_among_other_rows(save):
+    assert len(targets(save(firms(12, "Max,40,345", "Ida,20,150")))) == 14
+
+
 def test_standards_that_add_up_by_chance_are_data_when_more_follow(save):
     standards = [1, 2, 3, 4, 10, 20, 50]
     assert targets(save("x,y\n" + "".join(f"{x},{x}\n" for x in standards))) == standards

@@ -66,9 +66,8 @@ def sniff(head: str, label: str, wanted: Collection[str], options: Options) -> L
     body = [row for row in best.body if len(row) == len(names)]
     loose = separator in (SPACES, GAPS) or f'{separator} "' in head
     profile = _profile(names, body, separator, options, na)
-    return Layout(
-        separator, tuple(names), skipped + best.ends[best.at], best.at, *profile, loose, na
-    )
+    lines = skipped + best.ends[best.at]
+    return Layout(separator, tuple(names), lines, best.at, *profile, loose, na)
 
 
 def _separator(given: str) -> str:

@@ -1,7 +1,6 @@
 """Find the rows of a text table that sum up other rows, and say how sure that is."""
 
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import partial
@@ -71,15 +70,15 @@ def find_totals(
         if at in labelled:
             if _adds_up(row, _runs(others), whole).all():
                 return Verdict.CERTAIN
-            stands_out = outermost or (row == np.nanmax(values, axis=0)).any()
+            stands_out = outermost or (row == np.fmax.reduce(values)).any()
             return Verdict.DOUBTFUL if stands_out and _own_label(texts, at, _SUM) else None
-        for words, statistic in _STATISTICS.items():
-            if _own_label(texts, at, rf"(?i)^\W*(?:{words})\W*$"):
-                if _holds(row, others, statistic):
-                    return Verdict.CERTAIN if closing or len(others) >= _MANY else Verdict.DOUBTFUL
-                return (
-                    Verdict.POSSIBLE if closing or (outermost and statistic is np.nanmean) else None
-                )
+        if statistic := _statistic_named(texts, at):
+            # Among data, "Max" is a name and "SD" a state.
+            if not (outermost or at + 1 in plain or _statistic_named(texts, at + 1)):
+                return None
+            if _holds(row, others, statistic):
+                return Verdict.CERTAIN if closing or len(others) >= _MANY else Verdict.DOUBTFUL
+            return Verdict.POSSIBLE if closing or statistic is np.nanmean else None
         if closing and len(others) >= _MANY and _holds(row, others, np.nanmean):
             return Verdict.CERTAIN
         verdict = _by_sums(row, others, whole) if unlabelled else None
@@ -87,7 +86,7 @@ def find_totals(
             verdict = Verdict.POSSIBLE
         return verdict if outermost or verdict == Verdict.CERTAIN else None
 
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+    with np.errstate(all="ignore"):
         verdicts |= _subtotals(values, labelled, plain, first, last) if len(labelled) else {}
         values[[at for at in verdicts if verdicts[at] == Verdict.CERTAIN]] = np.nan
         for at in [0] * first + [*range(max(len(rows) - _TAIL, 1), len(rows))] * last:
@@ -105,6 +104,13 @@ def _matching(texts: list[pl.Series], *patterns: str) -> Indices:
 def _own_label(texts: list[pl.Series], at: int, pattern: str) -> bool:
     """Whether a row has such a label, and no other row has the same."""
     return any(re.match(pattern, c[at] or "") and (c == c[at]).sum() == 1 for c in texts)
+
+
+def _statistic_named(texts: list[pl.Series], at: int) -> Callable[..., Any] | None:
+    named = (
+        f for words, f in _STATISTICS.items() if _own_label(texts, at, rf"(?i)\W*({words})\W*$")
+    )
+    return next(named, None)
 
 
 def _numbers(frame: pl.DataFrame, layout: Layout, at: int) -> Floats:
@@ -170,15 +176,18 @@ def _subtotals(
 
 def _holds(row: Floats, others: Floats, statistic: Callable[..., Floats]) -> bool:
     """Whether a row has this statistic of the others, in each column that varies."""
-    spread = np.nanmax(others, axis=0) - np.nanmin(others, axis=0)
-    off = (np.abs(row - statistic(others, axis=0)) / spread)[np.isfinite(row) & (spread > 0)]
-    return len(others) > 1 and len(off) > 0 and bool((off <= _ROUNDING).all())
+    spread = np.fmax.reduce(others) - np.fmin.reduce(others)
+    telling = np.isfinite(row) & (spread > 0)
+    if not telling.any():
+        return False
+    off = np.abs(row[telling] - statistic(others[:, telling], axis=0))
+    return bool((off <= _ROUNDING * spread[telling]).all())
 
 
 def _by_sums(row: Floats, others: Floats, whole: bool) -> Verdict | None:
     """With no label, only exact sums of many rows are certain."""
     sample = np.abs(others[:: len(others) // 500 + 1])
-    if len(others) < 3 or not (np.abs(row) > _MARGIN * np.nanmax(sample, axis=0)).any():
+    if len(others) < 3 or not (np.abs(row) > _MARGIN * np.fmax.reduce(sample)).any():
         return None
     run = _runs(others)
     in_some, in_most = _adds_up(row, run, True, strict=True)[:, 0]
