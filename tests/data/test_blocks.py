@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from lineal.data.arrays import to_host
-from lineal.data.blocks import DenseBlock
+from lineal.data.blocks import DenseBlock, matrix_product
 from lineal.data.column_moments import ColumnMoments
 from lineal.data.device import DeviceBlock
 from lineal.data.moments import Moments
@@ -81,7 +81,8 @@ def test_merged_moments_are_the_weighted_mean_and_covariance(rows, cut):
     both = np.hstack([X, Y])
     covariance = np.cov(both.T, aweights=WEIGHTS, ddof=0)
     assert moments.n == N
-    assert_allclose(moments.centred / moments.weight, covariance, atol=1e-11)
+    assert_allclose(moments.centred / moments.weight, covariance[: moments.p], atol=1e-11)
+    assert_allclose(moments.centred_squares / moments.weight, covariance.diagonal())
     assert_allclose(columns.variance, covariance.diagonal())
     assert_allclose([moments.mean, columns.mean], [np.average(both, 0, WEIGHTS)] * 2)
 
@@ -92,6 +93,13 @@ def test_the_kernel_handles_every_width(p):
     joined = np.column_stack([np.hstack([values, Y]) - origin, np.ones(N)])
     got = DenseBlock(values, compiled=True).cross(Y, None, origin)
     assert_allclose(got, joined.T @ joined, atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(96, 96, 96), (97, 193, 121), (801, 400, 99)])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_general_product_handles_every_edge(shape, order):
+    left, right = (np.asarray(rng.normal(size=shape[at : at + 2]), order=order) for at in (0, 1))
+    assert_allclose(matrix_product(left, right, np.inf), left @ right, atol=1e-11)
 
 
 def test_a_huge_offset_costs_no_digits():

@@ -16,7 +16,9 @@ _SAMPLE_ROWS = 9
 # Picking a column reads its whole cache line, which holds this many.
 _LINE_CELLS = 8
 # Beyond this width, BLAS is as fast as the kernel.
-_KERNEL_WIDTH = 512
+_KERNEL_WIDTH = 1024
+# A general product repays its packing from this side, and loading Numba from this much work.
+_KERNEL_SIDE, _KERNEL_WORK = 96, 1e9
 _KERNEL_TYPES = (np.float64, np.float32, np.int64, np.int32)
 
 
@@ -57,6 +59,10 @@ class Block(ABC):
     def in_use(self, coef: Floats) -> "tuple[Block, Floats]":
         """The block and the coefficients without the columns of zeros, where that saves time."""
         return self, coef
+
+    def for_work(self, multiplications: float) -> "Block":
+        """The same block, which may use kernels if they repay loading Numba over this much work."""
+        return self
 
     def row_major(self) -> np.ndarray | None:
         """The stored values, if a kernel can read them row by row as floats."""
@@ -136,6 +142,9 @@ class DenseBlock(Block):
             else (self, coef)
         )
 
+    def for_work(self, multiplications: float) -> "DenseBlock":
+        return DenseBlock(self.values, self.compiled or multiplications >= _KERNEL_WORK)
+
     def row_major(self) -> np.ndarray | None:
         direct = self.values.flags.c_contiguous and self.values.dtype in _KERNEL_TYPES[:2]
         return self.values if direct else None
@@ -159,6 +168,8 @@ class DenseBlock(Block):
 
     def tdot(self, values: Floats) -> Floats:
         if self._suits_blas():
+            if self.compiled and values.ndim == 2 and values.shape[1] >= _KERNEL_SIDE:
+                return matrix_product(self.matrix().T, values, np.inf)
             return (values.T @ self.matrix()).T
         return np.sum([values[at].T @ self.take(at).matrix() for at in self._tiles()], axis=0).T
 
@@ -201,6 +212,16 @@ class DenseBlock(Block):
     def _tiles(self) -> list[slice]:
         step = 4 * self.tile_rows  # fewer calls, so that threads seldom wait for the GIL
         return [slice(start, start + step) for start in range(0, self.shape[0], step)]
+
+
+def matrix_product(left: Array, right: Array, multiplications: float) -> Array:
+    """left · right, as a part of this much work in all."""
+    large = multiplications >= _KERNEL_WORK and min(*left.shape, *right.shape) >= _KERNEL_SIDE
+    if not (large and isinstance(left, np.ndarray) and isinstance(right, np.ndarray)):
+        return left @ right
+    from lineal.data.cross_kernel import multiply
+
+    return multiply(left, right)
 
 
 def sample_rows(n: int) -> slice:

@@ -30,7 +30,7 @@ class ColumnMoments:
     @classmethod
     def within(cls, moments: Moments) -> "ColumnMoments":
         """Those that cross-products hold."""
-        squares = moments.sums.diagonal()[:-1] - moments.weight * moments.shift**2
+        squares = moments.squares - moments.weight * moments.shift**2
         return cls(moments.weight, moments.mean, np.maximum(squares, 0.0))
 
     def __add__(self, other: "ColumnMoments") -> "ColumnMoments":

@@ -1,19 +1,34 @@
-"""Cross-products of a large, tall array. BLAS spends as long repacking it as multiplying."""
+"""Products of large arrays, in the widest vectors that the processor has.
+
+BLAS spends as long repacking a tall array as multiplying it, and may use narrower vectors.
+"""
 
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
 from lineal.data.arrays import Floats
 from lineal.data.jit import kernel
+from lineal.data.slices import even_slices
+from lineal.data.threads import parallel_map
 
 # A patch of the result is _HEIGHT rows by up to three vectors: twelve of the sixteen registers.
 _HEIGHT = 4
-_LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+# A general product packs so many terms of so many rows at a time, for the second-level cache.
+_DEPTH, _PACKED_ROWS = 192, 384
+
+
+def _target_features() -> list[str]:
+    """Those that Numba compiles for. They are in its cache's key, as the host's own are not."""
+    chosen = config.CPU_FEATURES  # type: ignore[attr-defined]
+    return (codegen.get_host_cpu_features() if chosen is None else chosen).split(",")
+
+
+_LANES = 8 if "+avx512f" in _target_features() else 4
 
 
 def cross(X: np.ndarray, y: Floats, weights: Floats | None, origin: Floats) -> Floats:
@@ -28,6 +43,23 @@ def cross(X: np.ndarray, y: Floats, weights: Floats | None, origin: Floats) -> F
     return np.where(np.tri(width, dtype=bool), lower, lower.T)
 
 
+def multiply(left: Floats, right: Floats) -> Floats:
+    """left · right, on all threads."""
+    height, width = len(left), right.shape[1]
+    total = _aligned_zeros(height + -height % _HEIGHT, width + -width % (3 * _LANES))
+
+    def fill(rows: slice) -> None:
+        if _LANES < 8:  # without the widest vectors, there is nothing to gain on BLAS
+            np.matmul(left[rows], right, out=total[:height][rows, :width])
+            return
+        panels = _aligned_zeros(len(total[rows]), _DEPTH).reshape(-1, _DEPTH, _HEIGHT)
+        _multiply(left[rows], right, panels, _aligned_zeros(_DEPTH, 3 * _LANES), total[rows])
+
+    runs = even_slices(len(total) // _HEIGHT, _PACKED_ROWS // _HEIGHT)
+    list(parallel_map(fill, [slice(_HEIGHT * run.start, _HEIGHT * run.stop) for run in runs]))
+    return total[:height, :width]
+
+
 def _aligned_zeros(rows: int, columns: int) -> Floats:
     """A vector that straddles two cache lines takes twice as long to load."""
     spare = np.zeros(rows * columns + 8)
@@ -35,33 +67,36 @@ def _aligned_zeros(rows: int, columns: int) -> Floats:
 
 
 def _patch_adder(vectors: int) -> Any:
-    """total[i:i+4, j:j+vectors·lanes] += tile[:count, i:i+4]ᵀ · tile[:count, j:j+vectors·lanes].
+    """total[i:, j:] += left[:count, a:]ᵀ · right[:count, b:], on 4 rows by so many vectors.
 
     Numba vectorises only an innermost loop, so this one is spelled out in its vector operations.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        tile, total = (
-            context.make_array(signature.args[k])(context, builder, arguments[k]) for k in (0, 1)
+        lefts, rights, total = (
+            context.make_array(signature.args[k])(context, builder, arguments[k]) for k in range(3)
         )
-        count, i, j = arguments[2:]
-        stride = builder.extract_value(tile.shape, 1)
+        count, in_left, in_right, i, j = arguments[3:]
         vector = ir.VectorType(ir.DoubleType(), _LANES)
         first_lane = ir.VectorType(ir.IntType(32), _LANES)(None)
 
         def cell(array: Any, row: Any, column: Any, step: int) -> Any:
+            stride = builder.extract_value(array.shape, 1)
             at = builder.add(builder.add(builder.mul(row, stride), column), column.type(step))
             return builder.gep(array.data, [at])
 
-        def lanes(array: Any, row: Any, v: int) -> Any:
-            return builder.bitcast(cell(array, row, j, v * _LANES), vector.as_pointer())
+        def lanes(array: Any, row: Any, column: Any, v: int) -> Any:
+            return builder.bitcast(cell(array, row, column, v * _LANES), vector.as_pointer())
 
         patch = [(a, v) for a in range(_HEIGHT) for v in range(vectors)]
         sums = {place: cgutils.alloca_once_value(builder, vector(None)) for place in patch}
         with cgutils.for_range(builder, count) as loop:
-            right = [builder.load(lanes(tile, loop.index, v), align=8) for v in range(vectors)]
+            right = [
+                builder.load(lanes(rights, loop.index, in_right, v), align=8)
+                for v in range(vectors)
+            ]
             for a in range(_HEIGHT):
-                left = builder.load(cell(tile, loop.index, i, a))
+                left = builder.load(cell(lefts, loop.index, in_left, a))
                 left = builder.insert_element(vector(None), left, ir.IntType(32)(0))
                 left = builder.shuffle_vector(left, left, first_lane)
                 for v in range(vectors):
@@ -69,13 +104,15 @@ def _patch_adder(vectors: int) -> Any:
                     added = builder.fadd(builder.load(sums[a, v]), product, flags=["contract"])
                     builder.store(added, sums[a, v])
         for a, v in patch:
-            target = lanes(total, builder.add(i, i.type(a)), v)
+            target = lanes(total, builder.add(i, i.type(a)), j, v)
             added = builder.fadd(builder.load(target, align=8), builder.load(sums[a, v]))
             builder.store(added, target, align=8)
 
     @intrinsic
-    def add_patch(typing: Any, tile: Any, total: Any, count: Any, i: Any, j: Any) -> Any:
-        return types.void(tile, total, types.intp, types.intp, types.intp), generate
+    def add_patch(
+        typing: Any, left: Any, right: Any, total: Any, count: Any, a: Any, b: Any, i: Any, j: Any
+    ) -> Any:
+        return types.void(left, right, total, *[types.intp] * 5), generate
 
     return add_patch
 
@@ -135,8 +172,28 @@ def _accumulate(X: Any, y: Any, roots: Floats, origin: Floats, tile: Floats, tot
                     prefetch(ahead + run * max(X.strides) + byte)  # type: ignore[call-arg]
                     run, byte = (run + 1, 0) if byte >= run_bytes else (run, byte + 64)
                 if i < j + _LANES:
-                    _add_one(tile, total, count, i, j)
+                    _add_one(tile, tile, total, count, i, j, i, j)
                 elif i < j + 2 * _LANES:
-                    _add_two(tile, total, count, i, j)
+                    _add_two(tile, tile, total, count, i, j, i, j)
                 else:
-                    _add_three(tile, total, count, i, j)
+                    _add_three(tile, tile, total, count, i, j, i, j)
+
+
+@kernel()
+def _multiply(left: Floats, right: Floats, panels: Floats, strip: Floats, total: Floats) -> None:
+    """`panels` takes runs of four rows of left, and `strip` three vectors' columns of right."""
+    (height, terms), width = left.shape, right.shape[1]
+    for start in range(0, terms, _DEPTH):
+        count, rows = min(_DEPTH, terms - start), left[:, start : start + _DEPTH]
+        for i in range(0, height, _HEIGHT):
+            panel = panels[i // _HEIGHT]
+            for r in range(np.uintp(count)):
+                for step in range(_HEIGHT):  # the last row stands in for any beyond it
+                    panel[r, step] = rows[np.uintp(min(i + step, height - 1)), r]
+        for j in range(0, width, 3 * _LANES):
+            columns = right[start : start + count, j : j + 3 * _LANES]
+            for r in range(np.uintp(count)):
+                for column in range(np.uintp(columns.shape[1])):
+                    strip[r, column] = columns[r, column]
+            for i in range(0, height, _HEIGHT):
+                _add_three(panels[i // _HEIGHT], strip, total, count, 0, 0, i, j)

@@ -1,15 +1,20 @@
 """Weighted means and cross-products of [X y]: one pass, mergeable, and exact far from zero."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from operator import call
 
 import numpy as np
 
-from lineal.data.arrays import EPS, Floats, Indices, Mask, to_host
+from lineal.data.arrays import EPS, Floats, Indices, Mask, beside, namespace, to_host
 from lineal.data.blocks import middle_value, sample_rows
 from lineal.data.cached import lazy
 from lineal.data.centring import Centre, far_origin
 from lineal.data.device import take_rows
+from lineal.data.matrices import is_on_device
 from lineal.data.rows import Rows
+from lineal.data.slices import even_slices
+from lineal.data.threads import parallel_map
 from lineal.errors import DataError, NotFiniteError
 
 # Squares of values outside these bounds overflow or vanish.
@@ -18,19 +23,28 @@ LARGEST, SMALLEST = 1e140, 1e-140
 _CANCELLING = 0.995
 # Fewer disjoint columns than this are not worth setting apart.
 _FEWEST_DISJOINT = 200
+# Up to this many targets, their products with each other cost less than a second reading of X.
+_FEW_TARGETS = 32
+# A slab of y takes a few megabytes. Threads repay their start from so many multiplications.
+_SLAB_ROWS, _SLAB_TARGETS, _THREADED = 4096, 384, 5e7
+# Where the mean weight is this many times the least, light rows keep under ten digits in a sum.
+_LOPSIDED = 1e6
 
 
 @dataclass(frozen=True)
 class Moments:
-    """`sums` is AᵀWA for A = [X y 1], with `origin` taken from the columns of X and y.
+    """`sums` is [X 1]ᵀW[X y 1], and `squares` the diagonal of [X y]ᵀW[X y], both about `origin`.
 
-    The origin is near the mean, so centring cancels no digits. Add moments to merge them.
+    No fit needs the products of two targets. The origin is near the mean, so centring cancels no
+    digits. `lightest` is the least weight. Add moments to merge them.
     """
 
     n: int
     p: int
     origin: Floats
     sums: Floats
+    squares: Floats
+    lightest: float
 
     @classmethod
     def of(cls, rows: Rows) -> "Moments":
@@ -38,35 +52,42 @@ class Moments:
         n, p = rows.X.shape
         y = to_host(take_rows(rows.y, sample_rows(n)))
         origin = np.concatenate([rows.X.typical(), middle_value(y)])
+        multiply = _at_once if y.shape[1] <= _FEW_TARGETS else _in_slabs
         with np.errstate(all="ignore"):
-            sums = rows.X.cross(rows.y, rows.weights, origin)
-            squares, shift = sums.diagonal()[:-1], sums[-1, :-1] / sums[-1, -1]
+            sums, squares = multiply(rows, origin)
+            shift = sums[-1, :-1] / sums[-1, -1]
             check_magnitudes(origin + shift, squares / sums[-1, -1])
         far = shift * sums[-1, :-1] > _CANCELLING * squares
         if np.count_nonzero(far):  # as when a few rows hold nearly all the weight
             origin = origin + shift * far
-            sums = rows.X.cross(rows.y, rows.weights, origin)
-        return cls(n, p, origin, sums)
+            sums, squares = multiply(rows, origin)
+        return cls(n, p, origin, sums, squares, least_weight(rows))
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what can be derived again, which is as large."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __add__(self, other: "Moments") -> "Moments":
         share = other.weight / (self.weight + other.weight)
         mean = self.mean + share * (other.mean - self.mean)
         origin = np.where(self.origin == other.origin, self.origin, mean)
         # Moving A by a row d adds d·tᵀ + t·dᵀ, with t its totals half way there.
-        parts = self, other
+        parts, kept = (self, other), np.append(np.arange(self.p), -1)
         steps = np.array([np.append(part.origin - origin, 0.0) for part in parts])
         totals = np.array([part.sums[-1] for part in parts])
         totals += totals[:, -1:] / 2 * steps
         moved = np.flatnonzero(steps.any(axis=0))
         if 8 * len(moved) < len(origin):  # a few numbers beside many categories
-            sums, change = self.sums + other.sums, steps[:, moved].T @ totals
-            sums[moved] += change
-            sums[:, moved] += change.T
+            sums, in_x = self.sums + other.sums, moved[moved < self.p]
+            sums[in_x] += steps[:, in_x].T @ totals
+            sums[:, moved] += totals[:, kept].T @ steps[:, moved]
         else:
-            sums = np.vstack([steps, totals]).T @ np.vstack([totals, steps])
+            sums = np.vstack([steps, totals])[:, kept].T @ np.vstack([totals, steps])
             sums += self.sums
             sums += other.sums
-        return Moments(self.n + other.n, self.p, origin, sums)
+        squares = self.squares + other.squares + 2 * (steps * totals).sum(axis=0)[:-1]
+        lightest = min(self.lightest, other.lightest)
+        return Moments(self.n + other.n, self.p, origin, sums, squares, lightest)
 
     @property
     def weight(self) -> float:
@@ -84,21 +105,34 @@ class Moments:
         return self.origin + self.shift
 
     @lazy
+    def centred_squares(self) -> Floats:
+        """Each column's squares about its mean, for X and then y. A constant column's are zero."""
+        squares = self.squares - self.sums[-1, :-1] * self.shift
+        squares[is_constant(self.mean, squares / self.weight)] = 0.0
+        return squares
+
+    @lazy
     def centred(self) -> Floats:
-        """Cross-products of [X y] about the mean, with exact zeros for constant columns."""
-        products = self.sums[-1, :-1, None] * -self.shift
+        """XᵀW[X y] about the mean, with exact zeros for constant columns."""
+        products = self.sums[-1, : self.p, None] * -self.shift
         products += self.sums[:-1, :-1]
-        constant = is_constant(self.mean, products.diagonal() / self.weight)
-        if np.count_nonzero(constant):
-            products[constant] = products[:, constant] = 0.0
+        if np.count_nonzero(self.centred_squares) < len(self.origin):
+            constant = self.centred_squares == 0
+            products[constant[: self.p]] = products[:, constant] = 0.0
         return products
+
+    @lazy
+    def _about_zero(self) -> tuple[Floats, Floats, Floats]:
+        totals = self.weight * self.mean
+        products = self.centred + np.outer(totals[: self.p], self.mean)
+        return np.zeros_like(totals), products, self.centred_squares + totals * self.mean
 
     @lazy
     def disjoint(self) -> Indices:
         """Hundreds of columns of X that never share a row, as the levels of a category; or none."""
         chosen = []
         if self.p >= _FEWEST_DISJOINT:
-            free = (self.origin == 0)[: self.p] & (self.sums.diagonal()[: self.p] > 0)
+            free = (self.origin == 0)[: self.p] & (self.squares[: self.p] > 0)
             meets = self.sums[: self.p, : self.p] != 0
             meetings = meets.view(np.uint8).sum(axis=1, dtype=np.int32)
             for column in np.argsort(meetings, kind="stable"):
@@ -107,15 +141,13 @@ class Moments:
                     free[meets[column]] = False
         return np.array(sorted(chosen) if len(chosen) >= _FEWEST_DISJOINT else [], np.intp)
 
-    def about(self, intercept: bool) -> tuple[Floats, Floats]:
-        """The centre that a model fits about (the mean, or zero), and the cross-products there."""
-        if intercept:
-            return self.mean, self.centred
-        return np.zeros_like(self.mean), self.centred + np.outer(self.weight * self.mean, self.mean)
+    def about(self, intercept: bool) -> tuple[Floats, Floats, Floats]:
+        """The centre that a model fits about (the mean, or zero); XᵀW[X y] and squares there."""
+        return (self.mean, self.centred, self.centred_squares) if intercept else self._about_zero
 
     def centre(self, intercept: bool) -> Centre:
         """The same centre for X alone, with all its digits."""
-        spread = np.sqrt(self.centred.diagonal()[: self.p] / self.weight)
+        spread = np.sqrt(self.centred_squares[: self.p] / self.weight)
         origin = far_origin(self.mean[: self.p] * intercept, spread)
         return Centre(origin, self.shift_from(origin, intercept))
 
@@ -132,10 +164,57 @@ class Moments:
         )
         return joined
 
-    def take(self, columns: Indices, target: int) -> "Moments":
-        """Those of some columns and one target."""
-        at = np.append(columns, [self.p + target, -1])
-        return Moments(self.n, len(columns), self.origin[at[:-1]], self.sums[at[:, None], at])
+    def take(self, columns: Indices, targets: Indices | int) -> "Moments":
+        """Those of some columns and some targets."""
+        at = np.append(columns, self.p + targets)
+        sums = self.sums[np.append(columns, -1)[:, None], np.append(at, -1)]
+        return Moments(self.n, len(columns), self.origin[at], sums, self.squares[at], self.lightest)
+
+
+def least_weight(rows: Rows) -> float:
+    """Without weights, 1."""
+    return 1.0 if rows.weights is None else float(namespace(rows.weights).min(rows.weights))
+
+
+def is_lopsided(n: int, weight: float, lightest: float) -> bool:
+    """Whether rounding in the products of heavy rows may hide all that light rows add to them."""
+    return weight / n > _LOPSIDED * lightest
+
+
+def _at_once(rows: Rows, origin: Floats) -> tuple[Floats, Floats]:
+    products, p = rows.X.cross(rows.y, rows.weights, origin), rows.X.shape[1]
+    squares = products.diagonal()[:-1].copy()
+    products[p] = products[-1]
+    return products[: p + 1], squares
+
+
+def _in_slabs(rows: Rows, origin: Floats) -> tuple[Floats, Floats]:
+    """The same without the products of two targets, on all threads."""
+    p, work = rows.X.shape[1], rows.X.cells * len(origin)
+    sums, squares = np.zeros((p + 1, len(origin) + 1)), np.zeros(len(origin))
+    rows = replace(rows, X=rows.X.for_work(work))
+
+    def of_columns() -> None:
+        own, squares[:p] = _at_once(replace(rows, y=rows.y[:, :0]), origin[:p])
+        sums[:, :p], sums[:, -1] = own[:, :p], own[:, -1]
+
+    def of_targets(tile: Rows, slab: slice) -> None:
+        xp, at = namespace(tile.y), slice(p + slab.start, p + slab.stop)
+        y = tile.y[:, slab] - beside(origin[at], tile.y)
+        weighted = tile.weighted(y)
+        sums[:p, at] += tile.X.tdot(weighted)
+        sums[p, at] += to_host(xp.sum(weighted, axis=0))
+        y *= weighted
+        squares[at] += to_host(xp.sum(y, axis=0))
+
+    run = map if is_on_device(rows.y) or work < _THREADED else parallel_map
+    slabs, jobs = even_slices(len(origin) - p, _SLAB_TARGETS), [partial(of_columns)]
+    for tile in rows.tiles(max(_SLAB_ROWS, p)):
+        shifted = tile.about(origin[:p])
+        jobs += [partial(of_targets, shifted, slab) for slab in slabs]
+        list(run(np.errstate(all="ignore")(call), jobs))
+        jobs = []
+    return sums, squares
 
 
 def is_constant(mean: Floats, variance: Floats) -> Mask:

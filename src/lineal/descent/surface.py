@@ -73,9 +73,9 @@ class Surface:
     def at(self, theta: Floats) -> Point:
         """The loss with the whole penalty, and its gradient without the L1 part."""
         if self.family.squared and self.moments is not None:
-            both = np.concatenate([theta, self._minus_one])
-            products = self._products @ both
-            loss, gradient = max(np.vdot(both, products), 0.0), 2 * products[: len(theta)]
+            gram, linear, squares = self._products
+            slope = gram @ theta - linear
+            loss, gradient = max(squares + np.vdot(theta, slope - linear), 0.0), 2 * slope
         else:
             loss, gradient = self._pass(self.family, theta, self.coordinates.level)
             loss, gradient = self.family.loss_factor * loss, self.family.loss_factor * gradient
@@ -164,7 +164,7 @@ class Surface:
             if self.moments is None:
                 product = self._pass(Gaussian(), vectors, None)[1]
             else:
-                product = self._products[:size, :size] @ vectors
+                product = self._products[0] @ vectors
             product[-1] *= self.intercept
             return self.family.loss_factor * self.family.most_curvature * product + l2 * vectors
 
@@ -187,8 +187,8 @@ class Surface:
         return total.sum() / self.weight, gradient / self.weight
 
     @lazy
-    def _products(self) -> Floats:
-        """The mean products of the columns of [X 1 y], as descent sees them."""
+    def _products(self) -> tuple[Floats, Floats, float]:
+        """The mean products of [X 1] with itself and with y, and of y, as descent sees them."""
         assert self.moments is not None
         p, moments, coordinates = self.data.p, self.moments, self.coordinates
         unit = np.concatenate([1 / coordinates.spread, np.ones_like(self.mean[p:])])
@@ -196,12 +196,11 @@ class Surface:
             [coordinates.centre, np.broadcast_to(coordinates.level, len(unit) - p)]
         )
         means = np.insert((moments.mean - centre) * unit, p, self.intercept)
-        covariance = moments.centred * unit / moments.weight * unit[:, None]
-        return np.insert(np.insert(covariance, p, 0.0, 0), p, 0.0, 1) + np.outer(means, means)
-
-    @lazy
-    def _minus_one(self) -> Floats:
-        return -np.eye(self.family.outputs)
+        covariance = moments.centred * unit / moments.weight * unit[:p, None]
+        products = np.insert(np.insert(covariance, p, 0.0, 0), p, 0.0, 1)
+        products += np.outer(means[: p + 1], means)
+        squares = moments.centred_squares[p:] / moments.weight + means[p + 1 :] ** 2
+        return products[:, : p + 1].copy(), products[:, p + 1 :].copy(), float(squares.sum())
 
     @lazy
     def _penalised(self) -> bool:

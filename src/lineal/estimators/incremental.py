@@ -9,9 +9,12 @@ from lineal.estimators.base import Regressor
 from lineal.estimators.training import Training
 from lineal.solvers.result import Fit
 
+# Past this variance inflation, the fit found a direction that the cross-products round away.
+_HIDDEN = 1e10
+
 
 class Incremental(Regressor):
-    """Keeps about p² numbers between calls, however many rows have gone by."""
+    """Keeps about p·(p + targets) numbers between calls, however many rows have gone by."""
 
     _seen: StreamingQR | Moments | None
     _ranges: Ranges | None
@@ -19,6 +22,7 @@ class Incremental(Regressor):
     def _adopt(self, fit: Fit, training: Training) -> None:
         super()._adopt(fit, training)
         self._seen, self._ranges = fit.moments, None
+        self._inflation = fit.factorisation.inflation if fit.factorisation else None
 
     def _solve(self, training: Training) -> Fit:
         raise NotImplementedError
@@ -47,7 +51,9 @@ class Incremental(Regressor):
 
     def _earlier(self, ranged: bool, targets: int) -> StreamingQR:
         seen = self._seen
-        seen = StreamingQR.of_moments(seen, singular=True) if isinstance(seen, Moments) else seen
+        if isinstance(seen, Moments):
+            hides = self._inflation is not None and self._inflation.max() > _HIDDEN
+            seen = StreamingQR.of_moments(seen, singular=not hides)
         if seen is None or (ranged and self._ranges is None):
             raise LinealError(
                 "The earlier fit kept too little of its rows to add more exactly. "

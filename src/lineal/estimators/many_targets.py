@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lineal.data import Floats, Rows
 from lineal.estimators.training import Training
 from lineal.fitting.estimate import estimate
 from lineal.fitting.least_squares_problem import LeastSquaresProblem
@@ -17,16 +18,8 @@ from lineal.solvers.result import Fit
 
 def fit_each_target(training: Training, request: Request, alphas: Any) -> Fit:
     """Each target at an alpha of its own."""
-    fits = {alpha: estimate(training.data, replace(request, alpha=alpha)) for alpha in set(alphas)}
-
-    def gathered(name: str) -> Any:
-        values = [getattr(fits[alpha], name) for alpha in alphas]
-        if any(value is None for value in values):
-            return None
-        return np.stack([value[..., at] for at, value in enumerate(values)], axis=-1)
-
-    fields = {name: gathered(name) for name in ("coef", "intercept", "deviance", "gap")}
-    return replace(fits[max(alphas)], **fields)
+    each = replace(request, alpha=None, target_alphas=np.array(alphas))
+    return estimate(training.data, each)
 
 
 def use_residuals(
@@ -35,19 +28,33 @@ def use_residuals(
     training: Training,
     adopt: Callable[[Fit, Training], None],
 ) -> None:
-    """`RidgeCV`'s options that need each row's left-out residual."""
-    alphas = model.alphas_ if isinstance(problem.request.alphas, int) else np.ravel(model.alphas)
-    rows = routes.gather(problem.data)
-    residuals = left_out_residuals(problem, problem.request, alphas.astype(float))
-    squares = rows.weighted((residuals**2).reshape(len(rows), -1)).reshape(residuals.shape)
-    predictions = rows.y[:, None] - residuals
+    """`RidgeCV`'s options that need the left-out residuals of each target, or of each row."""
+    request, data = problem.request, problem.data
+    alphas = model.alphas_ if isinstance(request.alphas, int) else np.ravel(model.alphas)
+    per_target = model.alpha_per_target and data.targets > 1
+    if model.store_cv_results or (per_target and model.scoring is not None):
+        rows = routes.gather(data)
+        results = _cv_results(problem, rows, alphas.astype(float), model.scoring is None)
     if model.store_cv_results:
-        results = (squares if model.scoring is None else predictions).transpose(0, 2, 1)
         model.cv_results_ = results[:, 0] if training.one_target else results
-    if model.alpha_per_target and problem.data.targets > 1:
-        scores = -squares.mean(axis=0)
-        for at, target in np.ndindex(scores.shape) if model.scoring is not None else ():
-            scores[at, target] = model._score(predictions[:, at, target], rows.y[:, target], rows)
-        best = alphas[scores.argmax(axis=0)]
-        adopt(fit_each_target(training, problem.request, best), training)
-        model.alpha_, model.best_score_ = best, scores.max(axis=0)
+    if not per_target:
+        return
+    if model.scoring is None:  # scikit-learn's mean is over rows
+        scores = np.array([problem.left_out[float(alpha)] for alpha in alphas])
+        scores *= -data.weight / data.n
+    else:
+        scores = np.empty((len(alphas), data.targets))
+        for at, target in np.ndindex(scores.shape):
+            scores[at, target] = model._score(results[:, target, at], rows.y[:, target], rows)
+    best = alphas[scores.argmax(axis=0)]
+    adopt(problem.fit(replace(request, target_alphas=best.astype(float))), training)
+    model.alpha_, model.best_score_ = best, scores.max(axis=0)
+
+
+def _cv_results(problem: LeastSquaresProblem, rows: Rows, alphas: Floats, squared: bool) -> Floats:
+    """Rows × targets × alphas: the weighted squares of the residuals, or else the predictions."""
+    residuals = left_out_residuals(problem, problem.request, alphas).transpose(0, 2, 1)
+    if not squared:
+        return rows.y[:, :, None] - residuals
+    residuals *= residuals
+    return residuals if rows.weights is None else residuals * rows.weights[:, None, None]

@@ -13,7 +13,7 @@ from lineal.solvers.result import Fit
 def estimate(data: Dataset, request: Request) -> Fit:
     """The model that the request defines."""
     problem = problem_of(data, request)
-    if request.alpha is not None:
+    if request.alpha is not None or request.target_alphas is not None:
         return problem.fit(request)
     if request.folding.kind == "loo":
         assert isinstance(problem, LeastSquaresProblem)
@@ -24,6 +24,9 @@ def estimate(data: Dataset, request: Request) -> Fit:
 def problem_of(data: Dataset, request: Request) -> Problem:
     """These rows, for a request that has been checked against them."""
     request.check(data.p)
+    if request.target_alphas is not None and request.target_alphas.shape != (data.targets,):
+        count = request.target_alphas.size
+        raise LinealError(f"alpha has {count} values, and y has {data.targets} target(s).")
     if request.family.squared:
         return LeastSquaresProblem(data, request)
     if request.family.coupled and data.has_offset:

@@ -1,5 +1,6 @@
 """Linear models of a request: plain, penalised, or with positive coefficients."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Self
@@ -47,7 +48,9 @@ class LeastSquaresProblem(Problem):
             data = Dataset.of(routes.gather(data))
         super().__init__(data.less_offset(), request)
         self.tall = is_tall(self.data)
-        self._decomposed: WideRidge | None = None
+        # By alpha, each target's mean squared leave-one-out residual under the request's penalty.
+        self.left_out: dict[float, Floats] = {}
+        self._decomposed: TallRidge | WideRidge | None = None
 
     @property
     def columns(self) -> ColumnMoments:
@@ -57,7 +60,7 @@ class LeastSquaresProblem(Problem):
         coef, intercept = np.zeros((self.data.p, self.data.targets)), self.request.intercept
         if penalty.free.any():
             others_out = replace(penalty, l1=np.where(penalty.free, 0.0, _NEVER))
-            exactly = replace(self.request, route=None, tol=None, start=None)
+            exactly = replace(self.request, route=None, tol=None, start=None, target_alphas=None)
             coef = self._fit(exactly, others_out, np.ones(1)).coef
         if self.tall:
             return neg_gradient_from_moments(self.data.moments, intercept, coef)[0]
@@ -69,10 +72,9 @@ class LeastSquaresProblem(Problem):
         return path
 
     def ridge(self, penalty: Penalty, alphas: Floats) -> TallRidge | WideRidge:
-        """The ridge fits at these alphas, which can also leave each row out."""
-        found = routes.decompose(self._task(self.request, penalty, alphas, is_path=True))
-        self._decomposed = found if isinstance(found, WideRidge) else None
-        return found
+        """A decomposition for these alphas, which later fits use too."""
+        self._decomposed = routes.decompose(self._task(self.request, penalty, alphas, is_path=True))
+        return self._decomposed
 
     def loss(self, path: Path) -> Floats:
         return self.squares(path).mean(axis=1)
@@ -93,16 +95,21 @@ class LeastSquaresProblem(Problem):
         folds = Folds(self.data, folding, self.request.family)
         if not self.tall or folds.has_gaps or folds.test.shape[1] > _MOST_CELLS:
             return self._problems(folds)
-        cells = folds.summarise(partial(_summary, self.request.scale == "minmax"), add_each)
+        cells = folds.summarise(self.summarise, add_each)
         splits = self._problems(folds)
         with one_blas_thread():  # idle BLAS threads spin, and would slow the folds
             for (train, test), *uses in zip(splits, folds.train, folds.test, strict=True):
-                train._know(cells, uses[0])
-                test._know(cells, uses[1])
-            self._know(cells, np.ones(len(cells), np.intp))
+                train.know(cells, uses[0])
+                test.know(cells, uses[1])
+            self.know(cells, np.ones(len(cells), np.intp))
         return splits
 
-    def _know(self, cells: list[tuple[Moments, Ranges | None]], uses: Indices) -> None:
+    @property
+    def summarise(self) -> Callable[[Rows], tuple[Moments, Ranges | None]]:
+        """Gives all that a tall fit needs of some rows, to be merged by `add_each`."""
+        return partial(_summary, self.request.scale == "minmax")
+
+    def know(self, cells: list[tuple[Moments, Ranges | None]], uses: Indices) -> None:
         """Take the summary of these rows from those of the cells that they consist of."""
         used = (cells[at] for at in np.repeat(np.arange(len(cells)), uses))
         self.data.moments, ranges = reduce(add_each, used)
@@ -111,13 +118,16 @@ class LeastSquaresProblem(Problem):
             self.data.ranges = ranges
 
     def _fit(self, request: Request, penalty: Penalty, alphas: Floats) -> Fit:
-        return routes.solve(self._task(request, penalty, alphas))
+        task = self._task(request, penalty, alphas)
+        if request.target_alphas is not None and np.ptp(request.target_alphas):
+            task.target_alphas = request.target_alphas / self.unit(request)
+        return routes.solve(task)
 
     def _task(
         self, request: Request, penalty: Penalty, alphas: Floats, is_path: bool = False
     ) -> Task:
         task = Task(self.data, request.family, request.intercept, penalty, alphas, is_path)
-        task.wants_errors = request.inference and not request.alpha
+        task.wants_errors = request.inference and not alphas[0]
         # Scales and folds are taken from the moments.
         task.has_moments = self.tall and (
             request.scale == "standard" or self.request.alpha is None or not is_tall(self.data)

@@ -1,21 +1,18 @@
 """Choose ridge's alpha by leave-one-out, for the price of one more pass."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from lineal.data import Array, Dataset, Floats, Rows, namespace, to_host
+from lineal.data import Array, Floats, Indices, Rows, beside, namespace, to_host
 from lineal.errors import DataError, LinealError
 from lineal.fitting.least_squares_problem import LeastSquaresProblem
+from lineal.fitting.own_scales import refitted_residuals
 from lineal.fitting.request import Request
 from lineal.fitting.tuning import choose, search
 from lineal.solvers import routes
 from lineal.solvers.result import Curve, Fit
 from lineal.solvers.ridge_path import Digest
-
-# No formula leaves a row out of the scales too. Up to these limits, each row gets its own fit.
-_REFIT_ROWS, _REFIT_OPERATIONS = 1000, 2e10
 
 
 def tune_ridge(problem: LeastSquaresProblem, request: Request) -> Fit:
@@ -25,23 +22,23 @@ def tune_ridge(problem: LeastSquaresProblem, request: Request) -> Fit:
 
 def left_out_residuals(problem: LeastSquaresProblem, request: Request, alphas: Floats) -> Floats:
     """Rows × alphas × targets: each residual under the fit that did not see its row."""
-    return np.concatenate(_left_out(problem, request, alphas, _listed))
+    return np.concatenate(_left_out(problem, request, alphas, _listed), axis=2).transpose(2, 0, 1)
 
 
 def _measure(
     problem: LeastSquaresProblem, request: Request, l1_ratio: float, alphas: Floats
 ) -> Curve:
-    n = problem.data.n
-    total, squares = _left_out(problem, request, alphas, _loss_sums)
-    error = np.sqrt(np.maximum(squares - total**2 / n, 0.0) * n / (n - 1)) / problem.data.weight
-    return Curve(
-        l1_ratio, alphas, total[:, None] / problem.data.weight, total / problem.data.weight, error
-    )
+    n, weight = problem.data.n, problem.data.weight
+    sums = np.sum(_left_out(problem, request, alphas, _loss_sums), axis=0)
+    total, squares = sums[:, :-1].mean(axis=1), sums[:, -1]
+    error = np.sqrt(np.maximum(squares - total**2 / n, 0.0) * n / (n - 1)) / weight
+    problem.left_out.update(zip(alphas.tolist(), sums[:, :-1] / weight, strict=True))
+    return Curve(l1_ratio, alphas, total[:, None] / weight, total / weight, error)
 
 
 def _left_out(
     problem: LeastSquaresProblem, request: Request, alphas: Floats, digest: Digest
-) -> Any:
+) -> list[Floats]:
     n, p = problem.data.n, problem.data.p
     if request.positive or any(request.l1_ratios) or not alphas.all():
         raise LinealError("Leave-one-out needs a plain ridge penalty and alphas above 0. Set cv=5.")
@@ -53,26 +50,41 @@ def _left_out(
             f"fewer, and this is {n:,} × {p:,}. Set cv=5."
         )
     alphas = alphas / problem.unit(request)
-    if not request.scale or n > _REFIT_ROWS or n * n * p * min(n, p) > _REFIT_OPERATIONS:
-        return problem.ridge(problem.penalty(request), alphas).leave_one_out(digest)
-    rows, residuals = routes.gather(problem.data), []
-    for row in range(n):
-        others = LeastSquaresProblem(Dataset.of(rows.take(np.delete(np.arange(n), row))), request)
-        # The penalty weighs as much against the summed loss without the row as with it.
-        path = others.path(
-            others.penalty(request), alphas * problem.data.weight / others.data.weight
+    ridge, summed = problem.ridge(problem.penalty(request), alphas), alphas * problem.data.weight
+    if routes.is_spoiled(ridge, summed, leaving_out=True):
+        raise DataError(
+            "The weights differ so much that leave-one-out would lose what the light rows add at "
+            f"alpha={alphas.min() * problem.unit(request):.3g}. Set cv=5."
         )
-        fitted = np.stack([rows.X.take(slice(row, row + 1)).dot(coef) for coef in path.coef.T], -1)
-        residuals.append(rows.y[row] - fitted - path.intercept)
-    return digest(rows, np.concatenate(residuals).transpose(2, 0, 1))
+    if request.scale:
+        digest = partial(_amended, digest, *refitted_residuals(problem, request, summed))
+    return ridge.leave_one_out(summed, digest)
 
 
-def _loss_sums(rows: Rows, residuals: Array) -> Floats:
-    """The sum of each alpha's weighted losses, and of their squares."""
+def _amended(
+    digest: Digest, positions: Indices, exact: Floats,
+    start: int, rows: Rows, run: slice, residuals: Array,
+) -> Floats:  # fmt: skip
+    """The digest, with the `exact` residuals at these positions in the place of the formula's."""
+    here = (start <= positions) & (positions < start + len(rows))
+    if here.any():
+        known = np.full(residuals.shape, np.nan)
+        known[..., positions[here] - start] = exact[run][..., here]
+        xp, known = namespace(residuals), beside(known, residuals)
+        residuals = xp.where(xp.isnan(known), residuals, known)
+    return digest(start, rows, run, residuals)
+
+
+def _loss_sums(start: int, rows: Rows, run: slice, residuals: Array) -> Floats:
+    """For each alpha: each target's weighted losses, then the squares of the rows' mean ones."""
     xp = namespace(residuals)
-    losses = rows.weighted(xp.sum(residuals * residuals, axis=0)) / residuals.shape[0]
-    return to_host(xp.stack([xp.sum(losses, axis=0), xp.sum(losses * losses, axis=0)]))
+    residuals *= residuals
+    if rows.weights is not None:
+        residuals *= rows.weights
+    by_row = xp.mean(residuals, axis=1)
+    sums = xp.sum(residuals, axis=2), xp.sum(by_row * by_row, axis=1, keepdims=True)
+    return to_host(xp.concat(sums, axis=1))
 
 
-def _listed(rows: Rows, residuals: Array) -> list[Floats]:
-    return [to_host(residuals).transpose(1, 2, 0)]
+def _listed(start: int, rows: Rows, run: slice, residuals: Array) -> Floats:
+    return to_host(residuals)

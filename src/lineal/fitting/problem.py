@@ -37,9 +37,10 @@ class Problem(ABC):
         """The model that uses no column."""
 
     def fit(self, request: Request) -> Fit:
-        """The model of a request that has one alpha."""
-        assert request.alpha is not None
-        alpha = request.alpha / self.unit(request) if request.alpha else 0.0
+        """The model of a request that has one alpha, or one for each target."""
+        alpha = request.alpha if request.target_alphas is None else request.target_alphas.max()
+        assert alpha is not None
+        alpha = alpha / self.unit(request) if alpha else 0.0
         penalty = self.penalty(request) if alpha else Penalty.none(self.data.p, request.positive)
         fit = self._fit(request, penalty, np.array([alpha]))
         fit.alpha, fit.l1_ratio, fit.path = alpha, float(request.l1_ratios[0]), None

@@ -80,7 +80,8 @@ class Request:
                 "alphas must be a count of 1 or more, or a list of at least one alpha."
             )
         grid = () if isinstance(self.alphas, int) else self.alphas
-        for alpha in grid if self.alpha is None else (self.alpha, *grid):
+        chosen = () if self.alpha is None else (self.alpha,)
+        for alpha in (*grid, *(chosen if self.target_alphas is None else self.target_alphas)):
             check_setting("alpha", alpha)
         for ratio in self.l1_ratios:
             check_setting("l1_ratio", ratio)
@@ -90,6 +91,8 @@ class Request:
             check_setting("tol", self.tol)
         if self.positive and not self.family.squared:
             raise LinealError("positive=True is for linear models only.")
+        if self.target_alphas is not None and not self.family.squared:
+            raise LinealError("An alpha for each target is for linear models only.")
         if self.firth is True and (self.alpha != 0 or not self.family.has_firth):
             raise LinealError(
                 "Firth's method is for two classes and no other penalty. Leave it out, and use a "

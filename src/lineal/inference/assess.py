@@ -124,7 +124,7 @@ def _quick_tally(data: Dataset, fit: Fit, brief: bool) -> Tally:
     family = fit.family
     if family.squared and fit.deviance is not None:
         moments = fit.moments or data.less_offset().on_columns(np.empty(0, np.intp)).moments
-        total = moments.centred.diagonal()[moments.p :]
+        total = moments.centred_squares[moments.p :]
         return ErrorTally(moments.n, moments.weight, moments.mean[moments.p :], total, fit.deviance)
     if family.categorical and brief:
         deviance = (

@@ -138,7 +138,7 @@ def least_squares_covariances(fit: Fit, n: int) -> tuple[Covariance, ...]:
     moments, p = fit.factorisation.moments, len(fit.coef)
     inverse = Covariance.of(fit.factorisation)
     df = max(n - inverse.parameters, 0)
-    spread = np.sqrt(np.abs(moments.centred.diagonal()))
+    spread = np.sqrt(moments.centred_squares)
     level = np.abs(moments.mean[p:]) * moments.weight**0.5
     roundings = _ROUNDINGS * EPS * (spread[:p] @ np.abs(fit.coef) + spread[p:] + level)
     norms = np.sqrt(np.abs(fit.deviance))

@@ -25,6 +25,7 @@ from lineal.data import (
     lazy,
     to_host,
 )
+from lineal.data.blocks import matrix_product
 from lineal.solvers.whitening import Whitening
 
 # A column is settled while this share of its variance is its own.
@@ -77,7 +78,7 @@ class Factorisation:
         kept = self.inflation > 0
         at = moments.disjoint[kept[moments.disjoint]]
         scales = np.zeros(p)
-        scales[at] = moments.sums.diagonal()[at] ** -0.5
+        scales[at] = moments.squares[at] ** -0.5
         if len(at):  # the other rows span what is left
             others = np.append(kept & (scales == 0), self.intercept)
             root = root @ np.linalg.qr(root[others].T)[0]
@@ -87,7 +88,11 @@ class Factorisation:
 
     def solve(self, gradient: Floats) -> Floats:
         """Of all w with C·w = gradient, the shortest in the user's units."""
-        return self.shortest(self.root @ (self.root.T @ gradient))
+        if gradient.ndim == 1:
+            return self.solve(gradient[:, None])[:, 0]
+        work = 2 * len(self.root) * gradient.size
+        along = matrix_product(self.root.T, gradient, work)
+        return self.shortest(matrix_product(self.root, along, work))
 
     def shortest(self, coef: Floats) -> Floats:
         """The shortest coefficients that fit the same values as these."""
@@ -115,7 +120,7 @@ def graded_qr(matrix: Floats) -> tuple[Floats, Floats, Indices]:
 def factorise(data: Dataset, intercept: bool, l2: Floats | None = None) -> Factorisation:
     """Of the data's cross-products, with `l2` added to the diagonal."""
     moments, p = data.moments, data.p
-    centre, products = moments.about(intercept)
+    centre, products, _ = moments.about(intercept)
     centre, gram = centre[:p], products[:p, :p]
     if l2 is not None:
         gram = gram + np.diag(l2)

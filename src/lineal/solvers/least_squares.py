@@ -24,14 +24,16 @@ _RSS_TOLERANCE = 1e-8
 _MOST_REFINEMENTS = 6
 
 
-def least_squares(data: Dataset, intercept: bool, l2: Floats | None = None) -> Fit:
-    """Fit every target. Its iterations are steps of refinement."""
+def least_squares(
+    data: Dataset, intercept: bool, l2: Floats | None = None, factor: Factorisation | None = None
+) -> Fit:
+    """Fit every target, by any known `factor`. Its iterations are steps of refinement."""
     moments, p = data.moments, data.p
-    centre, products = moments.about(intercept)
-    factor = factorise(data, intercept, l2)
+    centre, products, squares = moments.about(intercept)
+    factor = factor or factorise(data, intercept, l2)
     coef = factor.solve(products[:p, p:])
     constant = centre[p:] - centre[:p] @ coef
-    totals = products.diagonal()[p:]
+    totals = squares[p:]
     explained = products[:p, p:] if l2 is None else products[:p, p:] + l2[:, None] * coef
     rss = totals - np.vecdot(coef.T, explained.T)
     steps = 0
@@ -80,7 +82,7 @@ def _refine(
     moments, intercept, p = data.moments, factor.intercept, data.p
     centre, weight = moments.centre(intercept), moments.weight
     origin, shift, spread = centre.origin, centre.shift, factor.norms / weight**0.5
-    sizes = np.hypot(np.sqrt(moments.centred.diagonal()[:p] / weight), moments.mean[:p] - origin)
+    sizes = np.hypot(np.sqrt(moments.centred_squares[:p] / weight), moments.mean[:p] - origin)
     # Each step leaves this share of the error, by the accuracy of the factor.
     inflation = factor.inflation.max()
     contraction = min(0.5, 100 * EPS * max(min(inflation, 1e6), inflation**0.5))

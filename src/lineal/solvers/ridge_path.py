@@ -1,14 +1,15 @@
 """Ridge at many alphas from one eigendecomposition, and its exact leave-one-out residuals.
 
-Each alpha weighs Σ l2·w² against rᵀWr, the summed loss.
+Each alpha weighs Σ l2·w² against rᵀWr, the summed loss. Alphas come as fits × targets, or as
+fits × 1 where the targets share them. Nothing holds every alpha's residuals of every target.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
-from operator import add
-from typing import Any, Self
+from dataclasses import dataclass
+from math import prod
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from lineal.data import (
     EPS,
@@ -19,19 +20,28 @@ from lineal.data import (
     Floats,
     Rows,
     beside,
+    itself,
     namespace,
+    parallel_map,
     row_products,
 )
-from lineal.solvers.factorisation import factorise
-from lineal.solvers.result import Path
+from lineal.data.blocks import matrix_product
+from lineal.data.moments import is_lopsided, least_weight
+from lineal.data.slices import even_slices
+from lineal.solvers.factorisation import Factorisation, factorise, graded_qr
+from lineal.solvers.least_squares import least_squares
 from lineal.solvers.row_space import RowSpace
 
-# From some rows and their residuals (targets × rows × alphas), a result that can be added.
-Digest = Callable[[Rows, Array], Any]
+# From the position of a run of rows, those rows, a run of the alphas and the residuals there
+# (alphas × targets × rows): an array on the host, whose first axis is those alphas.
+Digest = Callable[[int, Rows, slice, Array], Floats]
 
-_TILE_ROWS = 512
-# Up to this condition number, eigenvectors are as accurate as a solve with refinement.
-_CONDITION = 1e4
+# A product of so many rows and so many pairs of an alpha and a target is as quick as any larger.
+_TILE_ROWS, _PAIRS = 512, 256
+# Threads repay their start from so many multiplications.
+_THREADED = 2e8
+# Past this variance inflation, the rounding in XᵀWy would leave a fit under ten digits.
+_REFINED = 1e6
 
 
 class TallRidge:
@@ -41,28 +51,89 @@ class TallRidge:
     """
 
     def __init__(self, data: Dataset, intercept: bool, l2: Floats, alphas: Floats) -> None:
-        self.data, self.intercept, self.alphas = data, intercept, alphas
-        middle = np.exp(np.log(alphas[alphas > 0]).mean()) if alphas.any() else 1.0
-        root = factorise(data, intercept, middle * l2).root
-        penalised = root * np.sqrt(l2)[:, None]
+        self.data, self.intercept, self.l2, moments = data, intercept, l2, data.moments
+        self.lopsided = is_lopsided(moments.n, moments.weight, moments.lightest)
+        self.middle = np.exp(np.log(alphas[alphas > 0]).mean()) if alphas.any() else 1.0
+        factor = factorise(data, intercept, self.middle * l2)
+        penalised = factor.root * np.sqrt(l2)[:, None]
         slopes, rotation = np.linalg.eigh(penalised.T @ penalised)
-        self.vectors = root @ rotation
-        self.shrink = _inverse(1 + np.outer(np.maximum(slopes, 0.0), alphas - middle), 1.0)
-        self.centre, products = data.moments.about(intercept)
-        along = self.vectors.T @ products[: data.p, data.p :]
-        # Vectors × alphas × targets.
-        self.coordinates = self.shrink[:, :, None] * along[:, None, :]
+        self.slopes, self.vectors = np.maximum(slopes, 0.0), factor.root @ rotation
+        self.centre, products, _ = moments.about(intercept)
+        self.inflation = float(factor.inflation.max(initial=1.0))
+        # The fit at the middle alpha, as targets × vectors.
+        if self.inflation > _REFINED:
+            coef = least_squares(data, intercept, self.middle * l2, factor).coef
+            self.along = _along_root(factor, coef).T @ rotation
+        else:
+            self.along = _times(products[:, data.p :].T, self.vectors)
 
-    def path(self) -> Path:
-        """The fit at each alpha."""
-        return _path(self.alphas, np.tensordot(self.vectors, self.coordinates, 1), self.centre)
+    def error(self, alphas: Floats, leaving_out: bool = False) -> float:
+        """About what share of a fit rounding may spoil. Leverages get no help from refinement."""
+        refined = self.inflation > _REFINED and not leaving_out
+        ends = 1 + self.slopes.max(initial=0.0) * (
+            np.array([alphas.min(), alphas.max()]) - self.middle
+        )
+        stretch = max(ends[1], 1.0) / np.clip(ends[0], EPS, 1.0)
+        return EPS * stretch * (self.inflation**0.5 if refined else self.inflation)
 
-    def leave_one_out(self, digest: Digest) -> Any:
-        """One pass: the digest of each row's residual under the fit that left it out."""
-        moments = self.data.moments
-        state = self.vectors, self.shrink, self.coordinates, moments.centre(self.intercept)
-        level, own_share = self.centre[moments.p :], self.intercept / moments.weight
-        return self.data.reduce(partial(_left_out, *state, level, own_share, digest))
+    def fits(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """The coefficients, as fits × columns × targets, and the intercepts."""
+        coef = _times(self._shrink(alphas) * self.along, self.vectors.T)
+        return _with_intercepts(coef, self.centre)
+
+    def leave_one_out(self, alphas: Floats, digest: Digest) -> list[Floats]:
+        """One pass: the digest of each run of rows, each under the fit that left it out."""
+        data, moments = self.data, self.data.moments
+        work = data.n * self.along.size * len(alphas)
+        leaving = _Leaving(
+            self.vectors,
+            self._shrink(alphas),
+            self.along,
+            moments.centre(self.intercept),
+            self.centre[data.p :],
+            self.intercept / moments.weight,
+            digest,
+            work,
+            threaded=len(data.sizes) == 1 and work > _THREADED and not data.on_device,
+        )
+        return data.source.map(leaving.of_part, data.starts).reduce(itself)
+
+    def _shrink(self, alphas: Floats) -> Floats:
+        return _inverse(1 + (alphas[..., None] - self.middle) * self.slopes, 1.0)
+
+
+@dataclass(frozen=True)
+class _Leaving:
+    """A left-out residual is the ordinary one over 1 − the row's leverage."""
+
+    vectors: Floats
+    shrink: Floats
+    along: Floats
+    centre: Centre
+    level: Floats
+    own_share: float
+    digest: Digest
+    work: float
+    threaded: bool
+
+    def of_part(self, rows: Rows, start: int) -> list[Floats]:
+        size = even_slices(len(rows), 2 * _TILE_ROWS)[0].stop if self.threaded else _TILE_ROWS
+        tiles = zip(range(start, start + len(rows), size), rows.tiles(size), strict=True)
+        return list((parallel_map if self.threaded else map)(self._of_tile, tiles))
+
+    def _of_tile(self, placed: tuple[int, Rows]) -> Floats:
+        (start, tile), digests = placed, []
+        xp, rotated = namespace(tile.y), self.centre.view(tile.X).dot(self.vectors)
+        shrink, along = beside(self.shrink, rotated), beside(self.along, rotated)
+        leverages = tile.weighted((rotated * rotated) @ shrink.mT + self.own_share).mT
+        gains = 1 / xp.clip(1 - leverages, min=EPS)
+        y = xp.reshape(xp.reshape(tile.y.mT, (-1,)), (-1, len(tile)))  # copied, to run along rows
+        y = y - beside(self.level[:, None], y)
+        for run in _runs(len(self.shrink), len(self.along)):
+            residuals = y - _times(shrink[run, :][:, None, :] * along, rotated.mT, self.work)
+            residuals *= gains[run, :][:, None, :]
+            digests.append(self.digest(start, tile, run, residuals))
+        return np.concatenate(digests)
 
 
 class WideRidge:
@@ -74,66 +145,73 @@ class WideRidge:
 
     def __init__(self, rows: Rows, columns: ColumnMoments, intercept: bool, l2: Floats) -> None:
         self.rows, self.l2 = rows, l2
+        self.lopsided = is_lopsided(len(rows), columns.weight, least_weight(rows))
         self.space = space = RowSpace(rows, columns, intercept, l2, guarded=True)
         self.values, self.vectors = np.linalg.eigh(row_products(space.A))
         self.rounding = len(rows) * EPS * (self.values[-1] or 1.0)
         self.spanned = self.values > self.rounding
         self.Z = self.vectors.T @ np.hstack([space.Z, space.roots[:, : int(intercept)]])
         self.own_penalty = np.diag(np.append(l2[space.loose], np.zeros(int(intercept))))
-        self.target = self.vectors.T @ space.target
+        self.target = space.target.T @ self.vectors
 
-    def is_exact(self, alpha: float) -> bool:
-        """Whether the fit at this alpha is as accurate as a solve of its own would be."""
+    def error(self, alphas: Floats, leaving_out: bool = False) -> float:
+        """About what share of a fit rounding may spoil."""
         # Dense rows are centred, which leaves one direction to the intercept alone.
         ends = [int(self.space.intercept and not self.space.sparse and len(self.values) > 1), -1]
-        low, high = self.values[ends] * self.spanned[ends] + alpha
-        return not len(self.space.loose) and high < _CONDITION * low
+        low, high = self.values[ends] * self.spanned[ends] + alphas.min()
+        return EPS * high / low if low else np.inf
 
-    def at(self, alphas: Floats) -> Self:
-        """Solve for these alphas. A grid that grows needs no new decomposition."""
-        self.alphas, floored = alphas, np.where(alphas, alphas, self.rounding)
-        # Alphas × vectors.
-        self.shrink = 1 / (self.values * self.spanned + floored[:, None])
-        self.weighted = self.shrink[:, :, None] * self.Z
-        self.inverse = _pseudo_inverse(self.Z.T @ self.weighted + self.own_penalty)
-        self.loose_coef = self.inverse @ (self.weighted.mT @ self.target)
-        # Alphas × vectors × targets.
-        self.dual = self.shrink[:, :, None] * (self.target - self.Z @ self.loose_coef)
-        return self
+    def fits(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """The coefficients, as fits × columns × targets, and the intercepts."""
+        space, (dual, loose_coef) = self.space, self._solve(*self._weigh(alphas))
+        dual = _times(dual * self.spanned, self.vectors.T)
+        coef = _times(dual, space.A) * space.unit
+        coef[..., space.loose] = loose_coef[..., : len(space.loose)]
+        return _with_intercepts(coef, space.centre)
 
-    def path(self) -> Path:
-        """The fit at each alpha."""
-        dual = np.tensordot(self.vectors * self.spanned, self.dual, (1, 1))
-        coef = (self.space.A.T @ dual.reshape(len(dual), -1)).reshape(-1, *dual.shape[1:])
-        coef *= self.space.unit[:, None, None]
-        coef[self.space.loose] = self.loose_coef[:, : len(self.space.loose)].transpose(1, 0, 2)
-        return _path(self.alphas, coef, self.space.centre)
+    def leave_one_out(self, alphas: Floats, digest: Digest) -> list[Floats]:
+        """The digest of the rows, each under the fit that left it out."""
+        squares, digests = (self.vectors**2).T, []
+        for run in _runs(len(alphas), len(self.target)):
+            shrink, weighted, inverse = self._weigh(alphas[run, None])
+            loose = _times(weighted, self.vectors.T)
+            own = _times(shrink, squares) - (loose * (inverse @ loose)).sum(axis=2)
+            residuals = _times(self._solve(shrink, weighted, inverse)[0], self.vectors.T)
+            residuals *= _inverse(self.space.roots.T * own, 0.0)
+            digests.append(digest(0, self.rows, run, residuals))
+        return [np.concatenate(digests)]
 
-    def leave_one_out(self, digest: Digest) -> Any:
-        """The digest of each row's residual under the fit that left it out."""
-        loose = np.tensordot(self.weighted, self.vectors, (1, 1))
-        own = self.shrink @ (self.vectors**2).T - (loose * (self.inverse @ loose)).sum(axis=1)
-        dual = np.tensordot(self.vectors, self.dual, (1, 1)).transpose(2, 0, 1)
-        return digest(self.rows, dual * _inverse(self.space.roots * own.T, 0.0))
+    def _weigh(self, alphas: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each alpha: the vectors' weights, Zᵀ under them, and the inverse of Z's products."""
+        floored = np.where(alphas, alphas, self.rounding)
+        shrink = 1 / (self.values * self.spanned + floored[..., None])
+        weighted = shrink[..., None, :] * self.Z.T
+        return shrink, weighted, _pseudo_inverse(_times(weighted, self.Z) + self.own_penalty)
+
+    def _solve(self, shrink: Floats, weighted: Floats, inverse: Floats) -> tuple[Floats, Floats]:
+        """The dual solution along the vectors, and the loose columns' coefficients."""
+        loose_coef = (inverse @ (weighted @ self.target[..., None]))[..., 0]
+        return shrink * (self.target - _times(loose_coef, self.Z.T)), loose_coef
 
 
-def _left_out(
-    vectors: Floats, shrink: Floats, coordinates: Floats, centre: Centre,
-    level: Floats, own_share: float, digest: Digest, rows: Rows,
-) -> Any:  # fmt: skip
-    """A left-out residual is the ordinary one over 1 − the row's leverage."""
-    xp, coordinates = namespace(rows.y), coordinates.transpose(2, 0, 1).copy()
-    shrink, coordinates, level = (beside(v, rows.y) for v in (shrink, coordinates, level))
+def _runs(alphas: int, targets: int) -> Iterator[slice]:
+    step = max(_PAIRS // targets, 1)
+    return (slice(at, min(at + step, alphas)) for at in range(0, alphas, step))
 
-    def digests() -> Iterator[Any]:
-        for tile in rows.tiles(_TILE_ROWS):
-            rotated = centre.view(tile.X).dot(vectors)
-            residuals = (tile.y - level).mT[:, :, None] - rotated @ coordinates
-            rotated *= rotated
-            residuals /= xp.clip(1 - tile.weighted(rotated @ shrink + own_share), min=EPS)
-            yield digest(tile, residuals)
 
-    return reduce(add, digests())
+def _times(stack: Array, matrix: Array, work: float = 0.0) -> Array:
+    """A stack of row vectors times a matrix, as one product. It may be a part of more `work`."""
+    xp, shape = namespace(stack), stack.shape[:-1]
+    flat = xp.reshape(stack, (prod(shape), stack.shape[-1]))
+    product = matrix_product(flat, matrix, max(work, prod(flat.shape) * matrix.shape[1]))
+    return xp.reshape(product, (*shape, matrix.shape[1]))
+
+
+def _along_root(factor: Factorisation, coef: Floats) -> Floats:
+    """The combination of the root's columns that fits the same values as these coefficients."""
+    scale = np.where(factor.norms, factor.norms, 1.0)[:, None]
+    q, r, pivots = graded_qr(scale * np.hstack([factor.root, factor.null]))
+    return solve_triangular(r, q.T @ (scale * coef))[np.argsort(pivots)][: factor.rank]
 
 
 def _inverse(values: Floats, size: float) -> Floats:
@@ -143,12 +221,12 @@ def _inverse(values: Floats, size: float) -> Floats:
 
 def _pseudo_inverse(matrices: Floats) -> Floats:
     """Of each symmetric matrix, with its rank decided on a unit diagonal."""
-    unit = 1 / np.sqrt(matrices.diagonal(axis1=1, axis2=2))
-    units = unit[:, :, None] * unit[:, None, :]
+    unit = 1 / np.sqrt(matrices.diagonal(axis1=-2, axis2=-1))
+    units = unit[..., :, None] * unit[..., None, :]
     return np.linalg.pinv(matrices * units, hermitian=True) * units
 
 
-def _path(alphas: Floats, coef: Floats, centre: Floats) -> Path:
-    """From coefficients as columns × alphas × targets."""
-    p = len(coef)
-    return Path(alphas, coef.transpose(1, 0, 2), centre[p:] - np.tensordot(centre[:p], coef, 1))
+def _with_intercepts(coef: Floats, centre: Floats) -> tuple[Floats, Floats]:
+    """From coefficients as fits × targets × columns."""
+    p = coef.shape[2]
+    return coef.mT, centre[p:] - _times(coef, centre[:p, None])[..., 0]

@@ -13,16 +13,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lineal.data import Dataset, Rows, brief_blas, one_blas_thread
+from lineal.data import Dataset, Floats, Rows, brief_blas, one_blas_thread
 from lineal.errors import ConvergenceError, DataError, LinealError
 from lineal.families.gaussian import Gaussian
 from lineal.solvers.conjugate import fit_by_iteration
 from lineal.solvers.costs import FEW_COEFFICIENTS, direct_steps, hessian_cost, is_tall, sample_size
 from lineal.solvers.least_squares import least_squares
 from lineal.solvers.penalty import Penalty
-from lineal.solvers.result import Fit
+from lineal.solvers.piecemeal import by_alphas, by_targets
+from lineal.solvers.result import Fit, Path
 from lineal.solvers.ridge_path import TallRidge, WideRidge
 from lineal.solvers.row_space import fit_wide
+from lineal.solvers.squared_error import squares_from_moments
 from lineal.solvers.task import Steering, Task
 
 # Rows that are not in memory already are gathered up to this many cells, which take 8 GB.
@@ -35,8 +37,13 @@ _ALWAYS_DIRECT, _CHEAP_DIRECT = 60, 600
 _FEWEST_STEPS, _MOST_STEPS = 50, 20_000
 # The side up to which an eigendecomposition beats iteration on sparse data.
 _SPARSE_SIDE = 2500
+# The error, by a decomposition's cautious estimate, within which it spares a new one or a solve;
+# within which it gives each target's own fit; and within which it gives a path.
+_KEPT_ERROR, _FIT_ERROR, _PATH_ERROR = 2e-12, 1e-9, 1e-7
 # From this width, a tall lasso's cross-products cost more than the passes that a working set needs.
 _COSTLY_COLUMNS = 1000
+# So many targets' working sets cost more than the cross-products that they can all share.
+_SHARING_TARGETS = 16
 # The most coefficients that get a Hessian: 500 MB. With an L1 part it is also swept many times.
 MOST_COEFFICIENTS, _MOST_WITH_L1 = 8000, 2500
 # A Hessian that costs more passes than this loses to conjugate gradients. Without a penalty it is
@@ -46,8 +53,12 @@ _DEAR, _DEAR_UNPENALISED = 30.0, 300.0
 _ROW_SPACE_ROWS = 1500
 
 
-# Squared loss at one alpha or along a path, with no L1 part or with one; and any other family's.
-ProblemKind = Literal["ridge", "ridge path", "lasso", "smooth", "l1", "firth"]
+# Squared loss with no L1 part or with one: at one alpha, along a path, or with an alpha for each
+# target. Then any other family's.
+ProblemKind = Literal[
+    "ridge", "ridge path", "ridge each", "lasso", "lasso each", "smooth", "l1", "firth"
+]
+_RIDGES: tuple[ProblemKind, ...] = ("ridge path", "ridge each")
 
 
 class Route(NamedTuple):
@@ -89,15 +100,22 @@ def gather(data: Dataset) -> Rows:
 
 
 def decompose(task: Task) -> TallRidge | WideRidge:
-    """A ridge task's fits at all its alphas, which can also leave each row out."""
-    data, l2, alphas = task.data, task.penalty.l2, task.alphas * task.data.weight
+    """What gives a ridge task's fits at all its alphas, and can also leave each row out."""
+    data, l2, alphas = task.data, task.penalty.l2, _summed_alphas(task)
+    kept = task.decomposed
+    if isinstance(kept, WideRidge) or (kept and kept.error(alphas) < _KEPT_ERROR):
+        return kept
     few_columns = task.has_moments or is_tall(data) or data.p <= data.n
     if task.route == "eigen-columns" if task.route else few_columns:
         with one_blas_thread():
             return TallRidge(data, task.intercept, l2, alphas)
     with brief_blas(data.n**2 * data.p):
-        problem = data.column_moments, task.intercept, l2
-        return (task.decomposed or WideRidge(task.rows or gather(data), *problem)).at(alphas)
+        return WideRidge(task.rows or gather(data), data.column_moments, task.intercept, l2)
+
+
+def is_spoiled(ridge: TallRidge | WideRidge, alphas: Floats, leaving_out: bool = False) -> bool:
+    """Whether lopsided weights leave a decomposition too few digits at these summed alphas."""
+    return ridge.lopsided and ridge.error(alphas, leaving_out) > _PATH_ERROR
 
 
 def steering_for(task: Task, data: Dataset, penalty: Penalty) -> Steering:
@@ -118,7 +136,9 @@ def steering_for(task: Task, data: Dataset, penalty: Penalty) -> Steering:
 
 def _routes_for(task: Task, routes: Sequence[Route]) -> Iterator[Route]:
     kind: ProblemKind = "firth" if task.firth else "smooth" if task.penalty.smooth else "l1"
-    if task.family.squared:
+    if task.target_alphas is not None:
+        kind = "lasso each" if kind == "l1" else "ridge each"
+    elif task.family.squared:
         kind = "lasso" if kind == "l1" else "ridge path" if task.is_path else "ridge"
     for route in routes:
         if kind not in route.kinds or (route.can and not route.can(task)):
@@ -130,9 +150,26 @@ def _routes_for(task: Task, routes: Sequence[Route]) -> Iterator[Route]:
 # Least squares and ridge
 
 
+def _summed_alphas(task: Task) -> Floats:
+    """Against the summed loss, as fits × 1, or as 1 × targets."""
+    alphas = task.alphas[:, None] if task.target_alphas is None else task.target_alphas[None]
+    return alphas * task.data.weight
+
+
 def _is_decomposed(task: Task) -> bool:
+    """Only wide data's own solve costs more than its digits are worth."""
     kept = task.decomposed
-    return kept is not None and kept.is_exact(task.alphas[0] * task.data.weight)
+    plain = isinstance(kept, WideRidge) and not len(kept.space.loose)
+    return kept is not None and plain and kept.error(_summed_alphas(task)) < _KEPT_ERROR
+
+
+def _may_decompose(task: Task) -> bool:
+    """An alpha of zero asks for least squares' own digits, and its shortest answer."""
+    return task.target_alphas is None or bool(task.target_alphas.all())
+
+
+def _suits_rows(task: Task) -> bool:
+    return _has_short_side(task) and not _suits_columns(task)
 
 
 def _suits_columns(task: Task) -> bool:
@@ -172,8 +209,20 @@ def _by_cholesky(task: Task) -> Fit:
         return least_squares(data, task.intercept, task.summed_l2)
 
 
-def _by_eigenvectors(task: Task) -> Fit:
-    return Fit.at_end(replace(decompose(task).path(), alphas=task.alphas), task.family)
+def _by_eigenvectors(task: Task) -> Fit | None:
+    ridge, alphas = decompose(task), _summed_alphas(task)
+    if is_spoiled(ridge, alphas) if task.is_path else ridge.error(alphas) > _FIT_ERROR:
+        return None
+    coef, intercept = ridge.fits(alphas)
+    fit = Fit.at_end(Path(task.alphas, coef, intercept), task.family)
+    if isinstance(ridge, TallRidge) and not task.is_path:
+        fit.moments = task.data.moments
+        fit.deviance = squares_from_moments(fit.moments, coef, intercept)[0]
+    return fit
+
+
+def _by_targets(task: Task) -> Fit:
+    return by_targets(task, solve, _suits_columns(task))
 
 
 # The lasso, the elastic net and positive coefficients
@@ -183,7 +232,8 @@ def _suits_moments(task: Task) -> bool:
     data = task.data
     one_in_memory = not task.is_path and data.whole is not None and not data.on_device
     costly = one_in_memory and not data.sparse and data.p >= _COSTLY_COLUMNS and data.targets == 1
-    return task.has_moments or (is_tall(data) and not costly)
+    shared = data.targets >= _SHARING_TARGETS and data.p <= data.n and not data.sparse
+    return task.has_moments or shared or (is_tall(data) and not costly)
 
 
 def _by_coordinates(task: Task) -> Fit:
@@ -263,8 +313,15 @@ ROUTES = (
         gathers=True,
     ),
     Route("cholesky", ("ridge",), _by_cholesky, can=lambda task: task.data.p <= MOST_COLUMNS),
-    Route("eigen-columns", ("ridge path",), _by_eigenvectors, suits=_suits_columns),
-    Route("eigen-rows", ("ridge path",), _by_eigenvectors, suits=_has_short_side, gathers=True),
+    Route("eigen-columns", _RIDGES, _by_eigenvectors, _may_decompose, _suits_columns),
+    Route("eigen-rows", _RIDGES, _by_eigenvectors, _may_decompose, _suits_rows, gathers=True),
+    Route(
+        "each-alpha",
+        ("ridge path",),
+        partial(by_alphas, solve=solve),
+        suits=lambda task: _suits_columns(task) or _suits_rows(task),
+    ),
+    Route("each-target", ("ridge each", "lasso each"), _by_targets),
     Route("covariance-descent", ("lasso", "ridge path"), _by_coordinates, suits=_suits_moments),
     Route("working-set", ("lasso", "ridge path"), _by_coordinates, gathers=True),
     Route("firth", ("firth",), _by_newton),

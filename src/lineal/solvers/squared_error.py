@@ -4,6 +4,7 @@ import numpy as np
 
 from lineal.data import (
     TILE_CELLS,
+    Array,
     Block,
     Dataset,
     Floats,
@@ -19,33 +20,38 @@ def squares_from_moments(moments: Moments, coef: Floats, intercept: Floats) -> F
     """rᵀWr, fits × targets, for `coef` as fits × columns × targets."""
     p, products, mean = moments.p, moments.centred, moments.mean
     by_row = coef.transpose(0, 2, 1)
-    neg_gradient = 2 * products[p:, :p] - (by_row.reshape(-1, p) @ products[:p, :p]).reshape(
+    neg_gradient = 2 * products[:, p:].T - (by_row.reshape(-1, p) @ products[:p, :p]).reshape(
         by_row.shape
     )
-    about_mean = np.maximum(products.diagonal()[p:] - (by_row * neg_gradient).sum(axis=2), 0.0)
+    about_mean = np.maximum(moments.centred_squares[p:] - (by_row * neg_gradient).sum(axis=2), 0.0)
     return about_mean + moments.weight * (mean[p:] - by_row @ mean[:p] - intercept) ** 2
 
 
 def squares_from_rows(coef: Floats, intercept: Floats, rows: Rows) -> Floats:
     """The same for one part."""
     (used,), xp = np.nonzero(coef.any(axis=(0, 2))), namespace(rows.y)
-    wide = coef[:, used].transpose(1, 0, 2).reshape(len(used), intercept.size)
-    total = np.zeros_like(intercept)
-    for tile in rows.tiles(16 * TILE_CELLS // intercept.size + 1):
-        X = tile.X if len(used) == coef.shape[1] else tile.X.columns(used)
-        fitted = xp.reshape(X.dot(wide), (len(tile), *intercept.shape)) + beside(intercept, tile.y)
-        squares = xp.reshape((tile.y[:, None, :] - fitted) ** 2, (len(tile), -1))
-        total += tile.total(squares).reshape(intercept.shape)
+    by_column, total = np.ascontiguousarray(coef.transpose(1, 0, 2)[used]), np.zeros_like(intercept)
+    for tile in rows.tiles(max(16 * TILE_CELLS // intercept.size, 64)):
+        tile = tile if len(used) == coef.shape[1] else tile.on_columns(used)
+        residuals = residuals_of(by_column.transpose(1, 0, 2), intercept, tile)
+        total += tile.total(xp.reshape(residuals**2, (len(tile), -1))).reshape(intercept.shape)
     return total
+
+
+def residuals_of(coef: Floats, intercept: Floats, rows: Rows) -> Array:
+    """Rows × fits × targets."""
+    fitted = rows.X.dot(coef.transpose(1, 0, 2).reshape(coef.shape[1], intercept.size))
+    fitted = namespace(fitted).reshape(fitted, (len(rows), *intercept.shape))
+    return rows.y[:, None, :] - (fitted + beside(intercept, fitted))
 
 
 def neg_gradient_from_moments(
     moments: Moments, intercept: bool, coef: Floats
 ) -> tuple[Floats, Floats]:
     """XᵀWr / ΣW and the mean squared residual, with the intercept at its best."""
-    p, products = moments.p, moments.about(intercept)[1]
+    p, (_, products, totals) = moments.p, moments.about(intercept)
     neg_gradient = products[:p, p:] - products[:p, :p] @ coef
-    squares = products.diagonal()[p:] - (coef * (products[:p, p:] + neg_gradient)).sum(axis=0)
+    squares = totals[p:] - (coef * (products[:p, p:] + neg_gradient)).sum(axis=0)
     return neg_gradient / moments.weight, np.maximum(squares, 0.0) / moments.weight
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lineal.data import Dataset, Floats, Rows
 from lineal.families.family import Family
 from lineal.solvers.penalty import Penalty
-from lineal.solvers.ridge_path import WideRidge
+from lineal.solvers.ridge_path import TallRidge, WideRidge
 
 
 @dataclass(slots=True)
@@ -23,6 +23,8 @@ class Task:
     alphas: Floats
     # A path is solved less closely than one fit, and is returned in its last fit.
     is_path: bool = False
+    # Under squared loss, an alpha for each target, not all the same. `alphas` has their largest.
+    target_alphas: Floats | None = None
     firth: bool = False
     # Standard errors are to follow, which need a factorisation.
     wants_errors: bool = False
@@ -37,7 +39,7 @@ class Task:
     # All the rows in this process, for a route that gathers them.
     rows: Rows | None = None
     # The products of the same rows, if they were decomposed for other alphas.
-    decomposed: WideRidge | None = None
+    decomposed: TallRidge | WideRidge | None = None
     # The family's totals of the rows, which Newton's method starts from.
     totals: Floats | None = None
 

@@ -29,8 +29,10 @@ def exact_signs(
     # Between duplicates only the L2 part decides, and rounding can hide it.
     blur = _TIED * penalty.l1
     if known is not None:
-        squares = known.about(intercept)[1].diagonal() / known.weight
-        blur += _CANCELLED * np.sqrt(squares[: data.p] * squares[data.p + target])
+        squares = known.about(intercept)[2]
+        blur += (
+            _CANCELLED * np.sqrt(squares[: data.p]) * squares[data.p + target] ** 0.5 / known.weight
+        )
     force = neg_gradient if penalty.positive else np.abs(neg_gradient)
     tied = (penalty.l1 > 0) & (penalty.l2 > 0) & (force > np.maximum(penalty.l1 - blur, 0.0))
     (used,), signs = np.nonzero((coef != 0) | tied), np.sign(np.where(coef, coef, neg_gradient))
@@ -38,7 +40,7 @@ def exact_signs(
         return None
     narrow = _narrowed(data.of_target(target), used, known, target)
     moments = narrow.moments
-    gram = moments.about(intercept)[1][:-1, :-1] + np.diag(moments.weight * penalty.l2[used])
+    gram = moments.about(intercept)[1][:, :-1] + np.diag(moments.weight * penalty.l2[used])
     factor, failed = dpotrf(gram)
     apart = not failed and (factor.diagonal() ** 2 > _APART * gram.diagonal()).all()
     if apart and penalty.l1.any():  # without an L1 part, users expect least squares' digits

@@ -57,10 +57,11 @@ def solve_lasso(task: Task) -> Fit:
         return fit
     (neg_gradient, squares), penalty = measure(fit.coef), task.penalty * task.alphas[0]
     gap = penalty.gap(fit.coef, neg_gradient, squares)
-    for at in range(data.targets):
-        found = at, fit.coef[:, at], neg_gradient[:, at]
-        if better := exact_signs(data, moments, penalty, intercept, *found):
-            fit.coef[:, at], fit.intercept[at] = better
+    with one_blas_thread():
+        for at in range(data.targets):
+            found = at, fit.coef[:, at], neg_gradient[:, at]
+            if better := exact_signs(data, moments, penalty, intercept, *found):
+                fit.coef[:, at], fit.intercept[at] = better
     return replace(fit, moments=moments, deviance=squares * data.weight, gap=gap)
 
 
@@ -89,12 +90,13 @@ def _path_from_moments(
     tol: float,
 ) -> Path:
     """The fits at descending alphas, for each target."""
-    p, (centre, products) = moments.p, moments.about(intercept)
+    p, (centre, products, _) = moments.p, moments.about(intercept)
+    gram = np.ascontiguousarray(products[:, :p])
     alphas_summed, paths = alphas * moments.weight, []
     for target in range(p, len(centre)):
         first = None if start is None else start[:, target - p]
         found = Quadratic().path(
-            products, products[target, :p], penalty, alphas_summed, first, tolerance, tol
+            gram, products[:, target], penalty, alphas_summed, first, tolerance, tol
         )
         paths.append(_path_of(alphas, *found, centre[target], centre[:p]))
     return _side_by_side(paths)
