@@ -21,6 +21,8 @@ def frame_like(data: Any, frame: pl.DataFrame) -> Any:
     import pandas
 
     index = data.index if library == "pandas" and len(data) == len(frame) else None
+    if data.ndim == 1:  # a Series is one row, and its name is that row's label
+        index = None if data.name is None or not len(frame) else [data.name]
     return pandas.DataFrame({column.name: column.to_numpy() for column in frame}, index)
 
 

@@ -1,6 +1,7 @@
 """One column of one piece of a table, parsed once into NumPy arrays."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -24,6 +25,7 @@ from lineal.reading.spelling import (
 ABSENT, UNSEEN = -1, -2
 # Decimals that change nothing. Three zeros after a comma may be thousands.
 ZEROS = r"\.0+$|,00?$"
+_EMPTY = pl.Series([""])
 _CLEANED = pl.first().str.strip_chars(" \0\u200b\ufeff").str.strip_chars().str.normalize("NFC")
 # Exports write ="007" to keep a spreadsheet from changing a cell.
 _CLEANED = _CLEANED.str.replace('^="(.*)"$', "$1")
@@ -44,6 +46,8 @@ class Numbers:
     def of(cls, values: np.ndarray, kind: str = "number") -> "Numbers":
         """Any real array, with its range."""
         values = values.astype(np.float64, copy=False)
+        if len(values) == 1 and (only := values.item()) == only:  # quicker than two reductions
+            return cls(values, kind, only, only, 0)
         low, high, missing = values.min(initial=np.inf), values.max(initial=-np.inf), 0
         if low != low:
             missing = int(np.count_nonzero(np.isnan(values)))
@@ -80,16 +84,27 @@ class Texts:
     markers: Mask
     readings: dict[str, Floats] = field(default_factory=dict)
     units: frozenset[str] = frozenset()
+    # Whether any text looks at all like a number or a date.
+    hopeful: bool = False
     # Where the table itself calls the column a category: its levels, if they have an order.
     declared: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, series: pl.Series, date_format: str | None, na: tuple[str, ...] = ()) -> "Texts":
-        """Only the distinct texts are cleaned and read. Those in `na` become empty."""
+    def of(
+        cls,
+        series: pl.Series,
+        date_format: str | None,
+        na: tuple[str, ...] = (),
+        known: Collection[str] = (),
+    ) -> "Texts":
+        """Only the distinct texts are read, unless all are `known`. Those in `na` become empty."""
         dtype = series.dtype
         if dtype.is_float():  # a frame's 7.0 is a file's 7
             series = series.cast(pl.String).str.strip_suffix(".0")
         distinct, positions = _factorised(series)
+        if known and all(text in known for text in distinct.to_list()):
+            markers = np.arange(len(distinct) + 1) == len(distinct)
+            return cls(positions, distinct.clone().append(_EMPTY), markers)
         text = _CLEANED
         if na:
             named = [re.sub(ZEROS, "", clean(code)) for code in na]
@@ -98,13 +113,14 @@ class Texts:
             )
         frame = distinct.to_frame().lazy().select(text=text.extend_constant("", 1))
         hopeful = pl.first().str.contains("[0-9]" if date_format else MAYBE_VALUE)
-        texts, markers, values = frame.with_columns(marker=IS_MARKER, value=hopeful).collect()
-        cells = cls(positions, texts, markers.to_numpy())
+        texts, missing, values = frame.with_columns(marker=IS_MARKER, value=hopeful).collect()
+        cells = cls(positions, texts, missing.to_numpy())
         if isinstance(dtype, pl.Categorical | pl.Enum):
             cells.declared = tuple(
                 map(clean, dtype.categories if isinstance(dtype, pl.Enum) else ())
             )
-        if values.any():
+        cells.hopeful = values.any()
+        if cells.hopeful:
             cells._read(date_format)
         return cells
 
@@ -166,7 +182,8 @@ def own_categories() -> pl.Categorical:
 def _factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct texts, and each cell's position among them; one past the last if empty."""
     if len(series) == 1:  # setting up categories costs more than predicting the row
-        return series.cast(pl.String).drop_nulls(), np.zeros(1, np.int32)
+        series = series if series.dtype == pl.String else series.cast(pl.String)
+        return series.clear() if series.null_count() else series, np.zeros(1, np.int32)
     if not isinstance(series.dtype, pl.Categorical | pl.Enum):
         series = series.cast(pl.String).cast(own_categories())
     codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
@@ -179,7 +196,11 @@ def _factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
 
 
 def cells_of(
-    column: pl.Series | np.ndarray, as_text: bool, date_format: str | None, na: tuple[str, ...] = ()
+    column: pl.Series | np.ndarray,
+    as_text: bool,
+    date_format: str | None,
+    na: tuple[str, ...] = (),
+    known: Collection[str] = (),
 ) -> Cells:
     """Parse a column of any type. Lists and records become "other", which no model can use."""
     if isinstance(column, np.ndarray):
@@ -192,7 +213,7 @@ def cells_of(
     if duration := dtype in (pl.Duration, pl.Time):
         column = in_days(column.cast(pl.Duration("us")).cast(pl.Int64).cast(pl.Datetime("us")))
     if as_text or not (dtype.is_numeric() or dtype.is_temporal()):
-        return Texts.of(column, date_format, na)
+        return Texts.of(column, date_format, na, known)
     if duration:
         return replace(Numbers.of(column.to_numpy()), duration=True)
     if dtype.is_temporal():

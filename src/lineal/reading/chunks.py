@@ -1,6 +1,6 @@
 """A chunk is a piece of a table whose cells have been parsed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,23 +32,23 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Recipe:
-    """What to parse from a part. `own` gives each column's name there."""
+    """What to parse from each part."""
 
-    label: str
-    own: dict[str, str]
     needed: Sequence[str]
     as_text: frozenset[str]
     # Columns that a text file must hand over as they are written. A frame's keep their type.
     verbatim: Collection[str]
+    # For some columns, the levels that a model has. A piece that holds no other needs no cleaning.
+    known: Mapping[str, Collection[str]]
     keep: Sequence[str]
     options: Options
 
 
-def parse_chunk(reader: Reader, recipe: Recipe) -> Chunk:
-    """Read a piece, and parse the columns that are needed."""
-    own, as_text, options = recipe.own, recipe.as_text, recipe.options
+def parse_chunk(recipe: Recipe, reader: Reader, label: str, own: dict[str, str]) -> Chunk:
+    """Read a piece, and parse the columns that are needed. `own` has their names in its part."""
+    as_text, form, na = recipe.as_text, recipe.options.date_format, tuple(recipe.options.na or ())
     untouched = frozenset(own[n] for n in [*as_text, *recipe.verbatim, *recipe.keep] if n in own)
-    with blaming(recipe.label):
+    with blaming(label):
         piece = reader(list(dict.fromkeys(own.values())), untouched)
 
     def raw(name: str) -> Any:
@@ -56,7 +56,7 @@ def parse_chunk(reader: Reader, recipe: Recipe) -> Chunk:
         return pl.Series(dtype=pl.String).clear(piece.n) if column is None else column
 
     def parsed(name: str) -> tuple[Cells, ColumnProfile]:
-        cells = cells_of(raw(name), name in as_text, options.date_format, tuple(options.na or ()))
+        cells = cells_of(raw(name), name in as_text, form, na, recipe.known.get(name, ()))
         return cells, ColumnProfile.of(cells, name in as_text)
 
     cells, profiles = {}, {}

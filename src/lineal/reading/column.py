@@ -62,6 +62,7 @@ class Column:
         others |= {f"{level}.0": code for level, code in codes.items() if level.isdigit()}
         if self.kind == "boolean":
             others |= {str(int(level == "True")): code for level, code in codes.items()}
+            others |= {level.lower(): code for level, code in codes.items()}
         if self.kind == "number":  # as a column of 32-bit numbers holds them
             fractions = {level: code for level, code in codes.items() if "." in level}
             others |= {repr(float(np.float32(level))): code for level, code in fractions.items()}

@@ -115,6 +115,11 @@ class ColumnProfile:
         numeric = 2 * self["numeric"] > filled or marked or varied
         return "number" if numeric and self.declared is None else "text"
 
+    @property
+    def is_typed(self) -> bool:
+        """Whether no cell came as text, so that there is no spelling to judge."""
+        return self["typed"] == self["filled"]
+
     def _has_over(self, values: int) -> bool:
         return bool(self["many"]) or len(self.present_texts()) > values
 
@@ -131,7 +136,7 @@ class ColumnProfile:
 
     def needs_text(self, levelled: bool) -> bool:
         """Whether some pieces were read as numbers in a way that the others put in doubt."""
-        if not self["typed"] or self["other"]:
+        if not self["typed"] or self["other"] or (self.is_typed and not levelled):
             return False
         if self.is_levels(levelled):
             return not self["many"]
@@ -163,6 +168,8 @@ class ColumnProfile:
 
 def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
     readings, filled = cells.readings, ~cells.markers
+    if not cells.hopeful:
+        return {"filled": int(sizes @ filled), "words": int(np.count_nonzero(filled))}
     masks = {way: ~np.isnan(values) for way, values in readings.items()} | {"filled": filled}
     numeric = masks["numeric"] = masks["."] | masks[","] if "." in masks else filled & False
     masks["marked"] = numeric | cells.texts.str.contains(MARKED).to_numpy()

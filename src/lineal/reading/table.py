@@ -1,7 +1,7 @@
 """A table from anywhere, parsed once into chunks, with a profile of each column."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count as counter
@@ -21,6 +21,7 @@ from lineal.reading.frames import open_frame
 from lineal.reading.names import UNNAMED, Names
 from lineal.reading.pieces import NotSplittable, Part, Reader
 from lineal.reading.profiles import ColumnProfile
+from lineal.reading.records import open_records
 from lineal.reading.text_blocks import check_unchanged, stamp
 
 
@@ -37,7 +38,10 @@ class Table:
         self.options, self._client, self._progress = access.options, access.client, access.progress
         self._paths = find_paths(data) or []
         self._stamps = {path: stamp(path) for path in self._paths if os.path.isfile(path)}
-        self.parts = self._open(ranges=True) if self._paths else [open_frame(data, self._client)]
+        if self._paths:
+            self.parts = self._open(ranges=True)
+        else:
+            self.parts = [open_records(data) or open_frame(data, self._client)]
         first, *others = self.parts
         self.columns = list(first.names)
         self.names = Names(self.columns, first.label)
@@ -61,11 +65,11 @@ class Table:
         keep: Sequence[str] = (),
         levelled: Collection[str] = (),
         verbatim: Collection[str] = (),
+        known: Mapping[str, Collection[str]] | None = None,
     ) -> None:
         """Parse the `needed` columns, of which those in `levelled` are asked for as levels."""
-        recipe = Recipe(
-            "", {}, needed, frozenset(as_text), {*levelled, *verbatim}, keep, self.options
-        )
+        verbatim = {*levelled, *verbatim}
+        recipe = Recipe(needed, frozenset(as_text), verbatim, known or {}, keep, self.options)
         try:
             self._parse(recipe)
         except NotSplittable:
@@ -78,14 +82,15 @@ class Table:
             check_unchanged(path, before)
 
     def _parse(self, recipe: Recipe) -> None:
-        self._owners, recipes, used = [], [], [*recipe.needed, *recipe.keep]
+        self._owners, places, used = [], [], [*recipe.needed, *recipe.keep]
         for part in self.parts:
             names = self.names if len(self.parts) == 1 else Names(part.names, part.label)
             # Only an index has no name, and a part may well have none.
             own = {n: names.find(n) for n in used if UNNAMED not in n or names.get(n)}
             self._owners += [part] * len(part.readers)
-            recipes += [replace(recipe, label=part.label, own=own)] * len(part.readers)
-        self.chunks: Source[Chunk] = self._keep(self._readers().map(parse_chunk, recipes))
+            places += [(part.label, own)] * len(part.readers)
+        chunks = self._readers().map(partial(parse_chunk, recipe), *zip(*places, strict=True))
+        self.chunks: Source[Chunk] = self._keep(chunks)
         self.sizes, self._skipped = [], []
         # For each part's label and each column: whether its own cells give the order of its dates.
         self.dated: dict[tuple[str, str], bool] = {}

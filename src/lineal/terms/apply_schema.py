@@ -29,6 +29,7 @@ from lineal.terms.schema import Schema
 
 # A value is far outside the training range when it is beyond it by this share of its width.
 _FAR = 0.5
+_WORDED = ("text", "boolean")
 UNIDENTIFIED = "the values are combined as in no training row, so the fit cannot tell the result"
 
 
@@ -119,6 +120,8 @@ def apply_schema(
         texts,
         [table.names.find(name) for name in keep],
         verbatim=[column.name for column in saved if commas or column.decimal == ","],
+        # A level may be among the missing codes that only this call names.
+        known={} if access.options.na else {c.name: c.codes for c in saved if c.kind in _WORDED},
     )
     flags = [c.name for c in saved if c.is_flag and _holds_booleans(table.profiles[c.name])]
     if flags:
@@ -172,7 +175,15 @@ def _with_numbers(flags: list[str], chunk: Chunk) -> Chunk:
 
 
 def _as_written(table: Table, saved: Column) -> Column:
-    if saved.kind in ("text", "boolean"):
+    if saved.kind in _WORDED:
+        return saved
+    found = table.profiles[saved.name]
+    if (
+        found.is_typed
+        and found.readable(saved.kind)
+        and not found["infinite"]
+        and saved.unit != "%"
+    ):
         return saved
     read = numeric_column(table, saved.name, saved.kind, saved)
     if (read.decimal, read.date_format) == (saved.decimal, saved.date_format):
