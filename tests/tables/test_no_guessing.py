@@ -66,8 +66,9 @@ def test_a_restatement_is_checked_on_every_row(rng):
 
 
 @pytest.mark.parametrize("arms", [["placebo", "treated"], [0, 1]])
-def test_a_treatment_keeps_its_effect_beside_the_patient(arms, rng):
-    patient = np.repeat(np.arange(30), 4)
+@pytest.mark.parametrize("visits", [2, 4])
+def test_a_treatment_keeps_its_effect_beside_the_patient(arms, visits, rng):
+    patient = np.arange(120) // visits
     y = rng.normal(size=120) - 10 * (patient % 2)
     data = {"who": [f"P{at}" for at in patient], "arm": np.array(arms)[patient % 2], "y": y}
     model = lineal.fit(data, "y")
@@ -76,9 +77,13 @@ def test_a_treatment_keeps_its_effect_beside_the_patient(arms, rng):
     assert "Left out 'who', which would hide the effect of 'arm'" in said(model.summary())
 
 
-def test_a_category_stays_beside_a_slightly_finer_one(rng):
-    drug = rng.choice(["a", "b", "placebo"], 60)
-    result = learned({"drug": drug, "active": drug != "placebo", "y": rng.normal(size=60)}, "y")
+@pytest.mark.parametrize(
+    ("drugs", "inactive"), [("abc", "a"), ("abcdef", "abc"), ("abcdefghijkl", "a")]
+)
+def test_a_category_stays_beside_one_that_groups_it(drugs, inactive, rng):
+    drug = rng.choice([*drugs], 90)
+    active = ~np.isin(drug, [*inactive])
+    result = learned({"drug": drug, "active": active, "y": rng.normal(size=90)}, "y")
     assert [column.name for column in result.schema.columns] == ["drug", "active"]
 
 
@@ -105,6 +110,7 @@ def test_missing_cells_are_counted_among_rows_with_a_target(rng):
         ["1.2*", "3.4**", "2.2*", "7.1[a]"] * 5,
         ["5kg", "300g", "2kg", "50g"] * 5,
         [f"{at} {'acres' if at % 2 else 'perches'}" for at in range(40)],
+        [f"{at}.5 ± 0.{at}" for at in range(40)],
     ],
 )
 def test_numbers_with_marks_are_refused(cells, column):

@@ -12,7 +12,14 @@ from lineal.limits import MAX_LEVELS
 from lineal.reading.cells import ZEROS, Cells, Numbers, Texts, level_of
 from lineal.reading.column import Column, Kind
 from lineal.reading.names import fold
-from lineal.reading.spelling import DAY_FIRST, MARKED, MONTH_FIRST, YEAR_FIRST, is_missing
+from lineal.reading.spelling import (
+    DAY_FIRST,
+    MARKED,
+    MONTH_FIRST,
+    WORDED_NUMBER,
+    YEAR_FIRST,
+    is_missing,
+)
 
 WAYS = {"number": (".", ","), "date": (DAY_FIRST, MONTH_FIRST)}
 _TYPED_TAGS = {
@@ -173,8 +180,7 @@ def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
     masks = {way: ~np.isnan(values) for way, values in readings.items()} | {"filled": filled}
     numeric = masks["numeric"] = masks["."] | masks[","] if "." in masks else filled & False
     masks["marked"] = numeric | cells.texts.str.contains(MARKED).to_numpy()
-    # A few such as "1 Poor" are labels, and many such as "12 acres" are quantities.
-    figures = masks["marked"] | cells.texts.str.contains(r"^\d[\d.,]* \p{L}+$").to_numpy()
+    figures = masks["marked"] | cells.texts.str.contains(WORDED_NUMBER).to_numpy()
     if "." in masks:
         masks["short"] = (readings["."] == readings[","]) & (np.abs(readings["."]) < 1000)
         masks["trailing"] = cells.texts.str.ends_with("-").to_numpy() & numeric

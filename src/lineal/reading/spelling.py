@@ -42,6 +42,8 @@ MARKED = (
     rf" ?(?:[kKMBTmgh]|bn|mn|[mb]illion|{_UNITS})?[-+*†‡%\p{{No}}]*"
     r"(?: [a-z]{1,2}| ?[(\[]\w+[)\]])?)$"
 )
+# A few of these are labels, as "1 Poor" is. Many are quantities: "12 acres", "1.5Cr", "12 ± 3".
+WORDED_NUMBER = r"^\d[\d.,]*(?: \p{L}+| ?[±(].*|[.,]\d+\p{L}+)$"
 _CLOCK = (
     r"[T ,]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
     r"(?P<half>[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<part>\d\d)?)?$"

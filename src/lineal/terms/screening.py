@@ -1,6 +1,7 @@
 """When the user names no features: which columns to leave out, and why."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,8 +27,8 @@ _SAMPLE, _FEW = 200, 10
 _EXACT, _NEAR = 1e-22, 0.01
 # Columns are compared with each other, two by two, where there are no more than this.
 _COMPARED = 150
-# With this many levels for each value of a column that follows from it, a category names units.
-_UNITS = 3
+# With this many levels, and several for each value of another column, a category names units.
+_UNITS = 10
 CONSTANT, _RESTATES = "is constant", "only restates the target"
 
 
@@ -107,15 +108,16 @@ def uninformative(
             doubts[name] = "never repeats, so it may be only an identifier"
     order = {column.name: at for at, column in enumerate([target, *columns])}
     for a, b in sorted(look.pairs, key=lambda names: [order[name] for name in names]):
-        sources, images = ({pair[side] for pair in look.pairs[a, b]} for side in (0, 1))
+        sources = {source for source, _ in look.pairs[a, b]}
+        images = Counter(image for _, image in look.pairs[a, b])
         # Each value of a gives one of b, and often enough that it is not chance.
-        decides = 1 < len(sources) == len(look.pairs[a, b]) and len(images) > 1
-        if not decides or table.n < max(_FEW, 3 * len(sources)) or a in reasons or b in reasons:
+        decides = len(sources) == images.total() and len(images) > 1
+        if not decides or table.n < max(_FEW, 2 * len(sources)) or a in reasons or b in reasons:
             continue
         if len(images) == len(sources):
             first, later = sorted((a, b), key=order.__getitem__)
             reasons[later] = _RESTATES if first == target.name else f"only recodes {quote(first)}"
-        elif b != target.name and len(sources) >= _UNITS * len(images):
+        elif b != target.name and len(sources) >= _UNITS and min(images.values()) > 1:
             reasons[a] = f"would hide the effect of {quote(b)} (see --cluster and --features)"
     return reasons, doubts
 
