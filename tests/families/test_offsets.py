@@ -69,6 +69,11 @@ def test_an_offset_cannot_tell_three_classes_apart(table):
         lineal.fit(three, "y", features=["x"], offset="known")
 
 
+def test_rows_of_one_class_have_no_deviance_to_explain(table):
+    model = lineal.fit(table, formula="logistic ~ x", offset="known")
+    assert model.evaluate(table.filter(logistic=0)).mcfadden_r2 is None
+
+
 class Gamma(Family):
     name, title, link = "gamma", "Gamma", "log"
     has_dispersion = True
@@ -81,10 +86,11 @@ class Gamma(Family):
         return np.ones_like(z)
 
 
-def test_a_loss_and_its_curvature_are_enough_for_a_fit_with_its_errors():
+@pytest.mark.parametrize("unit", [1.0, 1e16])
+def test_a_loss_and_its_curvature_are_enough_for_a_fit_with_its_errors(unit):
     rng = np.random.default_rng(1)
     X = rng.normal(size=(300, 2))
-    y = rng.gamma(3, np.exp(X[:, 0]) / 3)
+    y = unit * rng.gamma(3, np.exp(X[:, 0]) / 3)
     want = sm.GLM(y, sm.add_constant(X), sm.families.Gamma(sm.families.links.Log())).fit(tol=1e-13)
     data = Dataset.of(Rows(DenseBlock(X), y[:, None]))
     fit = estimate(data, Request(Gamma()))

@@ -126,6 +126,23 @@ def test_a_saturated_table_is_fitted_exactly():
     assert_allclose(model.predict(table)["prediction"], table["n"], rtol=1e-8)
 
 
+@pytest.mark.parametrize("rate", [0.0, 0.3, 1e6])
+def test_rows_with_one_rate_have_no_deviance_to_explain(claims, rate):
+    model = lineal.fit(claims, target="n", family="poisson", exposure="years")
+    assert model.summary().title == "Poisson regression of n, offset by log(years)"
+    assert model.evaluate(claims.with_columns(n=rate * pl.col("years"))).deviance_explained is None
+
+
+def test_an_exposure_given_as_an_offset_is_blamed(claims):
+    with pytest.raises(lineal.DataError, match="give it as --exposure"):
+        lineal.fit(
+            claims.with_columns(pl.col("years") * 365),
+            formula="n ~ age",
+            family="poisson",
+            offset="years",
+        )
+
+
 def test_on_a_device(claims):
     X, y, offset = arrays(claims)
     there = [xp.asarray(v * 1.0, device=xp.Device("device1")) for v in (X, y, offset)]

@@ -11,7 +11,16 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from lineal.data import Array, Dataset, Floats, Indices, Rows, count_codes, namespace, to_host
+from lineal.data import (
+    Array,
+    Dataset,
+    Floats,
+    Indices,
+    Rows,
+    column_sums,
+    count_codes,
+    namespace,
+)
 from lineal.scoring.tallies import DevianceTally, ErrorTally, Tally
 
 # Rows whose linear predictor is farther out than this have a curvature that rounding would hide.
@@ -106,7 +115,7 @@ class Family(ABC):
             xp.reshape(z, (len(rows), -1, self.outputs)), rows.y[:, None, :]
         )
         slopes = rows.weighted(xp.reshape(slopes, z.shape))
-        return rows.total(losses), slopes, to_host(xp.sum(slopes, axis=0))
+        return rows.total(losses), slopes, column_sums(slopes)
 
     def swept(self, coef: Floats, rows: Rows) -> tuple[Floats, Floats] | None:
         """One model's summed loss and its gradient in `coef`, if a kernel can fuse them."""
@@ -142,9 +151,8 @@ class Family(ABC):
 
     def tally(self, z: Array, rows: Rows) -> Tally:
         """How well z predicts these rows."""
-        deviances = (2 * float(rows.total(self.evaluate(at, rows.y)[0])) for at in (z, 0 * z))
-        errors = ErrorTally.of(rows.y, self.mean(z), rows.weights)
-        return DevianceTally(errors, next(deviances), next(deviances), self._reference_deviance)
+        deviance = 2 * float(rows.total(self.evaluate(z, rows.y)[0]))
+        return DevianceTally(ErrorTally.of(rows.y, self.mean(z), rows.weights), deviance)
 
     def residuals(self, z: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Each row's fitted value, and what was observed less that."""
@@ -158,9 +166,6 @@ class Family(ABC):
     def log_likelihood(self, deviance: float, n: int, summed: float) -> float:
         """From the deviance of n rows, and their `likelihood_sum`."""
         return summed - deviance / 2
-
-    def _reference_deviance(self, y: float) -> float:
-        return 2 * float(self.evaluate(np.zeros((1, 1)), np.full((1, 1), y))[0][0])
 
     def _by_stratum(self, rows: Rows, *values: Array) -> Floats:
         """Each stratum's rows, their weight, and their weighted sum of each of `values`."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lineal.data import Array, Dataset, Floats, Indices, Rows, namespace, to_host
+from lineal.errors import DataError
 from lineal.families.family import LEAST_CURVATURE, LEAST_OBSERVED, SURE, Family
 
 
@@ -31,6 +32,7 @@ class Poisson(Family):
     def outside(self, y: Array) -> Array:
         return y < 0
 
+    @np.errstate(over="ignore")
     def totals(self, rows: Rows) -> Floats:
         """A fourth row has the weighted exposures."""
         xp, y = namespace(rows.y), rows.y[:, 0]
@@ -41,6 +43,11 @@ class Poisson(Family):
     def start(self, totals: Floats) -> Floats:
         """The overall rate. Rows that all count zero are given half a count."""
         rows, weight, count, exposure = totals.sum(axis=1)
+        if not 0 < exposure < np.inf:
+            raise DataError(
+                "The offset is too far from zero to be the logarithm of an exposure. If it is the "
+                "exposure itself, give it as --exposure, or take its logarithm."
+            )
         return np.log([(count or weight / rows / 2) / exposure])
 
     def floor(self, totals: Floats) -> float:

@@ -14,6 +14,8 @@ from lineal.solvers.result import Fit
 
 # Bounds the rows × outputs that are scored at a time.
 _TILE_CELLS = 1 << 20
+# A mean deviance below this share of the family's floor is rounding.
+_EXACT = 1e-14
 
 
 def score(data: Dataset, fit: Fit, classes: Sequence[Label] = ()) -> Scores:
@@ -40,11 +42,15 @@ def tally_rows(fit: Fit, rows: Rows) -> Any:
 def null_deviance(
     data: Dataset, family: Family, tally: ClassTally | DevianceTally, intercept: bool = True
 ) -> float:
-    """That of the best model of these rows with no column."""
-    if intercept and not data.has_offset:
+    """That of the best model of these rows with no column: zero, if that fits them exactly."""
+    if isinstance(tally, ClassTally) and intercept and not data.has_offset:
         return tally.null_deviance
     from lineal.solvers.newton.unpenalised import fit_null
 
-    deviance = fit_null(data, family, intercept, data.reduce(family.totals)).deviance
+    totals = data.reduce(family.totals)
+    if intercept and family.among(data, totals) is None:
+        return 0.0
+    deviance = fit_null(data, family, intercept, totals).deviance
     assert deviance is not None
-    return float(deviance[0])
+    rounding = _EXACT * family.floor(totals) * totals[1].sum()
+    return float(deviance[0]) if deviance[0] > rounding else 0.0

@@ -29,6 +29,7 @@ class Labels:
     classes: Sequence[Label] = ()
     groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
     row_number: Callable[[int], int] | None = None
+    offsets: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

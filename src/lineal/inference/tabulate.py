@@ -54,6 +54,8 @@ def _title(fit: Fit, labels: Labels, positive: Label | None) -> str:
     title = f"{fit.family.title} regression of {labels.target}"
     if positive is not None:
         title += f" = {positive}"
+    if labels.offsets:
+        title += f", offset by {' + '.join(labels.offsets)}"
     if fit.alpha:
         penalty = {0.0: "a ridge", 1.0: "a lasso"}.get(fit.l1_ratio, "an elastic-net")
         return f"{title}, with {penalty} penalty"

@@ -101,7 +101,8 @@ def model_of(
     """The model of a fit to the training rows. See `FitStatistics.uncertainty` for `held_out`."""
     schema = learned.schema
     names = schema.term_names, schema.target_name, tuple(schema.labels)
-    labels = Labels(*names, schema.groups, row_number=learned.row_number)
+    offsets = [factor.name for factor in schema.offsets]
+    labels = Labels(*names, schema.groups, learned.row_number, offsets)
     statistics = assess(learned.train, fit, se, watched_columns(fit, labels))
     with one_blas_thread():
         summary, uncertainty = summarise(statistics, labels), statistics.uncertainty(held_out)

@@ -1,7 +1,7 @@
 """Tallies of how well some rows are predicted. They merge, so one pass scores any number."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -147,32 +147,18 @@ class ClassTally:
 
 @dataclass(frozen=True)
 class DevianceTally:
-    """The `errors` of a quantity's fitted means, and their weighted deviance.
-
-    `reference` is the deviance of a linear predictor of zero, and `of_mean` gives the same for a
-    single value. The difference between the two is the deviance of the rows about their mean.
-    """
+    """The `errors` of a quantity's fitted means, and their weighted deviance."""
 
     errors: ErrorTally
     deviance: float
-    reference: float
-    of_mean: Callable[[float], float]
 
     def __add__(self, other: "DevianceTally") -> "DevianceTally":
-        sums = self.deviance + other.deviance, self.reference + other.reference
-        return DevianceTally(self.errors + other.errors, *sums, self.of_mean)
+        return DevianceTally(self.errors + other.errors, self.deviance + other.deviance)
 
     @property
     def n(self) -> int:
         """The number of rows."""
         return self.errors.n
-
-    @property
-    def null_deviance(self) -> float:
-        """That of always predicting the rows' mean."""
-        if not self.errors.variation()[0]:
-            return 0.0
-        return self.reference - self.errors.weight * self.of_mean(self.errors.mean[0])
 
     def scores(self, labels: Sequence[Label], null_deviance: float) -> Scores:
         """A quantity has no labels."""

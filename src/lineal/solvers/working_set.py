@@ -19,7 +19,7 @@ Restricted = Callable[[Indices, Floats, Floats], tuple[Path, Floats]]
 # A column is expected when its gradient is within this share of the batch's last threshold.
 _MARGIN = 0.95
 _FEWEST_NEW = 64
-# A column is expected when its gradient is within this share of the batch's last threshold.
+# A gradient this small beside the first is rounding, and must not bring in every column at alpha 0.
 _ROUNDING = 1e-13
 
 

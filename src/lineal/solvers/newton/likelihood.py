@@ -17,12 +17,12 @@ from lineal.data import (
     Indices,
     Rows,
     add_each,
+    column_sums,
     far_origin,
     lazy,
     look_up,
     namespace,
     sample_rows,
-    to_host,
 )
 from lineal.errors import NotFiniteError
 from lineal.families.family import Family
@@ -168,8 +168,7 @@ class Likelihood:
 def transposed(rows: Rows, values: Array) -> Floats:
     """[X 1]ᵀ · W · values."""
     values = rows.weighted(values)
-    totals = namespace(values).sum(values, axis=0, keepdims=True)
-    return np.concatenate([rows.X.tdot(values), to_host(totals)])
+    return np.vstack([rows.X.tdot(values), column_sums(values)])
 
 
 def summed_loss(model: Predictor, rows: Rows) -> tuple[Floats, Floats]:
