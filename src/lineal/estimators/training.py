@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
 from types import TracebackType
@@ -25,6 +26,7 @@ from lineal.data import (
     is_sparse,
     itself,
     namespace,
+    on_this_thread,
     to_host,
 )
 from lineal.data.dataset import has_weight
@@ -58,6 +60,7 @@ class Training:
     class_factors: Floats | None = None
     # The classes whose rows all have a weight of zero, if there are any.
     absent: Mask | None = None
+    _context: AbstractContextManager[None] = field(init=False)
 
     @property
     def names(self) -> tuple[str, ...] | None:
@@ -65,9 +68,12 @@ class Training:
         return None if self.labels is None else tuple(map(str, self.labels))
 
     def __enter__(self) -> "Training":
+        self._context = on_this_thread() if self.data.on_device else nullcontext()
+        self._context.__enter__()
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._context.__exit__(None, None, None)
         if isinstance(error, NotFiniteError):
             self.refuse(partial(inputs.find_non_finite, self.labels))
 

@@ -7,7 +7,9 @@ from lineal.fitting.leave_one_out import tune_ridge
 from lineal.fitting.problem import Problem
 from lineal.fitting.request import Request
 from lineal.fitting.tuning import cross_validate
+from lineal.solvers.costs import is_tall
 from lineal.solvers.result import Fit
+from lineal.solvers.routes import gather
 
 
 def estimate(data: Dataset, request: Request) -> Fit:
@@ -28,6 +30,8 @@ def problem_of(data: Dataset, request: Request) -> Problem:
         count = request.target_alphas.size
         raise LinealError(f"alpha has {count} values, and y has {data.targets} target(s).")
     if request.family.squared:
+        if data.on_device and not is_tall(data):  # every route and fold would fetch them anew
+            data = Dataset.of(gather(data))
         return LeastSquaresProblem(data, request)
     if request.family.coupled and data.has_offset:
         raise LinealError("An offset adds the same to every class's score: leave it out.")

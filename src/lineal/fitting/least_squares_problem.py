@@ -44,8 +44,6 @@ class LeastSquaresProblem(Problem):
     """Where the data is `tall`, its moments stand in for its rows, also in every fold."""
 
     def __init__(self, data: Dataset, request: Request) -> None:
-        if data.on_device and not is_tall(data):  # every route and fold would fetch them anew
-            data = Dataset.of(routes.gather(data))
         super().__init__(data.less_offset(), request)
         self.tall = is_tall(self.data)
         # By alpha, each target's mean squared leave-one-out residual under the request's penalty.
