@@ -151,6 +151,16 @@ def test_c_takes_cells_as_written(levels, column):
     assert model.predict(path)["prediction"].n_unique() == len(levels)
 
 
+@pytest.mark.parametrize(
+    "asked", [{"formula": "y ~ x + C(x)"}, {"formula": "y ~ C(x)", "offset": "x"}]
+)
+def test_a_column_may_be_both_a_number_and_levels(asked):
+    doses, y = ["0.50", "1.00", "2.50"] * 3, [1.0, 4, 2, 3, 5, 9, 2, 6, 7]
+    model = lineal.fit({"x": doses, "y": y}, **asked)
+    assert model.schema.by_name["x"].kind == "number"
+    assert model.predict({"x": doses[:3]})["prediction"].to_list() == pytest.approx([2, 5, 6])
+
+
 def test_c_keeps_a_frames_long_integers_apart():
     data = {"x": [2**60, 2**60 + 1] * 2, "y": [1.0, 5.0, 3.0, 7.0]}
     assert lineal.fit(data, formula="y ~ C(x)").predict(data)["prediction"].to_list() == (

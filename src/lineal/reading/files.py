@@ -23,7 +23,6 @@ from lineal.options import Options
 from lineal.reading import columnar, statistical_files, text_blocks
 from lineal.reading.delimited import TextBlock
 from lineal.reading.folders import ZIP, InputFile, tables_in
-from lineal.reading.folders import find_paths as find_paths
 from lineal.reading.frames import frame_reader, slices_of
 from lineal.reading.layout import Layout, sniff
 from lineal.reading.names import Names, header_names

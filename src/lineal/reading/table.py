@@ -16,7 +16,8 @@ from lineal.errors import DataError
 from lineal.notes import quote
 from lineal.reading.access import Access, Progress
 from lineal.reading.chunks import Chunk, Recipe, parse_chunk
-from lineal.reading.files import Opener, find_paths
+from lineal.reading.files import Opener
+from lineal.reading.folders import find_paths
 from lineal.reading.frames import open_frame
 from lineal.reading.names import UNNAMED, Names
 from lineal.reading.pieces import NotSplittable, Part, Reader

@@ -24,7 +24,15 @@ from lineal.reading.notation import numeric_column
 from lineal.reading.table import Table
 from lineal.terms.column_notes import column_notes, left_out
 from lineal.terms.encode import GroupLabels, Plan
-from lineal.terms.factors import AnyFactor, Factor, Levels, Power, Transformed, levels_in
+from lineal.terms.factors import (
+    AnyFactor,
+    Factor,
+    Levels,
+    Power,
+    Transformed,
+    levels_in,
+    numbers_in,
+)
 from lineal.terms.formula import Formula, parse_formula
 from lineal.terms.screening import CONSTANT, uninformative, unusable
 
@@ -59,19 +67,18 @@ def design(table: Table, options: Options) -> tuple[Plan, Formula, list[Note]]:
     named = formula_of(options, find)
     y = named.target.column
     if y in named.columns:
-        raise LinealError(f"{quote(y)} is the target, so it cannot also be a feature.")
+        raise LinealError(f"{quote(y)} is the target, so it cannot also be a feature or an offset.")
     taken = {y, *roles, *(factor.column for factor in named.offsets)}
     others = [name for name in table.columns if name not in taken]
     widest = formula_of(options, find, others)
     needed = list(dict.fromkeys([y, *filter(None, roles), *widest.columns]))
-    levelled = _levelled(widest) | (
-        {y} if options.family and family_named(options.family).categorical else set()
-    )
-    table.load(needed, as_text={*filter(None, (cluster, groups))}, levelled=levelled)
+    classes = {y} if options.family and family_named(options.family).categorical else set()
+    labels = {*filter(None, (cluster, groups))}
+    table.load(needed, as_text=labels, levelled=_as_written(named) | classes)
     if not table.n:
         raise DataError(f"{table.label} has no rows.")
     target = _target(table, named.target, options)
-    columns, reasons, doubts = _features(table, widest, set(named.columns), target)
+    columns, reasons, doubts = _features(table, widest, named, target)
     formula = (
         formula_of(options, find, [n for n in others if n not in reasons]) if reasons else widest
     )
@@ -79,10 +86,13 @@ def design(table: Table, options: Options) -> tuple[Plan, Formula, list[Note]]:
     if not formula.effects and (reasons or options.formula is None):
         said = "".join(f"{note.message} " for note in notes[:10])
         raise DataError(f"No column is left to predict {quote(y)} from. {said}Use --features.")
-    effects = [tuple(_resolved(table, f, columns[f.column]) for f in e) for e in formula.effects]
+    resolved = (tuple(_resolved(table, f, columns[f.column]) for f in e) for e in formula.effects)
+    effects = list(dict.fromkeys(resolved))
     for factor in formula.offsets:
-        columns[factor.column] = numeric_column(table, factor.column, "number")
-        _forbid_undefined(table, factor, columns[factor.column])
+        column = numeric_column(table, factor.column, "number")
+        _forbid_undefined(table, factor, column)
+        if factor.column not in _levelled(formula):
+            columns[factor.column] = column
     plan = Plan.of(
         (columns[name] for name in formula.columns),
         [*chain(*effects), *formula.offsets],
@@ -96,15 +106,18 @@ def design(table: Table, options: Options) -> tuple[Plan, Formula, list[Note]]:
 
 
 def _features(
-    table: Table, formula: Formula, named: set[str], target: Column
+    table: Table, formula: Formula, named: Formula, target: Column
 ) -> tuple[dict[str, Column], dict[str, str], dict[str, str]]:
     """How to read each column; and of those not named, reasons to leave some out, and doubts."""
-    levelled, names = _levelled(formula), formula.columns
-    free = [name for name in names if name not in named]
+    levelled, written, names = _levelled(formula), _as_written(named), formula.columns
+    asked = set(named.columns)
+    free = [name for name in names if name not in asked]
     reasons = unusable(table, free, target) if free else {}
     doubts: dict[str, str] = {}
     columns = {
-        name: _column(table, name, name in levelled) for name in names if name not in reasons
+        name: _column(table, name, name in levelled, name in written)
+        for name in names
+        if name not in reasons
     }
     if candidates := [columns[name] for name in free if name in columns]:
         found, doubts = uninformative(table, candidates, target)
@@ -129,13 +142,21 @@ def _levelled(formula: Formula) -> set[str]:
     return {factor.column for factor in levels_in(chain(*formula.effects))}
 
 
-def _column(table: Table, name: str, levelled: bool, most: int = MAX_LEVELS) -> Column:
+def _as_written(formula: Formula) -> set[str]:
+    """The columns that are wanted as levels, and nowhere as numbers."""
+    counted = numbers_in(chain(*formula.effects, formula.offsets))
+    return _levelled(formula) - {factor.column for factor in counted}
+
+
+def _column(
+    table: Table, name: str, levelled: bool, written: bool, most: int = MAX_LEVELS
+) -> Column:
     found = table.profiles[name]
     if found["other"]:
         raise DataError(f"Column {quote(name)} holds lists or records, which a model cannot use.")
     many = False
-    if found.is_levels(levelled):
-        column = found.as_levels(name, as_written=levelled and most == MAX_LEVELS)
+    if found.is_levels(written):
+        column = found.as_levels(name, as_written=written and most == MAX_LEVELS)
         many = bool(found["many"])
         if not column.levels and not many:
             raise DataError(f"Column {quote(name)} is empty. Leave it out.")
@@ -172,7 +193,8 @@ def _target(table: Table, response: Power | Transformed, options: Options) -> Co
         is_boolean = plain and found.as_levels(name).kind == "boolean"
         column = Column(name, "boolean") if is_boolean else numeric_column(table, name, "number")
     else:
-        column = _column(table, name, bool(family and family.categorical), MAX_CLASSES)
+        classes = bool(family and family.categorical)
+        column = _column(table, name, classes, classes, MAX_CLASSES)
     if family is None and column.kind == "number":
         values = table.chunks.reduce(partial(_binary, column), np.union1d)
         column = replace(column, levels=("0", "1")) if values.tolist() == [0, 1] else column
