@@ -99,7 +99,8 @@ def test_the_kernel_handles_every_width(p):
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_the_general_product_handles_every_edge(shape, order):
     left, right = (np.asarray(rng.normal(size=shape[at : at + 2]), order=order) for at in (0, 1))
-    assert_allclose(matrix_product(left, right, np.inf), left @ right, atol=1e-11)
+    for each in (left, np.triu(left), np.tril(left)):
+        assert_allclose(matrix_product(each, right, np.inf), each @ right, atol=1e-11)
 
 
 def test_a_huge_offset_costs_no_digits():

@@ -18,7 +18,7 @@ _LINE_CELLS = 8
 # Beyond this width, BLAS is as fast as the kernel.
 _KERNEL_WIDTH = 1024
 # A general product repays its packing from this side, and loading Numba from this much work.
-_KERNEL_SIDE, _KERNEL_WORK = 96, 1e9
+_KERNEL_SIDE, _KERNEL_WORK = 96, 5e8
 _KERNEL_TYPES = (np.float64, np.float32, np.int64, np.int32)
 
 
@@ -216,8 +216,10 @@ class DenseBlock(Block):
 
 def matrix_product(left: Array, right: Array, multiplications: float) -> Array:
     """left · right, as a part of this much work in all."""
-    large = multiplications >= _KERNEL_WORK and min(*left.shape, *right.shape) >= _KERNEL_SIDE
-    if not (large and isinstance(left, np.ndarray) and isinstance(right, np.ndarray)):
+    if multiplications < _KERNEL_WORK or right.ndim == 1:
+        return left @ right
+    on_host = isinstance(left, np.ndarray) and isinstance(right, np.ndarray)
+    if not on_host or min(*left.shape, *right.shape) < _KERNEL_SIDE:
         return left @ right
     from lineal.data.cross_kernel import multiply
 

@@ -190,10 +190,12 @@ def _multiply(left: Floats, right: Floats, panels: Floats, strip: Floats, total:
             for r in range(np.uintp(count)):
                 for step in range(_HEIGHT):  # the last row stands in for any beyond it
                     panel[r, step] = rows[np.uintp(min(i + step, height - 1)), r]
+        # A triangular factor is half zeros.
+        filled = [at for at in range(len(panels)) if panels[at, :count].any()]
         for j in range(0, width, 3 * _LANES):
             columns = right[start : start + count, j : j + 3 * _LANES]
             for r in range(np.uintp(count)):
                 for column in range(np.uintp(columns.shape[1])):
                     strip[r, column] = columns[r, column]
-            for i in range(0, height, _HEIGHT):
-                _add_three(panels[i // _HEIGHT], strip, total, count, 0, 0, i, j)
+            for at in filled:
+                _add_three(panels[at], strip, total, count, 0, 0, at * _HEIGHT, j)

@@ -26,7 +26,7 @@ _FEWEST_DISJOINT = 200
 # Up to this many targets, their products with each other cost less than a second reading of X.
 _FEW_TARGETS = 32
 # A slab of y takes a few megabytes. Threads repay their start from so many multiplications.
-_SLAB_ROWS, _SLAB_TARGETS, _THREADED = 4096, 384, 5e7
+_SLAB_ROWS, _SLAB_TARGETS, _THREADED = 4096, 256, 5e7
 # Where the mean weight is this many times the least, light rows keep under ten digits in a sum.
 _LOPSIDED = 1e6
 

@@ -81,8 +81,9 @@ def _loss_sums(start: int, rows: Rows, run: slice, residuals: Array) -> Floats:
     residuals *= residuals
     if rows.weights is not None:
         residuals *= rows.weights
-    by_row = xp.mean(residuals, axis=1)
-    sums = xp.sum(residuals, axis=2), xp.sum(by_row * by_row, axis=1, keepdims=True)
+    targets = residuals.shape[1]
+    by_row = residuals[:, 0, :] if targets == 1 else xp.sum(residuals, axis=1)
+    sums = xp.sum(residuals, axis=2), xp.vecdot(by_row, by_row)[:, None] / targets**2
     return to_host(xp.concat(sums, axis=1))
 
 

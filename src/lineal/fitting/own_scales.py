@@ -32,6 +32,8 @@ from lineal.solvers.squared_error import residuals_of
 
 # Rows that matter less change the mean loss by a few parts in ten thousand, all together.
 _MATERIAL = 1e-5
+# Where not all can be refitted, a row must matter so many times more than those left, or this much.
+_STANDING_OUT, _GRAVE = 3.0, 1e-2
 # Refits take up to so many multiplications, about a second; but the worst rows get one at any cost.
 _MOST_OPERATIONS, _FEWEST_REFITS = 2e10, 8
 # What a refit's calls cost, in the time of a multiplication.
@@ -74,7 +76,12 @@ def _material_rows(problem: LeastSquaresProblem, request: Request) -> Indices:
     each = side**2 * (10 * side + data.p + data.targets) + _CALL_OPERATIONS
     most = max(int(_MOST_OPERATIONS // each), _FEWEST_REFITS)
     (material,) = np.nonzero(shares > _MATERIAL)
-    return np.sort(material[np.argsort(-shares[material], kind="stable")[:most]])
+    worst = material[np.argsort(-shares[material], kind="stable")]
+    if len(worst) > most:  # refitting some of many mild rows would change nothing
+        worst = worst[:most][
+            shares[worst[:most]] > min(_STANDING_OUT * shares[worst[most]], _GRAVE)
+        ]
+    return np.sort(worst)
 
 
 @dataclass(frozen=True)

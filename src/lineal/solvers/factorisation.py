@@ -88,8 +88,6 @@ class Factorisation:
 
     def solve(self, gradient: Floats) -> Floats:
         """Of all w with C·w = gradient, the shortest in the user's units."""
-        if gradient.ndim == 1:
-            return self.solve(gradient[:, None])[:, 0]
         work = 2 * len(self.root) * gradient.size
         along = matrix_product(self.root.T, gradient, work)
         return self.shortest(matrix_product(self.root, along, work))

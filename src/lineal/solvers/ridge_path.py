@@ -125,13 +125,20 @@ class _Leaving:
         (start, tile), digests = placed, []
         xp, rotated = namespace(tile.y), self.centre.view(tile.X).dot(self.vectors)
         shrink, along = beside(self.shrink, rotated), beside(self.along, rotated)
-        leverages = tile.weighted((rotated * rotated) @ shrink.mT + self.own_share).mT
-        gains = 1 / xp.clip(1 - leverages, min=EPS)
-        y = xp.reshape(xp.reshape(tile.y.mT, (-1,)), (-1, len(tile)))  # copied, to run along rows
+        # From here on the rows are the last axis, which is long however few the targets are.
+        spare = -shrink @ (rotated * rotated).mT
+        spare -= self.own_share
+        if tile.weights is not None:
+            spare *= tile.weights
+        spare += 1.0
+        if xp.min(spare) < EPS:
+            spare = xp.clip(spare, min=EPS)
+        y = xp.reshape(xp.reshape(tile.y.mT, (-1,)), (-1, len(tile)))  # a copy in that order
         y = y - beside(self.level[:, None], y)
         for run in _runs(len(self.shrink), len(self.along)):
-            residuals = y - _times(shrink[run, :][:, None, :] * along, rotated.mT, self.work)
-            residuals *= gains[run, :][:, None, :]
+            residuals = _times(-shrink[run, :][:, None, :] * along, rotated.mT, self.work)
+            residuals += y
+            residuals /= spare[run, :][:, None, :]
             digests.append(self.digest(start, tile, run, residuals))
         return np.concatenate(digests)
 

@@ -14,15 +14,15 @@ from lineal.data import (
     check_magnitudes,
     namespace,
 )
+from lineal.data.blocks import matrix_product
 
 
 def squares_from_moments(moments: Moments, coef: Floats, intercept: Floats) -> Floats:
     """rᵀWr, fits × targets, for `coef` as fits × columns × targets."""
     p, products, mean = moments.p, moments.centred, moments.mean
     by_row = coef.transpose(0, 2, 1)
-    neg_gradient = 2 * products[:, p:].T - (by_row.reshape(-1, p) @ products[:p, :p]).reshape(
-        by_row.shape
-    )
+    explained = matrix_product(by_row.reshape(-1, p), products[:, :p], p * coef.size)
+    neg_gradient = 2 * products[:, p:].T - explained.reshape(by_row.shape)
     about_mean = np.maximum(moments.centred_squares[p:] - (by_row * neg_gradient).sum(axis=2), 0.0)
     return about_mean + moments.weight * (mean[p:] - by_row @ mean[:p] - intercept) ** 2
 

@@ -1,5 +1,6 @@
 """Newton's step where the Hessian is too large to be worth forming."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,6 +24,11 @@ from lineal.solvers.penalty import Penalty
 _MOST_CYCLES = 20
 # The share of its gain that an exact step may leave.
 _EXACT = 1e-14
+# The rows' curvature is kept while it has no more numbers than this, or than X has: 130 MB.
+_MOST_KEPT = 1 << 24
+
+# From a part: runs of its rows about the origin, with the family's steering in the place of y.
+_Tiles = Callable[[Rows], Iterator[Rows]]
 
 
 class TooSlowError(Exception):
@@ -34,10 +40,16 @@ class Products:
 
     def __init__(self, likelihood: Likelihood, coef: Floats, most_products: float) -> None:
         self._likelihood, self._most_products = likelihood, most_products
-        parts = likelihood.data.source.map(partial(_prepared, likelihood.at(coef)))
-        held = likelihood.data.whole is not None or likelihood.data.on_device
-        self._parts = LocalSource.of(parts.results(itself)) if held else parts.keep()
-        sums, squares = (v / likelihood.weight for v in self._parts.reduce(_diagonal, add_each))
+        data, model = likelihood.data, likelihood.at(coef)
+        if data.n * coef.shape[1] <= max(_MOST_KEPT, data.cells):
+            parts = data.source.map(partial(_prepared, model))
+            held = data.whole is not None or data.on_device
+            self._parts = LocalSource.of(parts.results(itself)) if held else parts.keep()
+            self._tiles: _Tiles = _kept_tiles
+        else:
+            self._parts, self._tiles = data.source, partial(_fresh_tiles, model)
+        diagonal = self._parts.reduce(partial(_diagonal, self._tiles), add_each)
+        sums, squares = (v / likelihood.weight for v in diagonal)
         self._centre = likelihood.intercept * sums[:-1] / sums[-1]
         check_magnitudes(self._centre.max(axis=1), (squares / sums[-1]).max(axis=1))
         variance = squares - self._centre * sums[:-1]
@@ -50,7 +62,7 @@ class Products:
         inverse = 1.0 / np.where(self._variance > 0, self._variance + ridge[:-1], np.inf)
 
         def multiply(direction: Floats) -> Floats:
-            product = self._parts.reduce(partial(_product, direction))
+            product = self._parts.reduce(partial(_product, self._tiles, direction))
             return product / self._likelihood.weight + ridge * direction
 
         scale, residual = partial(self._scaled, inverse), -gradient - ridge * coef
@@ -93,8 +105,10 @@ class CoordinateDescent:
         target, moved, first = coef.copy(), np.zeros_like(z), None
         for _ in range(_MOST_CYCLES if k > 1 else 1):
             before = moved.copy()
+            # Each row's mean move under its probabilities, which couples the outputs.
+            mean_move = np.vecdot(self._steering, moved)
             for at in range(k):
-                slope = (slopes + _times_curvature(self._steering, moved))[:, at]
+                slope = slopes[:, at] + self._steering[:, at] * (moved[:, at] - mean_move)
                 response = z[:, at] + moved[:, at] - slope / curvature[:, at]
                 weights = rows.weighted(curvature[:, at])
                 found = path_from_rows(
@@ -109,6 +123,7 @@ class CoordinateDescent:
                 moved[:, at] = (
                     rows.linear_predictor(found.coef[0], found.intercept[0])[:, 0] - z[:, at]
                 )
+                mean_move += self._steering[:, at] * (moved[:, at] - before[:, at])
             change = np.sum(curvature * (moved - before) ** 2)
             first = change if first is None else first
             if change <= 1e-3 * first:
@@ -119,6 +134,16 @@ class CoordinateDescent:
 def _prepared(model: Predictor, rows: Rows) -> Rows:
     """The rows about the origin, with the family's steering in the place of y."""
     return replace(rows.about(model.origin), y=model.steering(rows), offset=None, gaps=None)
+
+
+def _kept_tiles(prepared: Rows) -> Iterator[Rows]:
+    return prepared.tiles(4 * prepared.X.tile_rows)
+
+
+def _fresh_tiles(model: Predictor, rows: Rows) -> Iterator[Rows]:
+    for tile in model.tiles(rows):
+        steering = model.family.steering(model.linear(tile), tile.y)
+        yield replace(tile, y=steering, offset=None, gaps=None)
 
 
 def _own_curvature(steering: Array) -> Array:
@@ -132,19 +157,19 @@ def _times_curvature(steering: Array, change: Array) -> Array:
     return product
 
 
-def _product(direction: Floats, rows: Rows) -> Floats:
+def _product(tiles: _Tiles, direction: Floats, rows: Rows) -> Floats:
     total: Any = 0.0
-    for tile in rows.tiles(4 * rows.X.tile_rows):
+    for tile in tiles(rows):
         change = tile.linear_predictor(direction[:-1], direction[-1])
         total += transposed(tile, _times_curvature(tile.y, change))
     return total
 
 
-def _diagonal(rows: Rows) -> tuple[Floats, Floats]:
+def _diagonal(tiles: _Tiles, rows: Rows) -> tuple[Floats, Floats]:
     sums: Any = 0.0
     squares: Any = 0.0
     with np.errstate(all="ignore"):
-        for tile in rows.tiles(4 * rows.X.tile_rows):
+        for tile in tiles(rows):
             curvature = _own_curvature(tile.y)
             sums += transposed(tile, curvature)
             squares += transposed(replace(tile, X=tile.X.squared()), curvature)[:-1]

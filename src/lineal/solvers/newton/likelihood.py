@@ -15,10 +15,12 @@ from lineal.data import (
     Dataset,
     Floats,
     Indices,
+    LocalSource,
     Rows,
     add_each,
     column_sums,
     far_origin,
+    is_on_device,
     lazy,
     look_up,
     namespace,
@@ -30,6 +32,8 @@ from lineal.solvers.penalty import Penalty
 
 # Bounds the linear predictors of a tile, where many models or classes share a pass.
 _MOST_SCORES = 1 << 21
+# From so many outputs for each column, a pass is all exponentials: its tiles must fit the cache.
+_MANY_OUTPUTS, _CACHED_SCORES = 32, 1 << 16
 _GOLDEN = (5**0.5 - 1) / 2
 # An iterative fit can spare two more digits to a column far from zero than a direct one.
 _SPARE = 100.0
@@ -59,7 +63,10 @@ class Predictor:
 
     def tiles(self, rows: Rows) -> Iterator[Rows]:
         """Runs of rows about the origin, long enough to repay the calls made on each."""
-        most = max(_MOST_SCORES // self.coef.shape[1], 64)
+        width = self.coef.shape[1]
+        most = max(_MOST_SCORES // width, 64)
+        if width > _MANY_OUTPUTS * len(self.coef) and not is_on_device(rows.y):
+            most = max(_CACHED_SCORES // width, 2 * len(self.coef))
         return (tile.about(self.origin) for tile in rows.tiles(min(4 * rows.X.tile_rows, most)))
 
     def linear(self, tile: Rows) -> Array:
@@ -93,7 +100,7 @@ class Likelihood:
     def of(cls, data: Dataset, family: Family, intercept: bool, totals: Floats) -> "Likelihood":
         """The likelihood about an origin that protects columns far from zero."""
         origin = data.source.pick([0]).reduce(_far_columns) if intercept else np.zeros(data.p)
-        return cls(data.in_parts(), family, intercept, totals, origin)
+        return cls(_for_outputs(data.in_parts(), family.outputs), family, intercept, totals, origin)
 
     @lazy
     def weight(self) -> float:
@@ -185,6 +192,20 @@ def summed_loss(model: Predictor, rows: Rows) -> tuple[Floats, Floats]:
             gradient[:-1] += tile.X.tdot(slopes)
             gradient[-1] += totals
     return values, gradient
+
+
+def _for_outputs(data: Dataset, outputs: int) -> Dataset:
+    """Rows too few for threads and kernels may have enough scores for both."""
+    if (
+        data.whole is None
+        or data.on_device
+        or len(data.sizes) > 1
+        or data.n * outputs < _MOST_SCORES
+    ):
+        return data
+    whole = replace(data.whole, X=data.whole.X.for_work(np.inf))
+    parts = list(whole.tiles(-(-data.n // 4)))
+    return replace(data, source=LocalSource.of(parts), sizes=list(map(len, parts)))
 
 
 def _far_columns(rows: Rows) -> Floats:
