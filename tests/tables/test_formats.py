@@ -20,7 +20,8 @@ from table_support import encoded, learned, said
 from lineal.errors import DataError, LinealError
 from lineal.options import Options
 from lineal.reading import columnar
-from lineal.reading.files import Opener, find_paths
+from lineal.reading.files import Opener
+from lineal.reading.folders import find_paths
 from lineal.reading.frames import open_frame
 
 Y = [1.0, 4.0, 2.0, 8.0]
