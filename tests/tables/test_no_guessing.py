@@ -87,6 +87,18 @@ def test_a_category_stays_beside_one_that_groups_it(drugs, inactive, rng):
     assert [column.name for column in result.schema.columns] == ["drug", "active"]
 
 
+def test_a_flag_made_from_a_category_does_not_remove_it(rng):
+    month = rng.integers(1, 13, 400)
+    data = {
+        "month": [f"m{at}" for at in month],
+        "summer": month // 3 == 2,
+        "y": rng.normal(size=400),
+    }
+    result = learned(data, "y")
+    assert [column.name for column in result.schema.columns] == ["month", "summer"]
+    assert "'month' decides 'summer'" in said(result)
+
+
 def test_missing_cells_are_counted_among_rows_with_a_target(rng):
     def cells(values, first):
         return [*values, *[None] * 30] if first else [*[None] * 30, *values]

@@ -27,7 +27,8 @@ _SAMPLE, _FEW = 200, 10
 _EXACT, _NEAR = 1e-22, 0.01
 # Columns are compared with each other, two by two, where there are no more than this.
 _COMPARED = 150
-# With this many levels, and several for each value of another column, a category names units.
+# A category names units, such as patients, if it has this many levels, more levels than rows in
+# each, and several for each value of a column that it decides.
 _UNITS = 10
 CONSTANT, _RESTATES = "is constant", "only restates the target"
 
@@ -117,8 +118,12 @@ def uninformative(
         if len(images) == len(sources):
             first, later = sorted((a, b), key=order.__getitem__)
             reasons[later] = _RESTATES if first == target.name else f"only recodes {quote(first)}"
-        elif b != target.name and len(sources) >= _UNITS and min(images.values()) > 1:
-            reasons[a] = f"would hide the effect of {quote(b)} (see --cluster and --features)"
+        elif b != target.name:
+            units = len(sources) >= _UNITS and len(sources) ** 2 > table.n
+            if units and min(images.values()) > 1:
+                reasons[a] = f"would hide the effect of {quote(b)} (see --cluster and --features)"
+            else:
+                doubts[a] = f"decides {quote(b)}, so one of the two may be redundant"
     return reasons, doubts
 
 
