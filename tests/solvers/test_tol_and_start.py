@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import linalg, sparse
 
 import lineal
 from lineal.estimators.training import read_training
@@ -137,3 +137,31 @@ def test_bad_settings_are_refused():
         estimate(data, replace(request, tol=-5))
     with pytest.raises(lineal.DataError, match="for 100 columns"):
         estimate(data, replace(request, start=(np.zeros((3, 1)), np.zeros(1))))
+
+
+def nearly_dependent(seed, n, p):
+    """Columns whose correlations span eight orders, and a signal in all their directions."""
+    rng = np.random.default_rng(seed)
+    rotation, own = np.linalg.qr(rng.normal(size=(p, p)))[0], rng.normal(size=(n, p))
+    z = own @ rng.normal(size=p) / p**0.5
+    X = own * np.geomspace(1, 1e-4, p) @ rotation * 10 ** rng.uniform(-1, 1, p)
+    return read_training(X, rng.poisson(np.exp(8 + z)), None, "poisson")
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("route", ["newton-sampled", "newton-working-set"])
+def test_tol_holds_for_a_lasso_on_nearly_dependent_columns(route, seed):
+    training = nearly_dependent(seed, 300, 12)
+    request = Request(training.family, alpha=0.02, l1_ratios=(1.0,), route=route)
+    assert_stops_within_tol(training.data, request)
+
+
+def test_a_start_leaves_no_trace_when_the_matrix_takes_over_from_conjugate_gradients():
+    training = nearly_dependent(0, 60, 120)
+    request = Request(training.family, alpha=1e-7, route="newton")
+    want = estimate(training.data, request)
+    unseen = linalg.null_space(np.column_stack([training.data.whole.X.matrix(), np.ones(60)]))
+    start = want.coef + unseen[:-1, :1], want.intercept + unseen[-1, :1]
+    start = tuple(1.05 * values for values in start)
+    got = estimate(training.data, replace(request, route="newton-cg", start=start))
+    assert_allclose(got.coef, want.coef, atol=1e-5 * np.abs(want.coef).max())

@@ -6,6 +6,7 @@ because the gradient alone decides where the fit ends. Several penalties can sha
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -61,6 +62,25 @@ class Newton:
         floor: float = 0.0,
     ) -> list[Solution]:
         """A solution for each start and penalty. See `Solution` for the tolerance and `floor`."""
+        formed = self.forms_matrix
+        found = self._search(starts, penalties, tolerance, floor)
+        hessian, p = self.curvature, self.likelihood.data.p
+        if formed or not isinstance(hessian, Hessian):
+            return found
+        if not any(own.l2.any() and hessian.factorisation(own.l2).rank < p for own in penalties):
+            return found
+        # Conjugate gradients gave way to a matrix that cannot undo a move which only L2 sees.
+        pairs = zip(found, penalties, strict=True)
+        starts = self.evaluate([self._reachable(each.coef, penalty) for each, penalty in pairs])
+        again = self._search(starts, penalties, tolerance, floor)
+        return [
+            replace(last, iterations=first.iterations + last.iterations)
+            for first, last in zip(found, again, strict=True)
+        ]
+
+    def _search(
+        self, starts: Sequence[Point], penalties: Sequence[Penalty], tolerance: float, floor: float
+    ) -> list[Solution]:
         family, problems = self.likelihood.family, zip(starts, penalties, strict=True)
         floor += family.floor(self.likelihood.totals)
         searches = [Search(family, *problem, tolerance, floor, self.tol) for problem in problems]

@@ -108,7 +108,8 @@ class Search:
         accuracy = rough * min(self._before, 0.1) ** 2 / 30
         left = self._solve(curvature, accuracy)
         # A rough solve cannot end the search, and may have overlooked all that is left to do.
-        while accuracy > self._tolerance / 4 and (
+        # That holds under any `tol`: where columns are alike, a small gradient hides a long way.
+        while accuracy > self._strictest / 4 and (
             left <= self._tolerance or self.decrement < 10 * accuracy
         ):
             accuracy = (left > self._tolerance) * self.decrement / 30
@@ -161,7 +162,7 @@ class Search:
     def _solve(self, curvature: Curvature, accuracy: float) -> float:
         """Find the step. Gives what it leaves, if the decrement goes on shrinking as it has."""
         unit = self._objective**0.5
-        self._step = self._direction(curvature, unit * max(accuracy, self._tolerance / 4))
+        self._step = self._direction(curvature, unit * max(accuracy, self._strictest / 4))
         self._promise = max(-self._slope(self.point, self._step, whole=True), 0.0)
         self.decrement = self._promise**0.5 / unit
         rate = min(self._rate(), 0.9)
