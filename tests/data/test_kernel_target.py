@@ -23,3 +23,14 @@ def test_a_generic_cache_serves_any_host(tmp_path):
     for host in ("wide", "narrow"):
         subprocess.run([sys.executable, "-c", SCRIPT, host], env=generic, check=True)
     assert list(tmp_path.rglob("*_accumulate*.nbc"))
+
+
+def test_many_targets_fit_without_the_compiler():
+    script = """
+import numpy as np, lineal
+rng = np.random.default_rng(0)
+X, coef = rng.normal(size=(1500, 500)), rng.normal(size=(500, 1100))
+np.testing.assert_allclose(lineal.Ridge(1e-9).fit(X, X @ coef).coef_.T, coef, atol=1e-8)
+"""
+    plain = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    subprocess.run([sys.executable, "-c", script], env=plain, check=True)

@@ -121,3 +121,23 @@ def test_too_many_sparse_columns_for_eigenvectors_are_solved_in_pieces(monkeypat
     model = lineal.Ridge(GRID[:3]).fit(X, Y)
     assert model.solver_ == "each-target"
     assert_allclose(model.coef_, lineal.Ridge(GRID[:3]).fit(X.toarray(), Y).coef_, atol=1e-8)
+
+
+def test_targets_large_enough_for_the_kernels_and_threads():
+    X, Y, weights = made(1500, 450, 1300)
+    for kind in ("Ridge", "RidgeCV"):
+        settings = {"alphas": GRID[::3], "alpha_per_target": True} if kind == "RidgeCV" else {}
+        got, want = (
+            getattr(m, kind)(**settings).fit(X, Y, weights) for m in (lineal, linear_model)
+        )
+        assert_allclose(got.coef_, want.coef_, atol=1e-7)
+
+
+def test_many_targets_on_a_device():
+    strict = pytest.importorskip("array_api_strict")
+    arrays = made(700, 6, 40)
+    arrays[0][9, 1] = 1e4
+    moved = [strict.asarray(values, device=strict.Device("device1")) for values in arrays]
+    tuned = partial(lineal.RidgeCV, GRID, alpha_per_target=True, scale="standard")
+    for kind in (tuned, partial(lineal.Ridge, np.arange(40.0))):
+        assert_allclose(kind().fit(*moved).coef_, kind().fit(*arrays).coef_, atol=1e-10)

@@ -143,7 +143,9 @@ class DenseBlock(Block):
         )
 
     def for_work(self, multiplications: float) -> "DenseBlock":
-        return DenseBlock(self.values, self.compiled or multiplications >= _KERNEL_WORK)
+        return DenseBlock(
+            self.values, self.compiled or (multiplications >= _KERNEL_WORK and _compiles())
+        )
 
     def row_major(self) -> np.ndarray | None:
         direct = self.values.flags.c_contiguous and self.values.dtype in _KERNEL_TYPES[:2]
@@ -219,11 +221,18 @@ def matrix_product(left: Array, right: Array, multiplications: float) -> Array:
     if multiplications < _KERNEL_WORK or right.ndim == 1:
         return left @ right
     on_host = isinstance(left, np.ndarray) and isinstance(right, np.ndarray)
-    if not on_host or min(*left.shape, *right.shape) < _KERNEL_SIDE:
+    if not on_host or min(*left.shape, *right.shape) < _KERNEL_SIDE or not _compiles():
         return left @ right
     from lineal.data.cross_kernel import multiply
 
     return multiply(left, right)
+
+
+def _compiles() -> bool:
+    """The kernels' vector operations cannot run as plain Python."""
+    from numba import config
+
+    return not config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
 def sample_rows(n: int) -> slice:

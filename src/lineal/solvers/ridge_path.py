@@ -57,7 +57,8 @@ class TallRidge:
         factor = factorise(data, intercept, self.middle * l2)
         penalised = factor.root * np.sqrt(l2)[:, None]
         slopes, rotation = np.linalg.eigh(penalised.T @ penalised)
-        self.slopes, self.vectors = np.maximum(slopes, 0.0), factor.root @ rotation
+        work = factor.root.size * (data.p + data.targets)
+        self.slopes, self.vectors = np.maximum(slopes, 0.0), _times(factor.root, rotation, work)
         self.centre, products, _ = moments.about(intercept)
         self.inflation = float(factor.inflation.max(initial=1.0))
         # The fit at the middle alpha, as targets × vectors.
