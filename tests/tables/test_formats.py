@@ -17,6 +17,7 @@ import pytest
 import xlsxwriter
 from table_support import encoded, learned, said
 
+import lineal
 from lineal.errors import DataError, LinealError
 from lineal.options import Options
 from lineal.reading import columnar
@@ -53,6 +54,21 @@ def test_each_file_of_a_folder_is_read_or_named(shop, save, tmp_path):
     assert "Did not read 'README', '_more.csv', 'licenses.csv.bak' and 'more.json'" in notes
     assert learned(tmp_path / "parts" / "lic*", "sales").train.n == 30
     assert learned(tmp_path / "parts" / "*.bak", "sales").train.n == 60
+
+
+@pytest.mark.parametrize("name", ["Thumbs.db", "desktop.ini"])
+def test_what_the_system_leaves_in_a_folder_is_not_read(name, shop, save):
+    save(shop.write_csv(), "parts/a.csv")
+    result = learned(save("[.ShellClassInfo]\n", f"parts/{name}").parent, "sales")
+    assert result.train.n == 60
+    assert f"Did not read '{name}'" in said(result)
+
+
+@pytest.mark.parametrize("part", ["a.csv", "z.csv"])
+def test_a_stray_file_is_the_one_blamed(part, shop, save):
+    save(shop.write_csv(), f"parts/{part}")
+    with pytest.raises(DataError, match=r"notes\.txt has no column 'sales'.* glob"):
+        learned(save("collected by Kim\n", "parts/notes.txt").parent, "sales")
 
 
 def test_only_folders_below_the_one_named_give_columns(tmp_path):
@@ -176,6 +192,37 @@ def test_value_labels_are_levels_in_the_order_of_their_codes(write, tmp_path):
     assert column_of(path, "h").to_list() == ["same (1)", "same (2)", "other", "same (1)"]
     assert encoded(path, formula="y ~ age") == {"age": [30, 99, 41, 52], "y": Y}
     assert "'refused' for 99" in said(learned(path, formula="y ~ age"))
+
+
+def labelled(path, codes, labels):
+    """A Stata or SPSS file in which y is ten times the code."""
+    write = pyreadstat.write_dta if path.suffix == ".dta" else pyreadstat.write_sav
+    frame = pd.DataFrame({"g": codes, "y": 10.0 * np.array(codes)})
+    write(frame, path, variable_value_labels={"g": labels})
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.sav", "a.dta"])
+@pytest.mark.parametrize(
+    ("labels", "new", "expected"),
+    [
+        ({1: "low", 2: "mid", 3: "high"}, [1, 4, 3], [10, None, 30]),
+        ({1: "disagree", 3: "agree"}, [1, 3], [10, 30]),
+    ],
+)
+def test_the_model_says_whether_labels_are_used(name, labels, new, expected, tmp_path):
+    model = lineal.fit(labelled(tmp_path / name, [1, 2, 3] * 4, labels), formula="y ~ g")
+    got = model.predict(labelled(tmp_path / name, new, labels))["prediction"]
+    assert got.round(6).to_list() == expected
+
+
+@pytest.mark.parametrize("name", ["a.sav", "a.dta"])
+@pytest.mark.parametrize("na", ["9", "DK"])
+@pytest.mark.parametrize(("labels", "term"), [({1: "low", 2: "high"}, "g[high]"), ({}, "g")])
+def test_a_labelled_code_may_be_named_as_missing(name, na, labels, term, tmp_path):
+    path = labelled(tmp_path / name, [1, 9, 2, 1, 2, 9], labels | {9: "DK"})
+    got = encoded(path, formula="y ~ g", na=[na])
+    assert (list(got), got["y"]) == ([term, "y"], [10, 20, 10, 20])
 
 
 @pytest.mark.parametrize("write", [pyreadstat.write_xport, pyreadstat.write_por])

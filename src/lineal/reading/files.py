@@ -9,9 +9,9 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -49,6 +49,8 @@ class Opener:
     hold: Callable[[Any], Callable[[], Any]]
     ranges: bool
     aligned: bool
+    # Those of a fitted model, by column; none for a column of numbers.
+    levels: Mapping[str, Collection[str]] = field(default_factory=dict)
 
     def open(self, source: InputFile) -> Part:
         """The part that a file holds."""
@@ -76,8 +78,9 @@ class Opener:
         if columnar.FEATHER.match(start):
             return self._open_frames(slices_of(columnar.read_feather(file.read())), label)
         if kind := statistical_files.kind_by_start(start):
-            data, encoding = file.read(), self.options.encoding
-            frame, notes = statistical_files.read_labelled(data, kind, source, encoding)
+            frame, notes = statistical_files.read_labelled(
+                file.read(), kind, source, self.options, self.levels
+            )
             return replace(self._open_frames(slices_of(frame), label), notes=notes)
         if start.startswith(ZIP):
             return self._open_zip(file.read(), source)

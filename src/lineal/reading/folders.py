@@ -17,8 +17,9 @@ ZIP = b"PK\x03\x04"
 _BACKUP = re.compile(r"(?i)(\.(bak|old|orig|tmp)|~)$")
 # Names that start with "_" or "." are the bookkeeping of the tools that write parts.
 _NOT_A_PART = re.compile(
-    r"(?i)(^|[/\\])([_.~]|(read_?me|licen[cs]e)(\.txt)?$)"
+    r"(?i)(^|[/\\])([_.~]|(read_?me|licen[cs]e)(\.txt)?$|(eh)?thumbs\.db$|icon\r$)"
     r"|\.(md|rst|json|crc|log|html|pdf|docx?|png|jpe?g|svg|py|r|do|ipynb|sql|sas7bcat)$"
+    r"|\.(ini|lnk|url|ya?ml|toml)$"
 )
 
 

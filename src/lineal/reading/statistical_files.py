@@ -3,6 +3,7 @@
 import io
 import re
 from collections import Counter
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,10 @@ import polars as pl
 
 from lineal.errors import DataError, LinealError
 from lineal.notes import Note, quote
+from lineal.options import Options
+from lineal.reading.cells import missing_values
 from lineal.reading.folders import InputFile
+from lineal.reading.names import Names, clean
 
 # By pyreadstat's name for each format. Before version 13, Stata starts with three small numbers.
 _SIGNATURES = {
@@ -28,9 +32,16 @@ def kind_by_start(start: bytes) -> str | None:
 
 
 def read_labelled(
-    data: bytes, kind: str, source: InputFile, encoding: str | None
+    data: bytes,
+    kind: str,
+    source: InputFile,
+    options: Options,
+    levels: Mapping[str, Collection[str]],
 ) -> tuple[pl.DataFrame, list[Note]]:
-    """A column with a label for each of its values is an Enum. Any other keeps its values."""
+    """A column with a label for each of its values is an Enum. Any other keeps its values.
+
+    But where a model has `levels` for a column, they decide, whichever values these rows hold.
+    """
     try:
         import pyreadstat
     except ImportError as error:
@@ -38,8 +49,8 @@ def read_labelled(
             f"{source} is from Stata, SPSS or SAS, which needs lineal's [stats] extra: install it."
         ) from error
     settings: dict[str, Any] = {"output_format": "polars"}
-    if encoding and kind != "por":
-        settings["encoding"] = encoding
+    if options.encoding and kind != "por":
+        settings["encoding"] = options.encoding
     try:
         frame, about = getattr(pyreadstat, f"read_{kind}")(io.BytesIO(data), **settings)
         sets = about.value_labels
@@ -50,13 +61,22 @@ def read_labelled(
             f"Cannot read {source}: {error}. Is it whole, in its --encoding?"
         ) from error
     notes = []
+    names = Names([*map(clean, frame.columns)], str(source))
+    known = {names.get(name): own for name, own in levels.items()}
     for name, label_set in about.variable_to_label.items():
         column = frame[name]
         # Stata's missing values may have labels too, under letters.
         is_text = column.dtype == pl.String
         labels = {k: v for k, v in sets.get(label_set, {}).items() if isinstance(k, str) == is_text}
+        if missing := _missing_codes(labels, tuple(options.na or ())):
+            column = column.set(column.cast(str if is_text else float).is_in(missing), None)
+            frame = frame.with_columns(column)
         values = set(column.drop_nulls().unique()) - {""}
-        if values and values <= labels.keys():
+        if clean(name) in known:
+            if _knows_labels(known[clean(name)], labels):
+                unlabelled = dict.fromkeys(values, "")
+                frame = frame.with_columns(_as_levels(column, unlabelled | labels))
+        elif values and values <= labels.keys():
             frame = frame.with_columns(_as_levels(column, labels))
         elif labelled := sorted(values & labels.keys()):
             code = labelled[-1]
@@ -68,6 +88,19 @@ def read_labelled(
     return frame, notes
 
 
+def _missing_codes(labels: dict[Any, str], na: tuple[str, ...]) -> list[Any]:
+    """The labelled codes that --na names, by themselves or by their labels."""
+    named = {*map(clean, na), *missing_values(na, "number")}
+    codes = (code for code, label in labels.items() if {code, clean(label)} & named)
+    return [code if isinstance(code, str) else float(code) for code in codes]
+
+
+def _knows_labels(levels: Collection[str], labels: dict[Any, str]) -> bool:
+    """Whether a model's levels are these labels, rather than their codes."""
+    by_label = sum(clean(level) in levels for level in _levels(labels).values())
+    return by_label >= max(sum(_written(code) in levels for code in labels), 1)
+
+
 def _catalog_beside(source: InputFile) -> str | None:
     """SAS keeps its labels in a file of their own."""
     path = Path(source.path)
@@ -75,13 +108,17 @@ def _catalog_beside(source: InputFile) -> str | None:
     return next((str(catalog) for catalog in beside if catalog.is_file()), None)
 
 
-def _as_levels(column: pl.Series, labels: dict[Any, str]) -> pl.Series:
+def _levels(labels: dict[Any, str]) -> dict[Any, str]:
     """Codes that share a label, or have an empty one, stay apart."""
     times = Counter(labels.values())
-    levels = {
+    return {
         code: label if label and times[label] == 1 else f"{label} ({_written(code)})".strip()
         for code, label in sorted(labels.items())
     }
+
+
+def _as_levels(column: pl.Series, labels: dict[Any, str]) -> pl.Series:
+    levels = _levels(labels)
     if column.dtype != pl.String:
         column, levels = column.cast(pl.Float64), {float(k): v for k, v in levels.items()}
     return column.replace_strict(levels, default=None).cast(pl.Enum(list(levels.values())))

@@ -30,12 +30,18 @@ class Table:
     """Opening reads only the names; `load` then parses the columns that are needed.
 
     `wanted` names help to find the header. An `aligned` table keeps rows whose cells are all empty.
+    `levels` are those of a model's columns, and say whether it knows a value by its label.
     """
 
     def __init__(
-        self, data: Any, wanted: Collection[str], access: Access, aligned: bool = False
+        self,
+        data: Any,
+        wanted: Collection[str],
+        access: Access,
+        aligned: bool = False,
+        levels: Mapping[str, Collection[str]] | None = None,
     ) -> None:
-        self._wanted, self._aligned = wanted, aligned
+        self._wanted, self._aligned, self._levels = wanted, aligned, levels or {}
         self.options, self._client, self._progress = access.options, access.client, access.progress
         self._paths = find_paths(data) or []
         self._stamps = {path: stamp(path) for path in self._paths if os.path.isfile(path)}
@@ -44,6 +50,8 @@ class Table:
         else:
             self.parts = [open_records(data) or open_frame(data, self._client)]
         first, *others = self.parts
+        if others:
+            _check_parts(self.parts, wanted)
         self.columns = list(first.names)
         self.names = Names(self.columns, first.label)
         for part in others:
@@ -53,7 +61,7 @@ class Table:
 
     def _open(self, ranges: bool) -> list[Part]:
         hold = Spool().hold if self._client is None else lambda block: partial(itself, block)
-        opener = Opener(self._wanted, self.options, hold, ranges, self._aligned)
+        opener = Opener(self._wanted, self.options, hold, ranges, self._aligned, self._levels)
         return [
             opener.open(path) if ranges or path in self._stamps else self.parts[at]
             for at, path in enumerate(self._paths)
@@ -164,6 +172,16 @@ class Table:
     def _line(self, at: int, record: int) -> int:
         records = sum(self.sizes[piece] + len(self._skipped[piece]) for piece in self._before(at))
         return (self._owners[at].line or 1) + records + record
+
+
+def _check_parts(parts: Sequence[Part], wanted: Collection[str]) -> None:
+    """A stray file would add its words as columns, and the others be blamed for lacking them."""
+    strays = [part for part in parts if not any(map(Names(part.names, "").get, wanted))]
+    if 0 < len(strays) < len(parts):
+        raise DataError(
+            f"{strays[0].label} has no column {quote(next(iter(wanted)))}, unlike other parts. "
+            "If it is not a part of the table, move it, or give a glob such as '*.csv'."
+        )
 
 
 def _tick(progress: Progress, done: Any, total: int, chunk: Chunk) -> Chunk:

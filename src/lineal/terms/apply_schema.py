@@ -110,7 +110,8 @@ def apply_schema(
     """
     saved = [*schema.columns, *[schema.target] * labelled]
     names = [column.name for column in saved]
-    table = Table(data, names, _remembering(schema, saved, access), aligned=not labelled)
+    levels = {c.name: c.codes if c.kind in _WORDED else {} for c in saved}
+    table = Table(data, names, _remembering(schema, saved, access), not labelled, levels)
     weights = schema.weights if schema.weights and table.names.get(schema.weights) else None
     texts = {column.name for column in saved if column.kind == "text"}
     # Where decimal commas are about, the file's reader must not choose a mark by other rows.
