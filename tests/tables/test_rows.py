@@ -4,6 +4,7 @@ import gzip
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from table_support import encoded, learned, said
 
@@ -35,9 +36,7 @@ def test_a_certain_total_is_skipped_unless_it_is_kept(n, label, save):
     assert targets(path, totals="keep") == [*Y[:n], sum(Y[:n])]
 
 
-@pytest.mark.parametrize(
-    "row", [total(5, "f5"), "Total,22,200", "Total,900,9000", "Mean,29.2,225.4"]
-)
+@pytest.mark.parametrize("row", ["Total,22,200", "Total,900,9000", "Mean,29.2,225.4"])
 def test_a_doubtful_total_is_asked_about(row, save):
     path = save(firms(5, row))
     with pytest.raises(DataError, match=r"line 7 .* --totals skip, or --totals keep"):
@@ -109,12 +108,122 @@ def test_missing_codes_are_neither_words_nor_part_of_a_sum(save):
         "id,x\nA,1\nB,2\nThe old mill house,\n",
         "id,x,age\nA,1,1\n#b-2,,\nC,9,3\n",
         "id,x\nA,1\nB,2\nEnd terrace,\n",
+        "id,x\n1001A,\n1002,10\n1003,20\n1004,30\n",
+        "id,x,y\nA7,,pending\nA8,10,5\nA9,20,6\nA10,30,7\n",
+        "id,x\nchr1:100,1\nchr2:200,2\nchrX:300,\n",
+        "id,x\nGO:001,1\nGO:002,2\nGO:003,\n",
+        "id,x\nhttp://a.org,1\nhttp://b.org,\nhttp://c.org,\n",
+        "id,x\nAlien,1\nUp,2\nRocky: The Return,\n*batteries,\n",
+        "id,x\n1,1\n2,2\n3,3\n4,4\n#B-2,\n5 or 6,\n",
+        "id,x\nBP,10\nShell,20\nTotal,30\nEni,5\n",
+        "id,x\nBP,10\nShell,20\nTotal,30\n",
+        "id,x\nTotal,30\nBP,10\nShell,20\n",
+        "id,x\nBP,10\nShell,20\nEni,5\nTotal Wine,35\n",
+        "id,x\nA,10\nB,20\nAll,30\n",
     ],
 )
 def test_predict_gives_each_row_a_row(text, save):
     model = lineal.fit({"x": X, "y": Y}, "y")
     ids = [row.split(",")[0] for row in text.splitlines()[1:]]
     assert model.predict(save(text), keep="id")["id"].to_list() == ids
+
+
+@pytest.mark.parametrize("text", [",m2\nA,1\nB,2\n", "Unit,[m]\nA,1\nB,2\n\n* rounded,\n"])
+def test_predict_skips_what_cannot_be_data(text, save):
+    model = lineal.fit({"x": X, "y": Y}, "y")
+    assert model.predict(save("id,x\n" + text), keep="id")["id"].to_list() == ["A", "B"]
+
+
+def test_predict_does_not_take_a_named_row_for_units(save):
+    model = lineal.fit({"x": X, "y": Y}, "y")
+    with pytest.raises(DataError, match="'pending' is not a number"):
+        model.predict(save("id,x,y\nA7,pending,unknown\nA8,1,2\nA9,2,3\nB1,3,4\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n0,0.001\n10,0.124\n20,0.245\n30,0.371\n40,0.490\n100,1.235\n",
+        "x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n",
+        firms(5, total(5, "f5")),
+        "co,x,y\nBP,10,4\nShell,20,7\nTotal,30,5\nEni,45,9\n",
+        "co,x,y\nBP,10,4\nShell,20,7\nTotal Wine,30,\n",
+    ],
+)
+def test_the_sum_of_a_few_rows_is_kept_with_a_note(text, save):
+    result = learned(save(text), "y", features=["x"])
+    assert result.train.n + result.dropped == text.count("\n") - 1
+    assert "If it is a total, give --totals skip" in said(result)
+
+
+@pytest.mark.parametrize("row", ["Max,5,1", "Min,1,0", "Q3,4,1"])
+def test_a_lone_extreme_is_data(row, save):
+    people = "".join(f"p{at},{at % 5 + 1},{at % 2}\n" for at in range(12))
+    assert len(targets(save(f"name,x,y\n{people}{row}\n"))) == 13
+
+
+@pytest.mark.parametrize("at", [20, 40])
+@pytest.mark.parametrize("label", ["Average", "Average Joe", "SE"])
+def test_a_wide_range_does_not_make_a_row_a_statistic(label, at, save):
+    rows = [f"f{n},{n},{2 * n}" for n in range(100, 139)]
+    rows.insert(0, "huge,1000000,2000000")
+    size = 1_000_000 // at + 3000
+    rows.insert(at, f"{label},{size},{2 * size}")
+    assert len(targets(save("\n".join(["name,x,y", *rows])))) == 41
+
+
+def summary(*statistics):
+    frame = pd.DataFrame({"x": X, "y": Y})
+    rows = frame.agg(list(statistics)) if statistics else frame.describe()
+    return rows.round(2).to_csv(header=False).splitlines()
+
+
+@pytest.mark.parametrize(
+    "statistics", [(), ("mean", "std", "sem"), ("min", "max", "mean", "median"), ("sum", "max")]
+)
+def test_a_block_of_statistics_is_skipped(statistics, save):
+    assert targets(save(firms(12, *summary(*statistics)))) == Y
+
+
+def test_a_leading_block_of_statistics_is_skipped(save):
+    header, *rows = firms(12).splitlines()
+    assert targets(save("\n".join([header, *summary(), *rows]))) == Y
+
+
+@pytest.mark.parametrize("statistics", [("min", "max"), ("mean", "std", "skew")])
+def test_statistics_that_are_not_certain_are_asked_about(statistics, save):
+    path = save(firms(12, *summary(*statistics)))
+    with pytest.raises(DataError, match="--totals skip, or --totals keep"):
+        learned(path, "y")
+    assert targets(path, totals="skip") == Y
+
+
+@pytest.mark.parametrize(
+    "closing",
+    [
+        {"Subtotal: {}": np.sum},
+        {"{} 소계": np.sum},
+        {"{} Ergebnis": np.sum},
+        {"{} yhteensä": np.sum},
+        {"{} Average": np.mean},
+        {"{} Total": np.sum, "{} Average": np.mean},
+        {"Mean of {}": np.mean, "{} Total": np.sum},
+    ],
+)
+def test_the_summaries_of_groups_are_skipped(closing, save):
+    rows, expected = ["region,x,y"], []
+    for shift, region in enumerate(["North", "South", "East"]):
+        ys = [y + 40 * shift for y in Y]
+        rows += [f"{region},{x},{y}" for x, y in zip(X, ys, strict=True)]
+        rows += [f"{label.format(region)},{f(X):.1f},{f(ys):.1f}" for label, f in closing.items()]
+        expected += ys
+    assert targets(save("\n".join(rows))) == expected
+
+
+def test_a_mean_that_does_not_hold_gets_a_note(save):
+    result = learned(save(firms(12, "North Average,38,300")), "y")
+    assert result.train.n == 13
+    assert "Kept 'North Average 38 300' as data" in said(result)
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,8 @@ class Layout:
     loose: bool
     # The user's own spellings of a missing cell.
     na: tuple[str, ...]
+    # The positions of the columns that were asked for.
+    asked: frozenset[int]
 
     @lazy
     def worded(self) -> list[int]:
@@ -67,7 +69,8 @@ def sniff(head: str, label: str, wanted: Collection[str], options: Options) -> L
     loose = separator in (SPACES, GAPS) or f'{separator} "' in head
     profile = _profile(names, body, separator, options, na)
     lines = skipped + best.ends[best.at]
-    return Layout(separator, tuple(names), lines, best.at, *profile, loose, na)
+    asked = frozenset(at for at, name in enumerate(names) if fold(name) in keys)
+    return Layout(separator, tuple(names), lines, best.at, *profile, loose, na, asked)
 
 
 def _separator(given: str) -> str:

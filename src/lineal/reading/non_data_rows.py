@@ -18,7 +18,11 @@ RULED_LINE, SECOND_TABLE, _UNITS = "a rule", "a second table", "units"
 # "#B-2" may be a name and "#N/A" is a missing cell, so in a whole row a comment needs its space.
 _COMMENT, _HASH = re.compile(r"#[#\s]+\D|//|```"), re.compile(r"#(?![A-Z/0]+[!?]?$|\d+$)")
 _RULE = re.compile(r"[-=_+:]*[-=_]{3}[-=_+:]*")
-_FOOTER = re.compile(r"[^\W\d]+ ?[:：]|[*©†※]|\(\d+ rows?|END$")
+# "GO:003" is a name, so a colon needs its space. Only a credit cannot be a name at all.
+_FOOTER = re.compile(r"[^\W\d]+ ?(?::\s|:$|：)|[*†]|END$")
+_CREDIT = re.compile(r"(?i)(?:sources?|notes?|quelle|fuente|출처|자료) ?[:：]|[©※]|\(\d+ rows?")
+# In the first cell, what names a row of data. Units leave it empty, or put them in brackets.
+_NAME = re.compile(r"(?i)(?!units?$)\w")
 _PROSE = re.compile(r"(?i)\w: |^\(|^(?:sources?|notes?|copyright|end)\b|(?:\S+ ){3}")
 _DIGITS = r"[-+]?[\d.,' ]+(?:[eE].*)?$"
 # A few columns of numbers stand for all, in finding the records that need a closer look.
@@ -42,7 +46,7 @@ class Records:
             if what := self._kind(at, on_top, aligned):
                 found[at] = what
         if last:
-            found |= dict.fromkeys(self._footers(found), "a footer")
+            found |= dict.fromkeys(self._footers(found, aligned), "a footer")
         return found
 
     def staying(self, found: Collection[int], aligned: bool) -> Mask:
@@ -84,7 +88,8 @@ class Records:
     def _kind(self, at: int, on_top: bool, aligned: bool) -> str | None:
         cells, layout, ragged = self._cells(at), self.layout, at in self.ragged
         numbers, words = self._numbers_and_words(cells)
-        if _HASH.match(cells[0]) and (ragged or (cells[0] in words and not numbers)):
+        misfits = self._misfits(cells, aligned)
+        if _HASH.match(cells[0]) and (ragged or (cells[0] in misfits and not numbers)):
             return "a comment"
         if _COMMENT.match(cells[0]) and (ragged or not numbers):
             return "a comment"
@@ -95,13 +100,25 @@ class Records:
         same = sum(fold(a) == fold(b) for a, b in zip(cells, layout.names, strict=True))
         if 2 * same > len(cells) and (same == len(cells) or numbers <= len(words)):
             return SECOND_TABLE if not on_top and self._is_set_apart(at) else "the header again"
-        # One word, however often, in a row that is otherwise whole may stand for "missing".
-        whole = all(re.match(r"\w", cell) for cell in cells)
-        stray = whole and len({*words}) == 1 and (len(words) == 1 or (aligned and layout.worded))
-        units = on_top and words and not (numbers or stray)
-        return _UNITS if units and not self.has_usual_levels(at) else None
+        if not on_top or numbers or not misfits or self.has_usual_levels(at):
+            return None
+        # One word in a row that is otherwise whole may stand for "missing".
+        if len(words) == 1 and all(re.match(r"\w", cell) for cell in cells):
+            return None
+        return None if aligned and self._is_named(cells) else _UNITS
 
-    def _footers(self, found: dict[int, str]) -> list[int]:
+    def _is_named(self, cells: list[str]) -> bool:
+        """Whether a row starts with what may be its name or its key, as in "Ann" or "1001A"."""
+        is_key = 0 not in self.layout.asked and re.search(r"\d", cells[0])
+        return bool(_NAME.match(cells[0]) and (0 in self.layout.worded or is_key))
+
+    def _misfits(self, cells: list[str], aligned: bool) -> list[str]:
+        """The words among numbers. Those that a model never reads cannot cost a prediction."""
+        if aligned:
+            cells = [cell if at in self.layout.asked else "" for at, cell in enumerate(cells)]
+        return self._numbers_and_words(cells)[1]
+
+    def _footers(self, found: dict[int, str], aligned: bool) -> list[int]:
         """Of the last rows that hold only text, those from the first that cannot be data."""
         texts: list[int] = []
         footers = 0
@@ -109,16 +126,23 @@ class Records:
             if at in found:
                 continue
             cells, ragged = self._cells(at), at in self.ragged
-            numbers, words = self._numbers_and_words(cells)
+            numbers, _ = self._numbers_and_words(cells)
             alone = not numbers and len(cells) > 1 and not any(cells[1:])
             prose = ragged and numbers < 2 and _PROSE.search(cells[0])
             if not ((alone or prose) and cells[0].isprintable()):
                 break
             texts.append(at)
-            phrase = " " in cells[0] or ragged  # one word may name a row of missing cells
-            if prose or _FOOTER.match(cells[0]) or (phrase and (words or self._follows_gap(at))):
+            if prose or self._is_footer(at, cells, aligned and not ragged):
                 footers = len(texts)
         return texts[:footers]
+
+    def _is_footer(self, at: int, cells: list[str], wary: bool) -> bool:
+        """Of a lone text. Where it may name a row to predict, be `wary` and want two signs."""
+        phrase = " " in cells[0] or at in self.ragged  # one word may name a row of missing cells
+        marked, apart = bool(_FOOTER.match(cells[0])), self._follows_gap(at)
+        if _CREDIT.match(cells[0]) or ((phrase or marked) and self._misfits(cells, wary)):
+            return True
+        return (marked and apart) if wary else marked or (phrase and apart)
 
     def _is_set_apart(self, at: int) -> bool:
         """By a blank or a title, where files that were joined would have a row of data."""
