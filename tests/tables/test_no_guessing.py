@@ -123,6 +123,19 @@ def test_missing_cells_are_counted_among_rows_with_a_target(rng):
         ["5kg", "300g", "2kg", "50g"] * 5,
         [f"{at} {'acres' if at % 2 else 'perches'}" for at in range(40)],
         [f"{at}.5 ± 0.{at}" for at in range(40)],
+        [f"{at}.5 ± 0.2" for at in range(5)] * 9,
+        [f"{at}.5 (1.2)" for at in range(5)] * 9,
+        [f"{at}만" for at in range(1, 6)] * 9,
+        [f"{at}.5 {'Mio.' if at % 2 else 'Tsd.'}" for at in range(12)],
+        *(
+            [form.format(at) for at in range(10, 10 + size)] * times
+            for form in ("{}.4°N", "{}.4E", "{}.4D+00", "{}lm", "approx. {}.4", "▲{}.4", "{} 1/2")
+            for size, times in ((8, 1), (30, 4))
+        ),
+        *(
+            [form.format(at) for at in range(10, 50)] * 3
+            for form in ("01:{}:10", "3h {}m", "{} days 01:00:00")
+        ),
     ],
 )
 def test_numbers_with_marks_are_refused(cells, column):
@@ -141,6 +154,20 @@ def test_numbers_with_marks_are_refused(cells, column):
         ["18-24", "25-34", "35-64", "65+", "<18"],
         ["1.2.10", "1.2.3", "3.10.11", "3.8.10"],
         ["AABB", "AaBb", "aabb"],
+        ["20s", "30s", "40s", "50s", "60s"],
+        ["1970s", "1980s", "1990s", "2000s"],
+        ["10a", "10b", "11a", "11b", "12a"],
+        ["1080p", "1440p", "480p", "720p"],
+        ["1.4 TSI", "1.6 TDI", "2.0 TDI", "2.0 TSI"],
+        ["2007-08", "2008-09", "2009-10", "2010-11", "2011-12"],
+        ["1.2.10", "1.2.11", "1.2.12", "1.2.13", "1.2.9"],
+        *(
+            [form.format(at) for at in range(10, 40)]
+            for form in ("Room {}", "P{}", "E{}.9", "{}.jpg", "555-01{}")
+        ),
+        [f"{row}{seat}" for row in range(10, 20) for seat in "ABC"],
+        [f"{house} {street} St" for house in range(10, 30) for street in ("Elm", "Main")],
+        [f"{hour:02}:00:00" for hour in range(24)],
     ],
 )
 def test_labels_with_digits_stay_levels(levels, column, small_pieces):
@@ -271,3 +298,100 @@ def test_each_part_must_show_its_own_order_of_dates(column):
 def test_a_given_order_holds_for_every_date(column):
     with pytest.raises(DataError, match="'01-13-1970' is not a date"):
         learned(column(["01-02-1970", "01-13-1970"]), "y", date_format="%d-%m-%Y")
+
+
+@pytest.mark.parametrize("form", ["{}µg", "{}W", "Rs. {}", "SEK {}", "{} Mio."])
+def test_one_unit_or_currency_is_read(form, column):
+    values = [40, 60, 82.4, 100] * 5
+    assert encoded(column([*map(form.format, values)]), "y")["x"] == values
+
+
+def test_fractions_are_not_classes_but_genotypes_are():
+    with pytest.raises(DataError, match="shares such as '1/10'"):
+        learned({"x": [1, 2, 3, 4], "y": ["1/10", "3/10"] * 2}, "y")
+    assert learned({"x": [1, 2, 3, 4], "y": ["0/1", "1/1"] * 2}, "y").schema.labels == [
+        "0/1",
+        "1/1",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [("12,5", r"',' in .*b.csv but '\.' in .*a.csv"), ("12", r"'1,125' in .*b.csv.*--decimal")],
+)
+def test_a_part_never_borrows_a_decimal_mark(y, message, save):
+    points = save("x,y\n1.125,11\n2.25,23\n", "a.csv")
+    commas = save(f"x;y\n1,125;{y}\n2,250;22\n", "b.csv")
+    with pytest.raises(DataError, match=message):
+        learned([points, commas], "y")
+    with pytest.raises(DataError, match=r"--decimal|one mark"):
+        lineal.fit(points, "y").predict([points, commas])
+
+
+def test_a_stored_number_is_not_read_by_another_parts_mark(save, tmp_path):
+    pl.DataFrame({"x": [1.125, 3.375], "y": [11, 34]}).write_parquet(tmp_path / "a.parquet")
+    parts = [tmp_path / "a.parquet", save("x;y\n1,125;12,5\n2,250;22,1\n")]
+    assert encoded(parts, "y")["x"] == [1.125, 3.375, 1.125, 2.25]
+
+
+def test_parts_in_two_orders_of_dates_are_refused(column):
+    days = pd.date_range("2023-01-13", periods=9)
+    parts = [column(list(days.strftime(f"%{a}/%{b}/%Y")), f"{a}.csv") for a, b in ("dm", "md")]
+    with pytest.raises(DataError, match=r"'%d/%m/%Y' in .*d.csv but '%m/%d/%Y' in .*m.csv"):
+        learned(parts, "y")
+
+
+@pytest.mark.parametrize("times", [1, 4])
+def test_dates_that_may_be_versions_are_asked_about(times, column):
+    cells = ["1.1.70", "10.1.70", "19.1.70", "6.2.70"] * times
+    path = column(cells)
+    with pytest.raises(DataError, match=r"--date-format %d\.%m\.%y"):
+        learned(path, "y")
+    assert encoded(path, "y", date_format="%d.%m.%y")["x"] == [0, 9, 18, 36] * times
+    assert {*learned(path, formula="y ~ C(x)").schema.by_name["x"].levels} == {*cells}
+
+
+@pytest.mark.parametrize("frequency", ["Q", "M", "W"])
+def test_a_period_is_its_first_day(frequency, rng):
+    periods = pd.period_range("2020-01-01", periods=30, freq=frequency)
+    got = encoded(pd.DataFrame({"x": periods, "y": rng.normal(size=30)}), "y")["x"]
+    assert got == (periods.start_time - pd.Timestamp(0)).days.tolist()
+
+
+@pytest.mark.parametrize("levels", [["US", "NA", "DE"], ["N/A", "?", "no"], ["2020Q1", "2020Q2"]])
+def test_a_declared_level_is_a_level(levels, rng, tmp_path):
+    cells = pd.Categorical([*levels * 9, None], levels)
+    frame = pd.DataFrame({"x": cells, "y": [None, *rng.normal(size=len(cells) - 1)]})
+    frame.to_parquet(tmp_path / "table.parquet")
+    model = lineal.fit(tmp_path / "table.parquet", "y")
+    assert model.schema.by_name["x"].levels == tuple(levels)
+    assert model.predict(frame)["prediction"].isna().sum() == 1
+
+
+@pytest.mark.parametrize(
+    "cells", [["1 kg", "-999 kg", "4 kg"], ["1", "−999", "4"], ["1 kg", "−999", "4 kg"]]
+)
+def test_a_missing_code_matches_by_its_value(cells, column):
+    path = column(cells)
+    assert encoded(path, "y", features=["x"], na=["-999"])["x"] == [1, 4]
+    assert "--na" not in said(learned(path, "y", features=["x"], na=["-999"]))
+
+
+def test_a_missing_code_that_matches_nothing_is_pointed_out(save):
+    path = save("a,b,g,y\n1,2,u,1\n-9,:,void,2\n3,1,v,4\n5,7,u,3\n")
+    result = learned(path, "y", features=["a", "b", "g"], na=["-9", ":", "void", "-999,-998"])
+    assert said(result).count("matches no cell") == 1
+    assert "--na '-999,-998' matches no cell" in said(result)
+
+
+@pytest.mark.parametrize("text", ["1970-01-11", "1970-01-11 06:00", "1969-12-31T23:59:59Z"])
+def test_one_iso_date_reads_as_it_does_among_others(text):
+    model = lineal.fit({"x": ["1970-01-02", "1970-01-05", "1970-01-09"], "y": [1, 4, 8]}, "y")
+    days = (pd.Timestamp(text.removesuffix("Z")) - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    for records in ({"x": text}, [{"x": text}] * 2):
+        assert model.predict(records)["prediction"][0] == pytest.approx(days)
+
+
+def test_one_iso_date_is_named_as_written_in_an_error():
+    with pytest.raises(DataError, match="'2024-01-31' is not a number"):
+        lineal.fit({"x": [1, 2, 4], "y": [1, 4, 8]}, "y").predict({"x": "2024-01-31"})

@@ -19,12 +19,14 @@ from lineal.reading.spelling import (
     in_days,
     is_missing,
     read_dates,
+    read_iso,
     read_numbers,
 )
 
 ABSENT, UNSEEN = -1, -2
 # Decimals that change nothing. Three zeros after a comma may be thousands.
 ZEROS = r"\.0+$|,00?$"
+WAYS: dict[Kind, tuple[str, str]] = {"number": (".", ","), "date": (DAY_FIRST, MONTH_FIRST)}
 _EMPTY = pl.Series([""])
 _CLEANED = pl.first().str.strip_chars(" \0\u200b\ufeff").str.strip_chars().str.normalize("NFC")
 # Exports write ="007" to keep a spreadsheet from changing a cell.
@@ -41,6 +43,8 @@ class Numbers:
     high: float
     missing: int
     duration: bool = False
+    # The spellings of --na that some cell had.
+    na_found: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, values: np.ndarray, kind: str = "number") -> "Numbers":
@@ -68,7 +72,10 @@ class Numbers:
 
     def text(self, row: int) -> str:
         """A cell, for a message."""
-        return level_of(float(self.values[row]))
+        value = float(self.values[row])
+        if self.kind == "date" and np.isfinite(value):
+            return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
+        return level_of(value)
 
 
 @dataclass(slots=True)
@@ -88,6 +95,7 @@ class Texts:
     hopeful: bool = False
     # Where the table itself calls the column a category: its levels, if they have an order.
     declared: tuple[str, ...] | None = None
+    na_found: frozenset[str] = frozenset()
 
     @classmethod
     def of(
@@ -105,16 +113,18 @@ class Texts:
         if known and all(text in known for text in distinct.to_list()):
             markers = np.arange(len(distinct) + 1) == len(distinct)
             return cls(positions, distinct.clone().append(_EMPTY), markers)
-        text = _CLEANED
+        text, found = _CLEANED, frozenset[str]()
         if na:
-            named = [re.sub(ZEROS, "", clean(code)) for code in na]
-            text = (
-                pl.when(text.str.replace(ZEROS, "").is_in(named)).then(pl.lit("")).otherwise(text)
-            )
+            named = {code: re.sub(ZEROS, "", clean(code)).replace("−", "-") for code in na}
+            plain = text.str.replace(ZEROS, "").str.replace("−", "-", literal=True)
+            is_named = plain.is_in(list(named.values()))
+            held = set(distinct.to_frame().select(plain.filter(is_named)).to_series())
+            found = frozenset(code for code in na if named[code] in held)
+            text = pl.when(is_named).then(pl.lit("")).otherwise(text)
         frame = distinct.to_frame().lazy().select(text=text.extend_constant("", 1))
         hopeful = pl.first().str.contains("[0-9]" if date_format else MAYBE_VALUE)
         texts, missing, values = frame.with_columns(marker=IS_MARKER, value=hopeful).collect()
-        cells = cls(positions, texts, missing.to_numpy())
+        cells = cls(positions, texts, missing.to_numpy(), na_found=found)
         if isinstance(dtype, pl.Categorical | pl.Enum):
             cells.declared = tuple(
                 map(clean, dtype.categories if isinstance(dtype, pl.Enum) else ())
@@ -122,6 +132,10 @@ class Texts:
         cells.hopeful = values.any()
         if cells.hopeful:
             cells._read(date_format)
+        if dtype.is_numeric() and "." in cells.readings:  # a stored number has no mark to doubt
+            cells.readings[","] = cells.readings["."]
+        for code in na:
+            cells._forget(code)
         return cells
 
     def _read(self, date_format: str | None) -> None:
@@ -131,6 +145,21 @@ class Texts:
             self.units = frozenset(numbers["unit"].filter(nonzero).unique())
         if (dates := read_dates(self.texts, date_format)) is not None:
             self.readings |= {order: dates[order].to_numpy() for order in dates.columns}
+
+    def _forget(self, code: str) -> None:
+        """Among numbers or dates, a cell such as "-999 kg" is missing if that is its one value."""
+        for kind, ways in WAYS.items():
+            if ways[0] not in self.readings:
+                continue
+            one, other = (self.readings[way] for way in ways)
+            for value in missing_values((code,), kind):
+                named = (np.fmin(one, other) == value) & (np.fmax(one, other) == value)
+                if named.any():
+                    self.markers = self.markers | named
+                    self.readings = {
+                        way: np.where(named, np.nan, read) for way, read in self.readings.items()
+                    }
+                    self.na_found |= {code}
 
     def reading(self, column: Column) -> Floats:
         """The value of each distinct text, read as `column` says."""
@@ -163,7 +192,11 @@ class Texts:
         texts = self.texts.to_list()
         if column.kind == "boolean":
             texts = [text.title() for text in texts]
-        codes = [column.codes.get(text, ABSENT if is_missing(text) else UNSEEN) for text in texts]
+        declared = self.declared is not None
+        codes = [
+            column.codes.get(text, ABSENT if is_missing(text, declared) else UNSEEN)
+            for text in texts
+        ]
         return np.array(codes, np.int32)
 
     def text(self, row: int) -> str:
@@ -210,6 +243,10 @@ def cells_of(
     dtype = column.dtype
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         return Numbers.of(np.zeros(len(column)), "other")
+    # Setting up the reading of any text costs ten times as much as predicting one row.
+    lone = len(column) == 1 and dtype == pl.String and not (as_text or date_format)
+    if lone and (day := read_iso(column[0] or "")) is not None:
+        return _numbers(np.array([day]), "date", na)
     if duration := dtype in (pl.Duration, pl.Time):
         column = in_days(column.cast(pl.Duration("us")).cast(pl.Int64).cast(pl.Datetime("us")))
     if as_text or not (dtype.is_numeric() or dtype.is_temporal()):
@@ -222,10 +259,15 @@ def cells_of(
 
 
 def _numbers(values: np.ndarray, kind: Kind, na: tuple[str, ...]) -> Numbers:
-    if na:  # compared as they are stored: -99.9 in 32 bits is not -99.9 in 64
-        codes = np.array(missing_values(na, kind), np.result_type(values, 0.0))
-        values = np.where(np.isin(values, codes), np.nan, values)
-    return Numbers.of(values, kind)
+    found = frozenset[str]()
+    for code in na:
+        # Compared as they are stored: -99.9 in 32 bits is not -99.9 in 64.
+        stored = np.array(missing_values((code,), kind), np.result_type(values, 0.0))
+        if (named := np.isin(values, stored)).any():
+            values, found = np.where(named, np.nan, values), found | {code}
+    numbers = Numbers.of(values, kind)
+    numbers.na_found = found
+    return numbers
 
 
 @lru_cache

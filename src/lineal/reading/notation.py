@@ -11,11 +11,12 @@ import numpy as np
 
 from lineal.data import Mask
 from lineal.errors import DataError
-from lineal.notes import quote
+from lineal.notes import Note, quote
 from lineal.reading.cells import Texts
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column, Kind
-from lineal.reading.spelling import CURRENCY, DAY_FIRST, MONTH_FIRST, YEAR_FIRST
+from lineal.reading.pieces import Part
+from lineal.reading.spelling import CURRENCY, DAY_FIRST, DOTTED, MONTH_FIRST, YEAR_FIRST
 from lineal.reading.table import Table
 
 _POINT_CURRENCIES = frozenset("$£₩¥원")
@@ -46,15 +47,48 @@ def numeric_column(table: Table, name: str, kind: Kind, saved: Column | None = N
     return column
 
 
+def unmatched_na(table: Table) -> list[Note]:
+    """A note for each spelling of --na that changed nothing."""
+    found = {code for profile in table.profiles.values() for code in profile.na_found}
+    return [
+        Note(
+            "missing-code",
+            f"--na {quote(code)} matches no cell of the columns that were read. Write each code "
+            "as its cells are written, in a --na of its own.",
+        )
+        for code in table.options.na or ()
+        if code.strip() and found.isdisjoint({code, code.strip()})
+    ]
+
+
 def _decimal_mark(table: Table, name: str, saved: Column | None) -> Any:
-    found, given = table.profiles[name], table.options.decimal
-    own, doubt = found.way("number"), found.doubts.get("number", "")
+    """Each file shows its own mark, since one that is borrowed may be a thousand times off."""
+    texts = table.profiles[name].parts
+    marks = {p.label: _own_mark(table, p, name, saved) for p in table.parts if p.label in texts}
+    if mark := _agreed(name, marks, "the decimal mark", "Write them all with one mark."):
+        return mark
+    beside = next((part.decimals[","] for part in table.parts if "," in part.decimals), None)
+    return "," if (table.options.decimal or beside) == "," else None
+
+
+def _agreed(name: str, ways: dict[str, str | None], what: str, remedy: str) -> str | None:
+    """The one way of writing that the files show, if any does."""
+    files = {way: label for label, way in reversed(ways.items()) if way}
+    if len(files) > 1:
+        both = " but ".join(f"{quote(way)} in {files[way]}" for way in sorted(files))
+        _refuse(name, f"has {what} {both}. {remedy}")
+    return next(iter(files), None)
+
+
+def _own_mark(table: Table, part: Part, name: str, saved: Column | None) -> str | None:
+    found, units = table.profiles[name].parts[part.label], table.profiles[name].units
+    given, own = table.options.decimal, found.way("number")
+    if not (doubt := found.doubts.get("number")):
+        return own
     written = "." if "." in doubt else ","
     # What the other columns point to. Semicolons hint at decimal commas.
-    beside = [part.decimals[written] for part in table.parts if written in part.decimals]
-    semicolons = table.parts[0].separator == ";"
-    if not doubt:
-        return own or ("," if (given or next(iter(beside), None)) == "," else None)
+    beside = [part.decimals[written]] if written in part.decimals else []
+    semicolons = part.separator == ";"
     mark: str | None
     if saved:
         mark = given or saved.decimal or "."
@@ -62,14 +96,14 @@ def _decimal_mark(table: Table, name: str, saved: Column | None) -> Any:
         mark = mark if hint == mark else None
     else:
         # Few decimals are whole, so "869" beside "1,395" says that the comma is for thousands.
-        plain = found["short"] if written == "," else "€" not in found.units
-        points = found.units & _POINT_CURRENCIES or (plain and not beside and not semicolons)
+        plain = found["short"] if written == "," else "€" not in units
+        points = units & _POINT_CURRENCIES or (plain and not beside and not semicolons)
         mark = own or given or next(iter(beside), None) or ("." if points else None)
     if mark is None:
         _refuse(
             name,
-            f"holds {quote(doubt)}, whose mark may be for decimals or for thousands. Give the "
-            "decimal mark: --decimal . or --decimal ,",
+            f"holds {quote(doubt)}{f' in {part.label}' * (len(table.parts) > 1)}, whose mark may "
+            "be for decimals or for thousands. Give the decimal mark: --decimal . or --decimal ,",
         )
     return mark
 
@@ -98,6 +132,12 @@ def _unit(table: Table, name: str, saved: Column | None) -> str:
 
 def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
     found = table.profiles[name]
+    if found[DOTTED] and not saved:
+        _refuse(
+            name,
+            "holds cells such as '1.2.23', which may be dates or versions. Give --date-format "
+            "%d.%m.%y, or for a category, write C(column) in --formula.",
+        )
     years = sorted(found.short_years)
     # A century is safe to supply where it ends in the widest gap between the years.
     if len(years) > 1 and not saved and 100 - (years[-1] - years[0]) <= np.diff(years).max():
@@ -107,6 +147,8 @@ def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
             "be of other centuries. Write each year in four digits.",
         )
     form = table.options.date_format or (saved.date_format if saved else None)
+    orders = {label: part.way("date") for label, part in found.parts.items()}
+    _agreed(name, orders, "dates in the order", "Write them all in one order.")
     if lead := re.match("%-?([dem])", form or ""):
         return MONTH_FIRST if lead[1] == "m" else DAY_FIRST
     if not form and found[YEAR_FIRST] >= max(found.readable("date"), 1):
@@ -115,7 +157,7 @@ def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
         forms = " or ".join(mark.join(f"%{part}" for part in way) for way in ("ymd", "dmy", "mdy"))
         problem = f"holds dates such as {quote(example)}, whose year may come first or last."
         _refuse(name, f"{problem} Give --date-format {forms}")
-    unsettled = any(column == name and not own for (_, column), own in table.dated.items())
+    unsettled = any("date" in part.doubts and not orders[at] for at, part in found.parts.items())
     if "date" in found.doubts and (saved or unsettled):
         _refuse(
             name,

@@ -9,22 +9,26 @@ from typing import Any
 import numpy as np
 
 from lineal.limits import MAX_LEVELS
-from lineal.reading.cells import ZEROS, Cells, Numbers, Texts, level_of
+from lineal.reading.cells import WAYS, ZEROS, Cells, Numbers, Texts, level_of
 from lineal.reading.column import Column, Kind
 from lineal.reading.names import fold
 from lineal.reading.spelling import (
     DAY_FIRST,
+    DOTTED,
     MARKED,
     MONTH_FIRST,
-    WORDED_NUMBER,
+    QUARTER,
+    SEASON,
+    VERSION,
     YEAR_FIRST,
+    are_quantities,
     is_missing,
 )
 
-WAYS = {"number": (".", ","), "date": (DAY_FIRST, MONTH_FIRST)}
 _TYPED_TAGS = {
-    kind: ("filled", "typed", *tags)
-    for kind, tags in (WAYS | {"number": ("numeric", ".", ","), "other": ("other",)}).items()
+    "number": ("filled", "typed", "numeric", *WAYS["number"]),
+    "date": ("filled", "typed", "dated", *WAYS["date"]),
+    "other": ("filled", "typed", "other"),
 }
 # A spelling is a slip when the level's usual spelling is this many times as common.
 _SLIP = 5
@@ -37,8 +41,8 @@ class ColumnProfile:
     """Add the profiles of pieces to get a table's."""
 
     # Cells by tag: "filled" (neither empty nor a missing marker), "typed" (not text), "numeric",
-    # "marked" (that, or nearly), each way of reading, "short" (whole numbers below 1000) and
-    # "trailing" (with the minus last). Distinct texts: "figures" and "words".
+    # "marked" (that, or nearly), "dated", each way of reading, "short" (whole numbers below 1000)
+    # and "trailing" (with the minus last). Distinct texts: "figures" and "words".
     # Flags: "infinite", "duration", "other" (lists or records) and "many" (too varied to list).
     counts: dict[str, int]
     # The range of its numbers or dates, by any way of reading.
@@ -51,10 +55,14 @@ class ColumnProfile:
     declared: tuple[str, ...] | None = None
     # The years that were read from two digits.
     short_years: frozenset[int] = frozenset()
+    # The counts and doubts of each file that has numbers or dates as text, by its label.
+    parts: dict[str, "ColumnProfile"] = field(default_factory=dict)
+    # The spellings of --na that some cell had.
+    na_found: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, cells: Cells, list_all: bool) -> "ColumnProfile":
-        """The profile of one piece."""
+    def of(cls, cells: Cells, list_all: bool, part: str) -> "ColumnProfile":
+        """The profile of one piece of the `part` with that label."""
         if isinstance(cells, Numbers):
             counts = dict.fromkeys(_TYPED_TAGS[cells.kind], len(cells.values) - cells.missing)
             counts["infinite"] = cells.low == -np.inf or cells.high == np.inf
@@ -64,6 +72,7 @@ class ColumnProfile:
         found.declared = cells.declared
         if cells.readings:
             found._read(cells)
+            found.parts[part] = cls(dict(found.counts), found.low, found.high, doubts=found.doubts)
         if list_all or len(sizes) <= 2 * MAX_LEVELS:
             for text, size in zip(cells.texts.to_list(), sizes.tolist(), strict=True):
                 found.texts[text] += size
@@ -95,18 +104,22 @@ class ColumnProfile:
         self.units |= other.units
         self.short_years |= other.short_years
         self.doubts = other.doubts | self.doubts
+        self.na_found |= other.na_found
+        for label, part in other.parts.items():
+            if self.parts.setdefault(label, part) is not part:
+                self.parts[label].absorb(part, list_all=False)
         if other.declared not in (None, self.declared):
             self.declared = tuple(dict.fromkeys((*(self.declared or ()), *(other.declared or ()))))
         if list_all or not self["many"]:
             self.texts.update(other.texts)
             self.counts["many"] = self["many"] or len(self.texts) > 2 * MAX_LEVELS
 
-    def way(self, kind: str) -> Any:
+    def way(self, kind: Kind) -> Any:
         """The decimal mark, or the order of dates, that fits more cells than the other."""
         one, other = WAYS[kind]
         return None if self[one] == self[other] else max(one, other, key=self.__getitem__)
 
-    def readable(self, kind: str) -> int:
+    def readable(self, kind: Kind) -> int:
         """How many cells are numbers, or dates, by the way of reading that fits most."""
         return self[self.way(kind) or WAYS[kind][0]]
 
@@ -114,11 +127,16 @@ class ColumnProfile:
     def kind(self) -> Kind:
         """Either "number" or "date", if most cells or nearly all distinct texts are; or "text"."""
         filled = self["filled"]
-        if max(self.readable("date"), self[YEAR_FIRST]) > 0.75 * filled:
-            return "date"
+        if max(self["dated"], self[YEAR_FIRST]) > 0.75 * filled:
+            seasons = self[SEASON] == filled and self._has_over(1)
+            versions = self[DOTTED] and self[VERSION]
+            declared = self.declared is not None and (self[DOTTED] or self[QUARTER])
+            return "text" if seasons or versions or declared else "date"
         # A few, such as "<=50K" and ">50K", are bands.
         marked = self["marked"] > 0.75 * filled and self._has_over(3)
-        varied = self["figures"] > 5 * self["words"] and self._has_over(20)
+        # Labels are few, and repeat.
+        few = min(20, max(6, filled // 2))
+        varied = self["figures"] > 5 * self["words"] and self._has_over(few)
         numeric = 2 * self["numeric"] > filled or marked or varied
         return "number" if numeric and self.declared is None else "text"
 
@@ -137,9 +155,11 @@ class ColumnProfile:
             return kind == "text"
         if self.readable(kind) < self["filled"] or max(-self.low, self.high) >= 2**53:
             return True
+        if kind == "date":
+            return bool(self[DOTTED])
         digits = (text for text in self.texts if re.fullmatch(r"[-+]?\d+(\.\d+)?", text))
         changed = any(level_of(float(text)) != re.sub(ZEROS, "", text) for text in digits)
-        return kind == "number" and (changed or bool(self["trailing"] or self.units - {""}))
+        return changed or bool(self["trailing"] or self.units - {""})
 
     def needs_text(self, levelled: bool) -> bool:
         """Whether some pieces were read as numbers in a way that the others put in doubt."""
@@ -151,7 +171,8 @@ class ColumnProfile:
 
     def present_texts(self) -> dict[str, int]:
         """The texts that do not mean "missing", with the number of cells that hold each."""
-        sizes = {text: size for text, size in self.texts.items() if not is_missing(text)}
+        declared = self.declared is not None
+        sizes = {text: size for text, size in self.texts.items() if not is_missing(text, declared)}
         if self.texts["NA"] and not _REGIONS.isdisjoint(sizes):
             sizes["NA"] = self.texts["NA"]
         return sizes
@@ -179,8 +200,12 @@ def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
         return {"filled": int(sizes @ filled), "words": int(np.count_nonzero(filled))}
     masks = {way: ~np.isnan(values) for way, values in readings.items()} | {"filled": filled}
     numeric = masks["numeric"] = masks["."] | masks[","] if "." in masks else filled & False
-    masks["marked"] = numeric | cells.texts.str.contains(MARKED).to_numpy()
-    figures = masks["marked"] | cells.texts.str.contains(WORDED_NUMBER).to_numpy()
+    masks["marked"] = numeric | (cells.texts.str.contains(MARKED).to_numpy() & filled)
+    figures = masks["marked"]
+    if DAY_FIRST in masks:
+        masks["dated"] = masks[DAY_FIRST] | masks[MONTH_FIRST]
+    if (filled & ~figures & ~masks.get("dated", figures)).any():
+        figures = figures | are_quantities(cells.texts).to_numpy()
     if "." in masks:
         masks["short"] = (readings["."] == readings[","]) & (np.abs(readings["."]) < 1000)
         masks["trailing"] = cells.texts.str.ends_with("-").to_numpy() & numeric

@@ -3,6 +3,9 @@
 Where a spelling can be read in two ways, both readings are given. The whole column decides.
 """
 
+import re
+from datetime import datetime
+
 import polars as pl
 
 from lineal.errors import LinealError
@@ -21,13 +24,18 @@ NO_NUMBER = MISSING | frozenset(
 )
 IS_MARKER = pl.first().str.strip_chars().str.to_lowercase().is_in(list(NO_NUMBER))
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
+# Texts that may be labels and not dates: "2007-08", "2020Q1", "1.2.10" and "1.2.3".
+SEASON, QUARTER, DOTTED, VERSION = "season", "quarter", "dotted", "version"
 DAY = 86_400_000_000  # in microseconds
 
-CURRENCY = r"[A-Z]{0,2}[$€£¥₩₹₽₺₫฿¢]|USD|EUR|GBP|JPY|KRW|CNY|CHF|CAD|AUD|INR|kr|zł|Kč|[원円元]"
+CURRENCY = (
+    r"[A-Z]{0,2}[$€£¥₩₹₽₺₫฿¢]|USD|EUR|GBP|JPY|KRW|CNY|CHF|CAD|AUD|INR|SEK|NOK|DKK|PLN|CZK|HUF"
+    r"|BRL|MXN|NZD|SGD|HKD|ZAR|R[sp]\.?|kr|zł|Kč|[원円元]"
+)
 _UNIT = r" ?(?:%|°[CF]?|\p{L}[\p{L}/. ]{0,14}[23]?)"
 _UNITS = (
     r"(?i:[kcm]m|[km]g|ml|lb|oz|ft|m2|ft2|sq ?(?:m|ft)|kWh?|hp|cc|mph|km/h|ms|min|hr|yr|year|day"
-    r"|[kmg]b)s?"
+    r"|[kmg]b|(?-i:[µμ][gmlL]|ug|nm|[mM]?W|[mk]?V|[kMG]?Hz|[hkM]Pa))s?"
 )
 _NUMBER = (
     rf"^'?(?P<sign>[-+(]?) ?(?P<before>{CURRENCY})? ?(?P<inner>[-(]?) ?"
@@ -35,32 +43,54 @@ _NUMBER = (
     rf"(?P<after> ?(?:{CURRENCY})|{_UNIT})? ?(?P<end>[-)]?)$"
 )
 # A number with a bound, a flag, a scale or a unit: "<5", "50-", "23 b", "1.5M", "12[a]", "3kg".
-# Other letters that touch the digits make a name, as in "4WD" and "1b".
+# Other letters that touch a whole number make a name, as in "4WD", "10b" and "1970s".
 MARKED = (
     rf"^[<>≤≥~≈=]{{0,2}} ?[-+−]?(?:{CURRENCY})? ?"
-    r"(?:(?:\d+[.,]?)+\d[a-z]|(?:\d{1,3}(?:[.,]\d{3})+|\d*)[.,]?\d+\.?"
-    rf" ?(?:[kKMBTmgh]|bn|mn|[mb]illion|{_UNITS})?[-+*†‡%\p{{No}}]*"
-    r"(?: [a-z]{1,2}| ?[(\[]\w+[)\]])?)$"
+    r"(?:\d+[.,]\d+[a-z]|(?:\d{1,3}(?:[.,]\d{3})+|\d*)[.,]?\d+\.?"
+    rf" ?(?:[kKMBTmgh천만억万億]|bn|mn|[mb]illion|{_UNITS})?[-+*†‡%\p{{No}}]*"
+    r"(?: [a-z]{1,2}| ?[(\[](?:\w+|[\d.,%]+)[)\]]| ?(?:±|\+/-).*)?)$"
 )
-# A few of these are labels, as "1 Poor" is. Many are quantities: "12 acres", "1.5Cr", "12 ± 3".
-WORDED_NUMBER = r"^\d[\d.,]*(?: \p{L}+| ?[±(].*|[.,]\d+\p{L}+)$"
+# A few of these that repeat are labels, as "1 Poor" and "2.0 TDI" are. Many are quantities.
+_QUANTITIES = (
+    r"\d[\d.,]*(?: \p{L}+\.?| ?\(.*| \d+/\d+|' ?\d+\x22?)",  # 12 acres, 1 1/2, 5'11"
+    r"(?:\d{1,3}(?:[.,]\d{3})+|\d+)[.,]\d+ ?[^\d\s.,/_@–-]\S*",  # 82.4°N, 82.4D+00
+    r"(?:\p{L}+\.? |\p{S} ?)\d+[.,]\d+",  # approx. 82.4, but not the code E11.9
+    r"\d+:(?:[1-5]\d|0[1-9]|00:(?:[1-5]\d|0[1-9]))[\d:.]*",  # 01:05:10; whole hours name slots
+    r"\d+ days?,? \+?\d+:[\d:.]+|(?:\d+ ?(?:[dhms]|(?:day|hour|hr|min|sec)s?) ?){2,4}",  # 3h 5m
+)
+_QUANTITY = rf"^[-+−]?(?:{CURRENCY})?(?:{'|'.join(_QUANTITIES)})$"
+_SUFFIXED = r"^[-+−]?(?:0|[1-9]\d{0,4})([\p{L}°'\x22×][\p{L}/]{0,5})$"
+_ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?", re.ASCII)
+_QUARTER = r"^(?:(\d{4})[- ]?Q([1-4])|Q([1-4])[- /](\d{4}))$"
 _CLOCK = (
     r"[T ,]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
     r"(?P<half>[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<part>\d\d)?)?$"
 )
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _WEEKDAY = r"^(?i-u:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
-_DATE = rf"^(?:\d{{1,4}}[-/.년年] ?\d|(?:\d{{1,4}}\w{{0,2}}[-/. ]*)?{_MONTH}\w*[-/., ]+\d)"
+_DATE = (
+    rf"^(?:\d{{1,4}}[-/.년年] ?\d|(?:\d{{1,4}}\w{{0,2}}[-/. ]*)?{_MONTH}\w*[-/., ]+\d)"
+    r"|^\d{4}[- ]?Q\d|^Q\d[- /]\d{4}"
+)
 # Far cheaper than those, and true of all that they match.
 MAYBE_VALUE = (
-    r"^[^A-Za-z]*(?:[A-Z]{0,3}|kr|zł|Kč)[^A-Za-z]*[0-9０-９∞]"
+    r"^[^A-Za-z]*(?:[A-Z]{0,3}|R[sp]|kr|zł|Kč)[^A-Za-z]*[0-9０-９∞]|^[^ ]+ [0-9]+[.,][0-9]+$"
     rf"|^[-+]?[Ii][Nn][Ff]|(?:^(?-u:{_MONTH})|{_WEEKDAY}).*[0-9]"
 )
 
 
-def is_missing(text: str) -> bool:
-    """Whether a cell among text means "missing"."""
-    return text.lower() in MISSING and text not in _WORDS
+def is_missing(text: str, declared: bool = False) -> bool:
+    """Whether a cell among text means "missing". A `declared` level does not."""
+    return not text if declared else text.lower() in MISSING and text not in _WORDS
+
+
+def are_quantities(texts: pl.Series) -> pl.Series:
+    """Which texts may be a number among words, or a whole one before the column's usual letters."""
+    found = texts.str.contains(_QUANTITY)
+    suffixes = texts.str.extract(_SUFFIXED)
+    if suffixes.null_count() < len(texts):
+        found |= suffixes.eq_missing(suffixes.drop_nulls().mode().min())
+    return found
 
 
 def written_with(mark: str) -> str:
@@ -128,8 +158,7 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
     day = texts.str.replace(_WEEKDAY, "")
     if given is None and not day.str.contains(_DATE).any():
         return None
-    # With points and a short year, only "01.02.03" is a date: "1.2.10" is a version.
-    day = day.str.replace(_CLOCK, "").str.replace(r"^(?:\d\.\d+|\d\d\.\d)\.\d\d?$", "")
+    day = _period_starts(day.str.replace(_CLOCK, ""))
     slashed = day.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace(r"(?i)sept\b", "Sep")
     slashed = slashed.str.replace_all(r"[-/., 년월일年月日]+", "/").str.strip_chars("/")
     # As in a spreadsheet, a year "60" is 1960.
@@ -157,7 +186,40 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
         for name, order in orders.items()
     }
     year_first = pl.when(slashed.str.contains(r"^\d\d/")).then(days(YEAR_FIRST).cast(pl.Float64))
-    return frame.select(**readings, **{YEAR_FIRST: year_first})
+    readings[YEAR_FIRST] = year_first
+    if given is None and texts.str.len_bytes().is_between(1, 8).any():
+        readings |= {name: pl.when(found).then(0.0) for name, found in _look_alikes(texts).items()}
+    return frame.select(**readings)
+
+
+def _period_starts(texts: pl.Series) -> pl.Series:
+    """A quarter, or a week as pandas writes it, stands for its first day, as a month does."""
+    texts = texts.str.replace(r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", "$1")
+    if not texts.str.contains("Q", literal=True).any():
+        return texts
+    texts = texts.str.replace(_QUARTER, "${1}${4}-Q${2}${3}")
+    return texts.str.replace_many(["-Q1", "-Q2", "-Q3", "-Q4"], ["-01", "-04", "-07", "-10"])
+
+
+def _look_alikes(texts: pl.Series) -> dict[str, pl.Series]:
+    year = texts.str.extract(r"^([0-9]{4})[-/][0-9]{2}$").cast(pl.Int32)
+    return {
+        SEASON: (year + 1) % 100 == texts.str.tail(2).cast(pl.Int32, strict=False),
+        QUARTER: texts.str.contains(_QUARTER),
+        DOTTED: texts.str.contains(r"^(?:\d\.\d\d?|\d\d\.\d)\.\d\d$"),
+        VERSION: texts.str.contains(r"^\d\d?\.\d\d?\.\d$"),
+    }
+
+
+def read_iso(text: str) -> float | None:
+    """The quick reading of one ISO date or time, in days since 1970."""
+    if not _ISO.fullmatch(text):
+        return None
+    try:
+        since = datetime.fromisoformat(text.removesuffix("Z")) - datetime(1970, 1, 1)
+    except ValueError:
+        return None
+    return since.days + since.seconds / 86_400
 
 
 def read_as(texts: pl.Series, form: str) -> pl.Series:

@@ -101,8 +101,6 @@ class Table:
         chunks = self._readers().map(partial(parse_chunk, recipe), *zip(*places, strict=True))
         self.chunks: Source[Chunk] = self._keep(chunks)
         self.sizes, self._skipped = [], []
-        # For each part's label and each column: whether its own cells give the order of its dates.
-        self.dated: dict[tuple[str, str], bool] = {}
         self.profiles: dict[str, ColumnProfile] = {}
         notes = [note for part in self.parts for note in part.notes]
         summaries = self.chunks.results(attrgetter("summary", "profiles"))
@@ -115,8 +113,6 @@ class Table:
                 raise DataError(f"{label}, line {self._line(at, record)} {problem}")
             notes += summary.notes
             for name, found in profiles.items():
-                if (order := found.way("date")) or "date" in found.doubts:
-                    self.dated[label, name] = bool(order) or self.dated.get((label, name), False)
                 if self.profiles.setdefault(name, found) is not found:
                     self.profiles[name].absorb(found, name in recipe.as_text)
         self.notes = list(dict.fromkeys(notes))

@@ -1,5 +1,6 @@
 """Decide what is modelled: the target, the features, and how each is read."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,7 +21,7 @@ from lineal.reading.cells import level_of
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
 from lineal.reading.names import clean
-from lineal.reading.notation import numeric_column
+from lineal.reading.notation import numeric_column, unmatched_na
 from lineal.reading.table import Table
 from lineal.terms.column_notes import column_notes, left_out
 from lineal.terms.encode import GroupLabels, Plan
@@ -102,6 +103,7 @@ def design(table: Table, options: Options) -> tuple[Plan, Formula, list[Note]]:
         groups=groups and _labels(table, groups),
     )
     notes += column_notes(table, [target, *plan.columns], doubts)
+    notes += unmatched_na(table)
     return plan, replace(formula, effects=effects), notes
 
 
@@ -195,6 +197,8 @@ def _target(table: Table, response: Power | Transformed, options: Options) -> Co
     else:
         classes = bool(family and family.categorical)
         column = _column(table, name, classes, classes, MAX_CLASSES)
+    if column.kind == "text" and found.declared is None:
+        _forbid_fractions(column)
     if family is None and column.kind == "number":
         values = table.chunks.reduce(partial(_binary, column), np.union1d)
         column = replace(column, levels=("0", "1")) if values.tolist() == [0, 1] else column
@@ -216,6 +220,18 @@ def _forbid_shares(table: Table, name: str) -> None:
             "for each outcome, with its count in --weights."
         )
         table.forbid(name, partial(_picked, partial(_is_share, whole), column), problem)
+
+
+def _forbid_fractions(column: Column) -> None:
+    """Genotypes such as 0/0 and 0/1, and seasons such as 2019/20, are classes."""
+    matches = [re.fullmatch(r"(\d{1,3}) ?/ ?(\d{1,4})", level) for level in column.levels]
+    pairs = [(int(match[1]), int(match[2])) for match in matches if match]
+    if len(pairs) == len(matches) and all(part <= whole > 1 for part, whole in pairs):
+        raise DataError(
+            f"Column {quote(column.name)} holds shares such as {quote(column.levels[0])}. Write "
+            "them as decimals; or for a logistic model, write a row for each outcome, with its "
+            "count in --weights. If they are classes, give them names."
+        )
 
 
 def _is_share(whole: float, values: Floats) -> Mask:
