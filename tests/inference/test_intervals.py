@@ -26,7 +26,8 @@ def test_equal_variance_gives_the_textbook_bounds(assessed, rng, se):
     assert_allclose(got.bounds(new, 0.9, weights=new_weights), plain.conf_int(True, 0.1))
     assert_allclose(got.bounds(new, 0.9, kind="confidence"), mean)
     assert_allclose(got.bounds(new, kind="confidence", method="classical"), plain.conf_int())
-    assert_allclose(assessed(X, y, 1e6 * weights).bounds(new), got.bounds(new))
+    heavy = assessed(X, y, 1e6 * weights).bounds(new, weights=1e6 * new_weights)
+    assert_allclose(heavy, got.bounds(new, weights=new_weights))
 
 
 def test_bounds_of_a_probability(assessed, rng):

@@ -64,7 +64,7 @@ class FitStatistics:
             size = -(-SAMPLE_ROWS // len(held_out))
             samples = (draw_sample(rows, fit, size=size) for rows, fit in held_out)
             scale = _residual_scale(reduce(operator.add, samples), only_if_plain=False)
-        return replace(plain, spread=scale, weight=math.exp(self.likelihood_sum / self.tally.n))
+        return replace(plain, spread=scale)
 
 
 def assess(

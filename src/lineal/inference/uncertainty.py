@@ -21,7 +21,7 @@ class Uncertainty:
     """A fit with standard errors has a `whitening`; `df` and `sigma` are its classical ones.
 
     `robust` says that confidence bounds follow a sandwich, which is `inner` if it could be kept.
-    `spread` replaces equal variance in prediction bounds. `weight` stands in for a missing one.
+    `spread` replaces equal variance in prediction bounds.
     """
 
     family: Family
@@ -32,7 +32,6 @@ class Uncertainty:
     inner: Floats | None = None
     robust_df: int | None = None
     spread: ResidualScale | None = None
-    weight: float = 1.0
 
     def check(self, level: float, kind: str = "prediction", method: str = "auto") -> None:
         """Raise, with the remedy, unless there are such bounds."""
@@ -81,7 +80,7 @@ class Uncertainty:
             reach = unit * np.sqrt(np.maximum(to_host(variance), 0.0))
         if not of_mean:
             noise = self.spread.reach(z, level) if auto and self.spread else unit
-            weight = self.weight if weights is None else np.where(weights > 0, weights, self.weight)
+            weight = 1.0 if weights is None else np.where(weights > 0, weights, np.nan)
             reach = np.hypot(reach, noise / np.sqrt(weight))
         low, high = (self.family.mean(end[:, None])[:, 0] for end in (z - reach, z + reach))
         return low, high

@@ -52,7 +52,6 @@ class SavedUncertainty:
     inner: Floats | None
     robust_df: int | None
     spread: ResidualScale | None
-    weight: float
 
     def fits(self, p: int) -> bool:
         """Whether the record is sound for a model of p columns."""
@@ -70,7 +69,7 @@ class SavedUncertainty:
             all(a is None or (a.shape == shape and np.isfinite(a).all()) for a, shape in shapes)
             and (spread is None or spread.in_order)
             and self.sigma >= 0
-            and all(value is None or value > 0 for value in (self.weight, self.df, self.robust_df))
+            and all(value is None or value > 0 for value in (self.df, self.robust_df))
         )
 
 
