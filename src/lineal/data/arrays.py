@@ -1,5 +1,6 @@
 """Array types, and the one place that knows an array may live on a device."""
 
+import os
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -15,6 +16,8 @@ Array: TypeAlias = Any
 _NUMPY = np.ndarray, np.generic
 
 EPS = float(np.finfo(np.float64).eps)
+# With Numba's switch for debugging, kernels run as Python, which the largest ones cannot.
+COMPILES = os.environ.get("NUMBA_DISABLE_JIT", "0") in ("0", "")
 
 
 def namespace(array: Array) -> ModuleType:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats, Indices, to_host
+from lineal.data.arrays import COMPILES, Array, Floats, Indices, to_host
 
 # What fits in a core's second-level cache, with room for the results.
 TILE_CELLS = 1 << 16
@@ -144,7 +144,7 @@ class DenseBlock(Block):
 
     def for_work(self, multiplications: float) -> "DenseBlock":
         return DenseBlock(
-            self.values, self.compiled or (multiplications >= _KERNEL_WORK and _compiles())
+            self.values, self.compiled or (multiplications >= _KERNEL_WORK and COMPILES)
         )
 
     def row_major(self) -> np.ndarray | None:
@@ -221,18 +221,11 @@ def matrix_product(left: Array, right: Array, multiplications: float) -> Array:
     if multiplications < _KERNEL_WORK or right.ndim == 1:
         return left @ right
     on_host = isinstance(left, np.ndarray) and isinstance(right, np.ndarray)
-    if not on_host or min(*left.shape, *right.shape) < _KERNEL_SIDE or not _compiles():
+    if not on_host or min(*left.shape, *right.shape) < _KERNEL_SIDE or not COMPILES:
         return left @ right
     from lineal.data.cross_kernel import multiply
 
     return multiply(left, right)
-
-
-def _compiles() -> bool:
-    """The kernels' vector operations cannot run as plain Python."""
-    from numba import config
-
-    return not config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
 def sample_rows(n: int) -> slice:

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lineal.data.arrays import Array, Indices, namespace, to_host
+from lineal.data.arrays import COMPILES, Array, Indices, namespace, to_host
 from lineal.data.blocks import COMPILED_ENTRIES, DenseBlock
 from lineal.data.cached import lazy
 from lineal.data.column_moments import ColumnMoments, Ranges
 from lineal.data.device import DeviceBlock
-from lineal.data.matrices import COMPILES, as_dense, block_of, stacked
+from lineal.data.matrices import as_dense, block_of, stacked
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
 from lineal.data.sources import LocalSource, Source

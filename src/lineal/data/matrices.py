@@ -1,21 +1,18 @@
 """Matrices that may be dense, sparse or on a device, and the block that each kind becomes."""
 
-import os
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from lineal.data.arrays import Array, Floats
+from lineal.data.arrays import COMPILES, Array, Floats
 from lineal.data.blocks import Block, DenseBlock
 from lineal.data.device import DeviceBlock
 from lineal.data.sources import LocalSource
 
 # From here on, Numba's kernels save more than a later fit in the same process loses to loading it.
 _COMPILED_CELLS = 1 << 21
-# With Numba's switch for debugging, kernels run as Python, which the largest ones cannot.
-COMPILES = os.environ.get("NUMBA_DISABLE_JIT", "0") in ("0", "")
 
 
 def is_sparse(X: Any) -> bool:
