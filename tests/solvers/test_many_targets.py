@@ -114,6 +114,12 @@ def test_alphas_must_match_the_targets():
             estimate(data, Request(target_alphas=np.array(alphas)))
 
 
+def test_each_summary_has_its_targets_own_alpha():
+    X, Y = np.split(np.random.default_rng(0).normal(size=(20, 5)), [3], axis=1)
+    summaries = lineal.Ridge([2.0, 60.0]).fit(X, Y).summary()
+    assert [summary.alpha for summary in summaries] == pytest.approx([0.1, 3.0])
+
+
 def test_too_many_sparse_columns_for_eigenvectors_are_solved_in_pieces(monkeypatch):
     monkeypatch.setattr(routes, "_SPARSE_SIDE", 10)
     X = sparse.random_array((300, 200), density=0.02, rng=0, format="csr")

@@ -1,6 +1,5 @@
 """Several targets, each with an alpha of its own."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -23,32 +22,24 @@ def fit_each_target(training: Training, request: Request, alphas: Any) -> Fit:
 
 
 def use_residuals(
-    model: Any,
-    problem: LeastSquaresProblem,
-    training: Training,
-    adopt: Callable[[Fit, Training], None],
-) -> None:
-    """`RidgeCV`'s options that need the left-out residuals of each target, or of each row."""
-    request, data = problem.request, problem.data
-    alphas = model.alphas_ if isinstance(request.alphas, int) else np.ravel(model.alphas)
+    model: Any, problem: LeastSquaresProblem, training: Training, alphas: Floats
+) -> Floats | None:
+    """Set a `RidgeCV`'s `cv_results_`, and give its scores as alphas × targets, if it asks."""
+    data = problem.data
     per_target = model.alpha_per_target and data.targets > 1
     if model.store_cv_results or (per_target and model.scoring is not None):
         rows = routes.gather(data)
-        results = _cv_results(problem, rows, alphas.astype(float), model.scoring is None)
+        results = _cv_results(problem, rows, alphas, model.scoring is None)
     if model.store_cv_results:
         model.cv_results_ = results[:, 0] if training.one_target else results
     if not per_target:
-        return
+        return None
     if model.scoring is None:  # scikit-learn's mean is over rows
-        scores = np.array([problem.left_out[float(alpha)] for alpha in alphas])
-        scores *= -data.weight / data.n
-    else:
-        scores = np.empty((len(alphas), data.targets))
-        for at, target in np.ndindex(scores.shape):
-            scores[at, target] = model._score(results[:, target, at], rows.y[:, target], rows)
-    best = alphas[scores.argmax(axis=0)]
-    adopt(problem.fit(replace(request, target_alphas=best.astype(float))), training)
-    model.alpha_, model.best_score_ = best, scores.max(axis=0)
+        return np.array([problem.left_out[alpha] for alpha in alphas]) * (-data.weight / data.n)
+    scores = np.empty((len(alphas), data.targets))
+    for at, target in np.ndindex(scores.shape):
+        scores[at, target] = model._score(results[:, target, at], rows.y[:, target], rows)
+    return scores
 
 
 def _cv_results(problem: LeastSquaresProblem, rows: Rows, alphas: Floats, squared: bool) -> Floats:

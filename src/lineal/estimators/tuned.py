@@ -22,10 +22,10 @@ from lineal.estimators.splits import read_folds, read_grid, read_list, read_requ
 from lineal.estimators.training import Training
 from lineal.fitting.estimate import estimate
 from lineal.fitting.least_squares_problem import LeastSquaresProblem
-from lineal.fitting.leave_one_out import left_out_residuals, tune_ridge
+from lineal.fitting.leave_one_out import left_out_curves, left_out_residuals
 from lineal.fitting.problem import Problem
 from lineal.fitting.request import Folding, Request
-from lineal.fitting.tuning import HeldOutLoss, Splits, best_point, choose, curves, search
+from lineal.fitting.tuning import HeldOutLoss, Splits, at_point, best_point, curves, search
 from lineal.solvers import routes
 from lineal.solvers.result import Curve, Fit, Path
 
@@ -103,33 +103,37 @@ class RidgeCV(_Tuned):
 
     def _tune(self, training: Training, request: Request) -> None:
         leaves_one_out = self.cv is None and request.folding.kind == "random"
+        if not leaves_one_out and (self.store_cv_results or self.alpha_per_target):
+            raise LinealError("store_cv_results and alpha_per_target need cv=None.")
         folding = Folding("loo") if leaves_one_out else request.folding
         request = replace(request, summed=True, folding=folding)
         request.check(training.data.p)
         problem = LeastSquaresProblem(training.data, request)
-        if not leaves_one_out:
-            if self.store_cv_results or self.alpha_per_target:
-                raise LinealError("store_cv_results and alpha_per_target need cv=None.")
-            splits = problem.split(folding)
+        found = self._curves(problem, training)
+        curve, at = best_point(found, request.one_se)
+        chosen, score = at_point(request, curve, at), -float(curve.mean[at])
+        if leaves_one_out and self.scoring is None:  # scikit-learn's mean is over rows
+            score *= problem.data.weight / problem.data.n
+        alphas = curve.alphas if isinstance(request.alphas, int) else np.ravel(self.alphas)
+        scores = use_residuals(self, problem, training, alphas.astype(float))
+        if scores is not None:
+            chosen = replace(chosen, target_alphas=alphas[scores.argmax(axis=0)].astype(float))
+        self._adopt(replace(problem.fit(chosen), curves=found), training)
+        self.best_score_: Any = score
+        if scores is not None:
+            self.alpha_, self.best_score_ = chosen.target_alphas, scores.max(axis=0)
+
+    def _curves(self, problem: LeastSquaresProblem, training: Training) -> tuple[Curve, ...]:
+        request = problem.request
+        if request.folding.kind != "loo":
+            splits = problem.split(request.folding)
             loss = (
                 _default_loss(splits) if self.scoring is None else partial(self._scored, training)
             )
-            fit = choose(problem, request, curves(problem, request, splits, loss))
-        elif self.scoring is None:
-            fit = tune_ridge(problem, request)
-        else:
-            found = search(problem, request, partial(self._scored_left_out, problem))
-            fit = choose(problem, request, found)
-        self._adopt(fit, training)
-        self.best_score_: Any = -float(
-            fit.curves[0].mean[best_point(fit.curves, request.one_se)[1]]
-        )
-        if leaves_one_out and self.scoring is None:
-            self.best_score_ *= (
-                problem.data.weight / problem.data.n
-            )  # scikit-learn's mean is over rows
-        if self.store_cv_results or self.alpha_per_target:
-            use_residuals(self, problem, training, super(_Tuned, self)._adopt)
+            return curves(problem, request, splits, loss)
+        if self.scoring is None:
+            return left_out_curves(problem, request)
+        return search(problem, request, partial(self._scored_left_out, problem))
 
     def _scored_left_out(
         self, problem: LeastSquaresProblem, l1_ratio: float, alphas: Floats

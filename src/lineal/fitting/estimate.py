@@ -3,10 +3,10 @@
 from lineal.data import Dataset
 from lineal.errors import DataError, LinealError
 from lineal.fitting.least_squares_problem import LeastSquaresProblem
-from lineal.fitting.leave_one_out import tune_ridge
+from lineal.fitting.leave_one_out import left_out_curves
 from lineal.fitting.problem import Problem
 from lineal.fitting.request import Request
-from lineal.fitting.tuning import cross_validate
+from lineal.fitting.tuning import choose, cross_validate
 from lineal.solvers.costs import is_tall
 from lineal.solvers.result import Fit
 from lineal.solvers.routes import gather
@@ -19,7 +19,7 @@ def estimate(data: Dataset, request: Request) -> Fit:
         return problem.fit(request)
     if request.folding.kind == "loo":
         assert isinstance(problem, LeastSquaresProblem)
-        return tune_ridge(problem, request)
+        return choose(problem, request, left_out_curves(problem, request))
     return cross_validate(problem, request)
 
 

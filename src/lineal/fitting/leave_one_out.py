@@ -9,15 +9,15 @@ from lineal.errors import DataError, LinealError
 from lineal.fitting.least_squares_problem import LeastSquaresProblem
 from lineal.fitting.own_scales import refitted_residuals
 from lineal.fitting.request import Request
-from lineal.fitting.tuning import choose, search
+from lineal.fitting.tuning import search
 from lineal.solvers import routes
-from lineal.solvers.result import Curve, Fit
+from lineal.solvers.result import Curve
 from lineal.solvers.ridge_path import Digest
 
 
-def tune_ridge(problem: LeastSquaresProblem, request: Request) -> Fit:
-    """The ridge fit whose alpha has the least mean squared leave-one-out residual."""
-    return choose(problem, request, search(problem, request, partial(_measure, problem, request)))
+def left_out_curves(problem: LeastSquaresProblem, request: Request) -> tuple[Curve, ...]:
+    """The mean squared leave-one-out residual at each of ridge's alphas."""
+    return search(problem, request, partial(_measure, problem, request))
 
 
 def left_out_residuals(problem: LeastSquaresProblem, request: Request, alphas: Floats) -> Floats:

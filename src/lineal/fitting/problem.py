@@ -44,6 +44,8 @@ class Problem(ABC):
         penalty = self.penalty(request) if alpha else Penalty.none(self.data.p, request.positive)
         fit = self._fit(request, penalty, np.array([alpha]))
         fit.alpha, fit.l1_ratio, fit.path = alpha, float(request.l1_ratios[0]), None
+        if request.target_alphas is not None:
+            fit.target_alphas = request.target_alphas / self.unit(request)
         return fit
 
     def split(self, folding: Folding) -> list[tuple[Self, Self]]:

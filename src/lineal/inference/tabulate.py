@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
@@ -24,6 +25,8 @@ _LEVEL = 0.95
 def summarise(statistics: FitStatistics, labels: Labels, target: int = 0) -> Summary:
     """The summary of one target. It makes no pass."""
     fit, family = statistics.fit, statistics.fit.family
+    if fit.target_alphas is not None:
+        fit = replace(fit, alpha=fit.target_alphas[target])
     covariance = statistics.covariances[target] if statistics.se else None
     coef = np.vstack([fit.coef, fit.intercept])
     if not family.coupled:

@@ -70,6 +70,8 @@ class Fit:
     gap: Floats | None = None
     # The rank of X, where the solver found it.
     rank: int | None = None
+    # Where each target has its own alpha. `alpha` is then the largest.
+    target_alphas: Floats | None = None
 
     @classmethod
     def at_end(cls, path: Path, family: Family) -> "Fit":
