@@ -20,7 +20,7 @@ def main() -> None:
     # Always buffered: under PYTHONUNBUFFERED, a write that a full disk cuts short raises nothing.
     sys.stdout = open(1, "w", -1, sys.stdout.encoding, "backslashreplace", closefd=False)  # noqa: SIM115
     # Imports make many objects and little garbage: searching them, now or at exit, is wasted.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()
