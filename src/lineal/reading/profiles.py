@@ -19,7 +19,7 @@ from lineal.reading.spelling import (
     MONTH_FIRST,
     QUARTER,
     SEASON,
-    VERSION,
+    VERSION_NUMBER,
     YEAR_FIRST,
     are_quantities,
     is_missing,
@@ -129,7 +129,7 @@ class ColumnProfile:
         filled = self["filled"]
         if max(self["dated"], self[YEAR_FIRST]) > 0.75 * filled:
             seasons = self[SEASON] == filled and self._has_over(1)
-            versions = self[DOTTED] and self[VERSION]
+            versions = self[DOTTED] and self[VERSION_NUMBER]
             declared = self.declared is not None and (self[DOTTED] or self[QUARTER])
             return "text" if seasons or versions or declared else "date"
         # A few, such as "<=50K" and ">50K", are bands.

@@ -25,7 +25,7 @@ NO_NUMBER = MISSING | frozenset(
 IS_MARKER = pl.first().str.strip_chars().str.to_lowercase().is_in(list(NO_NUMBER))
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
 # Texts that may be labels and not dates: "2007-08", "2020Q1", "1.2.10" and "1.2.3".
-SEASON, QUARTER, DOTTED, VERSION = "season", "quarter", "dotted", "version"
+SEASON, QUARTER, DOTTED, VERSION_NUMBER = "season", "quarter", "dotted", "version"
 DAY = 86_400_000_000  # in microseconds
 
 CURRENCY = (
@@ -207,7 +207,7 @@ def _look_alikes(texts: pl.Series) -> dict[str, pl.Series]:
         SEASON: (year + 1) % 100 == texts.str.tail(2).cast(pl.Int32, strict=False),
         QUARTER: texts.str.contains(_QUARTER),
         DOTTED: texts.str.contains(r"^(?:\d\.\d\d?|\d\d\.\d)\.\d\d$"),
-        VERSION: texts.str.contains(r"^\d\d?\.\d\d?\.\d$"),
+        VERSION_NUMBER: texts.str.contains(r"^\d\d?\.\d\d?\.\d$"),
     }
 
 
