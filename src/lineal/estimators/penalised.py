@@ -59,10 +59,10 @@ class _AtOneAlpha(Penalised, Incremental):
         )
         if np.isscalar(self.alpha):
             return estimate(training.data, request)
-        alphas, targets = read_list(self.alpha, "alpha"), training.data.targets
-        if len(alphas) not in (1, targets):
-            raise LinealError(f"alpha has {len(alphas)} values, and y has {targets} target(s).")
-        return fit_each_target(training, request, np.broadcast_to(alphas, targets))
+        alphas = read_list(self.alpha, "alpha")
+        if len(alphas) == 1:
+            alphas *= training.data.targets
+        return fit_each_target(training, request, alphas)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

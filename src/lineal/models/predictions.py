@@ -33,10 +33,9 @@ def predicted(
     else:
         columns = {"prediction": family.mean(z)[:, 0]}
     if bounds:
-        columns["low"], columns["high"] = bounds(rows.X, z[:, 0], weights=rows.weights)
-    if needs_weights:
-        known = False if rows.weights is None else rows.weights > 0
-        columns |= {end: np.where(known, columns[end], np.nan) for end in ("low", "high")}
+        lacks_weights = needs_weights and rows.weights is None
+        weights = np.full(len(rows), np.nan) if lacks_weights else rows.weights
+        columns["low"], columns["high"] = bounds(rows.X, z[:, 0], weights=weights)
     return columns
 
 
