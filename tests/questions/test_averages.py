@@ -150,7 +150,7 @@ def test_intervals_cover_at_their_level(family):
 def test_parts_tiles_files_and_dask_agree(name, tmp_path, monkeypatch):
     model, data = model_named(name), rows()
     whole = model.effects(data, by=["year", "h"]).to_frame()
-    monkeypatch.setattr(averages, "_TILE", 1)
+    monkeypatch.setattr(averages, "_TILE_CELLS", 1)
     for at in range(3):
         data[at * 120 : at * 120 + 120].to_csv(tmp_path / f"{at}.csv", index=False)
     for source in (str(tmp_path / "*.csv"), dd.from_pandas(data, 5)):
@@ -312,3 +312,15 @@ def test_a_saturated_absorbed_fit_says_why_it_has_no_tests():
     table = {"f": list("aabb"), "x": [0, 1, 0, 0], "z": [0, 0, 0, 1], "y": [3, 5, 2, 9]}
     with pytest.raises(lineal.LinealError, match="too many columns"):
         lineal.fit(table, formula="y ~ x + z | f", family="poisson").anova()
+
+
+def test_logistic_means_at_many_values_are_those_at_each_by_itself():
+    """Many are interpolated, which must cost no digits, even in the tails."""
+    data = rows()
+    model = lineal.fit(data, formula="sick ~ x + z + g")
+    values = np.linspace(-30, 10, 1500) / model.coefficients()["coef"][1]
+    together = model.means(data, at={"x": values}).rows
+    for at in range(0, len(values), 149):
+        (alone,) = model.means(data, at={"x": values[at]}).rows
+        for key in ("estimate", "se"):
+            assert together[at][key] == pytest.approx(alone[key], rel=1e-12, abs=0)

@@ -22,8 +22,9 @@ from lineal.terms.raw_rows import RawRows, raw_of
 # The most numbers in an answer's combinations: its rows × the coefficients.
 MOST_CELLS = 25_000_000
 MOST_GROUPS = 1000
-# Rows × classes × outputs that are worked on at a time.
-_TILE = 16_384
+# Worked on at a time: rows × classes × outputs; and rows, unless the terms are so many that
+# each tile's result would cost more than its rows.
+_TILE_CELLS, _TILE_ROWS, _ROWS_A_TERM = 65_536, 16_384, 32
 
 # For each column that rows are grouped by: a rank to sort on, and the label.
 GroupKey: TypeAlias = tuple[tuple[float, str | None], ...]
@@ -69,7 +70,8 @@ class Question:
 
     def summed(self, raw: RawRows, X: Block, frequency: Indices | None = None) -> Floats:
         """Over these rows."""
-        n, step = X.shape[0], max(_TILE // prod([self.fit.family.outputs] * 2), 64)
+        n, most = X.shape[0], max(_TILE_ROWS, _ROWS_A_TERM * X.shape[1])
+        step = min(max(_TILE_CELLS // self.fit.family.outputs**2, 64), most)
         of_tile = partial(self._of_tile, raw, X, frequency)
         if n <= step:
             return of_tile(slice(None))

@@ -5,9 +5,10 @@ model has several classes, and outputs, of which its first class has none.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from lineal.data import Block, Floats, Indices, lazy
 from lineal.families.family import Family
@@ -16,8 +17,11 @@ from lineal.solvers.result import Fit
 from lineal.terms.raw_rows import RawRows
 from lineal.terms.schema import Product
 
-# The margins that share one product with X.
+# The margins × classes that share one product with X.
 _BATCH = 32
+# A logistic margin is smooth in a shift of the log-odds, with no pole within π of it. So over such
+# a stretch, the polynomial through so many of Chebyshev's nodes gives it to rounding.
+_STRETCH, _NODES = 2.0, 21
 
 
 class Asked(NamedTuple):
@@ -46,8 +50,7 @@ class Margins:
 
     def each(self, asked: Asked) -> Iterator[Floats]:
         """The margins in order, a few at a time."""
-        for at in range(0, len(asked.slopes), _BATCH):
-            yield self._slopes(asked.slopes[at : at + _BATCH])
+        yield from map(self._slopes, self._batches(asked.slopes))
         for settings in asked.sweeps:
             yield from self._means(settings)
 
@@ -77,41 +80,51 @@ class Margins:
         rest = self._predictor(self._X, others, None if moves_offset else raw.offset())
         rest += fit.intercept[:, None]
         # Without an interaction, a setting's terms are the same in every row: one row will do.
-        alike = not moves_offset and all(reads(f) <= columns for p in products for f in p.effect)
-        for start in range(0, len(settings), _BATCH):
-            batch = settings[start : start + _BATCH]
-            if alike:
-                few = set_to(raw.take(np.zeros(len(batch), np.intp)), batch)
-                table = few.block(products).array()
-                sums, gradients = self._shifted(rest, (table @ fit.coef[at])[..., None])
-                gradients[..., at] = gradients[..., -1:] * table[:, None, None, :]
-            else:
-                changed = [set_to(raw, [setting]) for setting in batch]
-                blocks = [rows.block(products) for rows in changed]
-                offsets = [rows.offset() if moves_offset else None for rows in changed]
-                pairs = zip(blocks, offsets, strict=True)
-                own = np.stack([self._predictor(X, fit.coef[at], offset) for X, offset in pairs])
-                mean, first = map(self._repeated, _inverse_link(fit.family, rest + own))
-                sums, gradients = mean.sum(axis=-1), self._gradients(first)
-                gradients[..., at] = np.stack(list(map(_transposed, blocks, first)))
-            yield _joined(sums, gradients)
+        if not moves_offset and all(reads(f) <= columns for p in products for f in p.effect):
+            table = set_to(raw.take(np.zeros(len(settings), np.intp)), settings).block(products)
+            margins = self._shifted(rest, table.dot(fit.coef[at]))
+            gradients = margins[..., 1:].reshape(*margins.shape[:2], -1, len(fit.coef) + 1)
+            gradients[..., at] = gradients[..., -1:] * table.array()[:, None, None, :]
+            yield margins
+            return
+        for batch in self._batches(settings):
+            changed = [set_to(raw, [setting]) for setting in batch]
+            blocks = [rows.block(products) for rows in changed]
+            offsets = [rows.offset() if moves_offset else None for rows in changed]
+            pairs = zip(blocks, offsets, strict=True)
+            own = np.stack([self._predictor(X, fit.coef[at], offset) for X, offset in pairs])
+            mean, first = map(self._repeated, _inverse_link(fit.family, rest + own))
+            gradients = self._gradients(first)
+            gradients[..., at] = np.stack(list(map(_transposed, blocks, first)))
+            yield _joined(mean.sum(axis=-1), gradients)
 
-    def _shifted(self, rest: Floats, shifts: Floats) -> tuple[Floats, Floats]:
-        """The summed mean with each shift added to every row, and its gradient in X as it is.
+    def _shifted(self, rest: Floats, shifts: Floats) -> Floats:
+        """The margin with each row of `shifts` added to every row's z, in X as it is.
 
-        Under the identity and the log, one sum over the rows serves all the shifts.
+        With one output, a few sums over the rows serve any number of shifts.
         """
         link = self._fit.family.link
-        top = rest.max() if link == "log" else 0.0  # taken out, so that the sum cannot overflow
-        z = (rest - top)[None] if link in ("identity", "log") else rest + shifts
-        mean, first = map(self._repeated, _inverse_link(self._fit.family, z))
-        sums, gradients = mean.sum(axis=-1), self._gradients(first)
         if link == "identity":
-            return sums + shifts[..., 0] * gradients[..., 0, -1], gradients.repeat(len(shifts), 0)
+            margins = self._summed(rest[None]).repeat(len(shifts), 0)
+            margins[..., 0] += shifts * margins[..., -1]
+            return margins
         if link == "log":
-            factors = np.exp(shifts[..., 0] + top)
-            return sums * factors, gradients * factors[..., None, None]
-        return sums, gradients
+            top = rest.max()  # taken out, so that the sum cannot overflow
+            return self._summed((rest - top)[None]) * np.exp(shifts + top)[..., None]
+        mix = None
+        if link == "logit" and np.isfinite(shifts).all():
+            shifts, mix = _interpolation(shifts)
+        each = (self._summed(rest + some[..., None]) for some in self._batches(shifts))
+        margins = np.concatenate(list(each))
+        return margins if mix is None else np.tensordot(mix, margins, 1)
+
+    def _batches(self, items: Any) -> Iterator[Any]:
+        size = max(_BATCH // self._fit.family.outputs, 1)
+        return (items[at : at + size] for at in range(0, len(items), size))
+
+    def _summed(self, z: Floats) -> Floats:
+        mean, first = map(self._repeated, _inverse_link(self._fit.family, z))
+        return _joined(mean.sum(axis=-1), self._gradients(first))
 
     def _repeated(self, values: Floats) -> Floats:
         return values if self._frequency is None else values * self._frequency
@@ -124,12 +137,25 @@ class Margins:
 
     @staticmethod
     def _predictor(X: Block, coef: Floats, offset: Floats | None) -> Floats:
-        """Outputs × rows."""
-        z = X.dot(coef).T
+        """Outputs × rows, and laid out so: NumPy sums over a few adjacent numbers slowly."""
+        z = np.ascontiguousarray(X.dot(coef).T)
         return z if offset is None else z + offset
 
     def _gradients(self, weights: Floats) -> Floats:
         return np.concatenate([_transposed(self._X, weights), weights.sum(-1, keepdims=True)], -1)
+
+
+def _interpolation(shifts: Floats) -> tuple[Floats, Floats | None]:
+    """Fewer shifts, if any will do, and the matrix that gives all the margins from theirs."""
+    stretches, own = np.unique(np.floor(shifts[:, 0] / _STRETCH), return_inverse=True)
+    if len(stretches) * _NODES >= len(shifts):
+        return shifts, None
+    nodes, places = chebpts1(_NODES), 2 * (shifts[:, 0] / _STRETCH - stretches[own]) - 1
+    at_nodes, at_places = (chebvander(x, _NODES - 1) for x in (nodes, places))
+    mix = np.zeros((len(shifts), len(stretches), _NODES))
+    mix[np.arange(len(shifts)), own] = at_places @ np.linalg.inv(at_nodes)
+    few = _STRETCH * (stretches[:, None] + (nodes + 1) / 2)
+    return few.reshape(-1, 1), mix.reshape(len(shifts), -1)
 
 
 def _transposed(X: Block, weights: Floats) -> Floats:
