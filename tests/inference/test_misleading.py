@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from questions.trial import MODELS, model_named, rows
+from questions.trial import MODELS, model_named, rows, rows_for
 
 import lineal
 
@@ -137,9 +137,15 @@ def test_a_series_with_a_stray_date_is_still_one(stray):
 
 @pytest.mark.parametrize("order", [["year", "unit"], ["unit", "year"]])
 def test_newey_west_on_a_panel_points_to_clusters(order):
-    model = lineal.fit(rows().sort_values(order), formula="y ~ x", se="HAC")
-    assert "--cluster" in findings(model)["not-a-series"]
-    assert "not-a-series" not in findings(lineal.fit(series(day=DAYS), "drift", se="HAC"))
+    with pytest.raises(lineal.DataError, match="--cluster"):
+        lineal.fit(rows().sort_values(order), formula="y ~ x", se="HAC")
+
+
+def test_newey_west_refuses_dates_that_were_sorted_as_text():
+    months = pd.date_range("1990-01-28", periods=360, freq=pd.DateOffset(months=1))
+    with pytest.raises(lineal.DataError, match="sort them by time"):
+        data = series(day=months.strftime("%m/%d/%Y")).sort_values("day")
+        lineal.fit(data, formula="drift ~ x", se="HAC")
 
 
 def test_clustering_a_panel_by_unit_deals_with_it_and_by_year_does_not():
@@ -181,13 +187,13 @@ def test_small_p_values_are_numbers_and_ratios_bounds_are_named_so():
 @pytest.mark.parametrize("name", ["hac", "hac_counts", "two_way", "crowded"])
 @pytest.mark.parametrize("parts", [2, 45])
 def test_errors_do_not_depend_on_where_the_rows_are_cut(name, parts):
-    cut = lineal.fit(dd.from_pandas(rows(), parts), **MODELS[name])
+    cut = lineal.fit(dd.from_pandas(rows_for(name), parts), **MODELS[name])
     assert_allclose(cut.covariance(), model_named(name).covariance(), 1e-7, 1e-12)
     assert cut.summary().subtitle() == model_named(name).summary().subtitle()
 
 
 def test_no_lags_are_hc1_for_any_family_and_too_many_are_refused():
-    asked = {"data": rows(), "formula": "pick ~ x"}
+    asked = {"data": rows_for("hac"), "formula": "pick ~ x"}
     hac, hc1 = lineal.fit(**asked, se="HAC", lags=0), lineal.fit(**asked, se="HC1")
     assert_allclose(hac.covariance(), hc1.covariance())
     with pytest.raises(lineal.LinealError, match="fewer than the 360 rows"):

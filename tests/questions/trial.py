@@ -54,9 +54,14 @@ def rows(n=360):
     return data
 
 
+def rows_for(name):
+    """HAC errors refuse a panel, unless a column of times makes one series of it."""
+    return rows().assign(period=rows().index) if "hac" in name else rows()
+
+
 @cache
 def model_named(name):
-    return lineal.fit(rows(), **MODELS[name])
+    return lineal.fit(rows_for(name), **MODELS[name])
 
 
 def column(answer, key):

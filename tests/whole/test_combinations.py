@@ -96,10 +96,9 @@ class Drawn:
             return any(map(has, ("absorb", "offset", "exposure", "firth")))
         return self.family == "linear" and has("firth")
 
-    def suits(self, source):
-        """Tuning by Newton's method takes hundreds of passes, which are slow on a cluster."""
-        is_slow = source == "dask" and self.family != "linear" and "cv" in self.options
-        return not (self.is_refused or self.misfits_target or is_slow)
+    @property
+    def works(self):
+        return not (self.is_refused or self.misfits_target)
 
 
 def draws(seed):
@@ -278,7 +277,7 @@ def assert_exports_agree(model, rows):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_combination(seed, tmp_path, request):
     frame, rows, source = table(700, seed), new_rows(), SOURCES[seed % len(SOURCES)]
-    drawn = next(one for one in draws(seed) if one.suits(source))
+    drawn = next(one for one in draws(seed) if one.works)
     print(source, drawn)
     model = lineal.fit(frame, **drawn.options, save=tmp_path / "model.json")
     other = fitted_from(source, frame, drawn.options, tmp_path, request)
@@ -309,5 +308,5 @@ def test_what_cannot_work_is_refused_before_any_data_is_read(tmp_path):
 def test_what_does_not_suit_the_target_is_refused_once_that_is_read():
     misfits = (one for one in draws(0) if one.misfits_target and not one.is_refused)
     for _, drawn in zip(range(30), misfits, strict=False):
-        with pytest.raises(lineal.LinealError, match=r"two classes|every class|is a quantity"):
+        with pytest.raises(lineal.LinealError, match=r"more than two classes|is a quantity"):
             lineal.fit(table(100, 0), **drawn.options)

@@ -15,7 +15,7 @@ from lineal.inference.summary import Summary
 from lineal.limits import MAX_SQUARE_BYTES
 from lineal.models.absorbed_levels import as_terms, scorable
 from lineal.models.identification import dependence_of
-from lineal.notes import Note, count, quote
+from lineal.notes import Note, count
 from lineal.options import Options
 from lineal.scoring.tallies import explained, finite
 from lineal.solvers.result import Fit
@@ -51,11 +51,6 @@ def absorbed_model(learned: Learned, judge: Callable[[Learned, Fit], FittedModel
     from lineal.absorbing.absorbed_fit import fit_absorbed
 
     schema = learned.schema
-    if schema.family.coupled:
-        raise DataError(
-            f"Effects are absorbed for two classes, and {quote(schema.target_name)} has "
-            f"{len(schema.classes)}. For more, {as_terms(each.name for each in schema.absorbed)}."
-        )
     if (needed := level_bytes(schema.absorbed_levels, schema.p)) > MAX_SQUARE_BYTES:
         raise DataError(
             f"Taking {schema.absorbed_levels:,} levels out of {schema.p:,} terms needs "

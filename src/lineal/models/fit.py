@@ -10,7 +10,7 @@ import numpy as np
 
 from lineal.data import Dataset, one_blas_thread
 from lineal.destinations import check_apart, replacing
-from lineal.errors import DataError, LinealError
+from lineal.errors import DataError
 from lineal.fitting.estimate import problem_of, solution_of
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.tuning import held_out_fits
@@ -27,7 +27,7 @@ from lineal.models.conflicts import check_conflicts
 from lineal.models.identification import identified
 from lineal.models.model import Model
 from lineal.models.no_estimate import in_the_tables_terms
-from lineal.notes import Note, quote
+from lineal.notes import Note
 from lineal.options import FITTING, L1_RATIOS, Options, takes
 from lineal.reading.access import Access, Progress, accessing
 from lineal.solvers.result import Fit, Path
@@ -91,8 +91,6 @@ def fit_as_asked(data: Any, asked: Options, command: str, progress: Progress | N
 
 def request_of(asked: Options, schema: Schema) -> Request:
     """What the options ask of the engine."""
-    if asked.firth and schema.family_name != "logistic":
-        raise LinealError(f"--firth is for classes, but {quote(schema.target_name)} is a quantity.")
     kind: Any = "forward" if asked.ordered else "groups" if asked.groups else "random"
     scale: Any = None if asked.scale == "none" else asked.scale
     return Request(
@@ -150,11 +148,11 @@ def _tested(model: Model, access: Access) -> Model:
 
 def _fitted(learned: Learned, asked: Options, command: str) -> Model:
     request, se = request_of(asked, learned.schema), "cluster" if asked.cluster else asked.se
-    if se == "HAC" and learned.time_order() == "shuffled":
+    if se == "HAC" and learned.time_order() not in ("series", None):
         raise DataError(
-            "--se HAC takes the rows in their order, and their dates are in no order: sort them by "
-            "time. If they are in order already, add a column t that counts them. For a panel, "
-            "give --cluster."
+            "--se HAC takes the rows for one series, in their order, but their times go back or "
+            "are shared: sort them by time. If they are in order already, add a column t that "
+            "counts them. For a panel, give --cluster its units."
         )
     if learned.schema.absorbed:
         return Model(**vars(absorbed_model(learned, partial(model_of, command=command, se=se))))

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import count as counter
@@ -23,10 +24,13 @@ from lineal.reading.files import Opener
 from lineal.reading.folders import find_paths
 from lineal.reading.frames import open_frame
 from lineal.reading.names import UNNAMED, Names
-from lineal.reading.pieces import NotSplittable, Part, Reader
+from lineal.reading.pieces import NotSplittable, Part, Piece, Reader
 from lineal.reading.profiles import ColumnProfile
 from lineal.reading.records import open_records
 from lineal.reading.text_blocks import check_unchanged, stamp
+
+# Parsing all the dates of a large piece would take ten times as long as a fit.
+FIRST_ROWS = 10_000
 
 
 class Table:
@@ -69,6 +73,16 @@ class Table:
             opener.open(path) if ranges or path in self._stamps else self.parts[at]
             for at, path in enumerate(self._paths)
         ]
+
+    def first_rows(self) -> "Table":
+        """A table of only those, which is yet to be loaded."""
+        first, part = copy(self), self.parts[0]
+        if isinstance(part.readers, Source):
+            readers: Any = part.readers.pick([0]).map(_shortened)
+        else:
+            readers = [_shortened(part.readers[0])]
+        first.parts, first._progress = [replace(part, readers=readers)], None
+        return first
 
     def load(self, needed: Sequence[str], **how: Any) -> None:
         """Parse the `needed` columns. The keywords are the other fields of a `Recipe`."""
@@ -191,6 +205,15 @@ def _check_parts(parts: Sequence[Part], wanted: Collection[str]) -> None:
             f"{strays[0].label} has no column {quote(next(iter(wanted)))}, unlike other parts. "
             "If it is not a part of the table, move it, or give a glob such as '*.csv'."
         )
+
+
+def _shortened(reader: Reader) -> Reader:
+    def read(needed: Sequence[str], as_text: frozenset[str]) -> Piece:
+        piece = reader(needed, as_text)
+        columns = {name: cells[:FIRST_ROWS] for name, cells in piece.columns.items()}
+        return replace(piece, columns=columns, n=min(piece.n, FIRST_ROWS))
+
+    return read
 
 
 def _tick(progress: Progress, done: Any, total: int, chunk: Chunk) -> Chunk:

@@ -1,22 +1,18 @@
 """Whether a table's rows are in the order of time, by the columns of its first rows."""
 
 import re
-from collections.abc import Sequence
-from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from lineal.data import Floats, Source
+from lineal.data import Floats
 from lineal.errors import DataError
 from lineal.reading.cells import Numbers, Texts
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Kind
 from lineal.reading.frames import library_of
-from lineal.reading.pieces import Piece, Reader
-from lineal.reading.table import Table
+from lineal.reading.table import FIRST_ROWS, Table
 
 if TYPE_CHECKING:
     import pandas
@@ -36,8 +32,6 @@ _SERIES, _CYCLE = 0.5, 0.74
 # The share of steps that may go back in a series, where single dates are mistyped or swapped.
 _STRAYS = 0.02
 _MONTHS = 12
-# Reading all the dates of a large piece would take ten times as long as the fit.
-_MOST_ROWS = 10_000
 
 
 def time_order(table: Table, data: object) -> TimeOrder:
@@ -48,13 +42,9 @@ def time_order(table: Table, data: object) -> TimeOrder:
     indexed = _index_order(data) if library_of(data) == "pandas" else None
     if indexed == "series":
         return indexed
-    first, part = copy(table), table.parts[0]
-    if isinstance(part.readers, Source):
-        first.parts = [replace(part, readers=part.readers.pick([0]).map(_shortened))]
-    else:
-        first.parts = [replace(part, readers=[_shortened(part.readers[0])])]
+    first, names = table.first_rows(), table.parts[0].names
     try:
-        first.load(sorted(part.names, key=lambda name: not _TIME.search(name))[:_MOST_COLUMNS])
+        first.load(sorted(names, key=lambda name: not _TIME.search(name))[:_MOST_COLUMNS])
     except (DataError, OverflowError):  # a column that the model does not use must not stop it
         return indexed
     kinds = {name: found.kind for name, found in first.profiles.items() if not found["other"]}
@@ -67,20 +57,11 @@ def time_order(table: Table, data: object) -> TimeOrder:
     return "shuffled" if any(is_date for *_, is_date in moves) else indexed
 
 
-def _shortened(reader: Reader) -> Reader:
-    def read(needed: Sequence[str], as_text: frozenset[str]) -> Piece:
-        piece = reader(needed, as_text)
-        columns = {name: cells[:_MOST_ROWS] for name, cells in piece.columns.items()}
-        return replace(piece, columns=columns, n=min(piece.n, _MOST_ROWS))
-
-    return read
-
-
 def _index_order(frame: "pandas.DataFrame") -> TimeOrder:
     index = frame.index
     if index.inferred_type not in ("datetime64", "datetime", "date", "period"):
         return None
-    if not _shares(index[:_MOST_ROWS].dropna().to_series().rank().to_numpy())[0]:
+    if not _shares(index[:FIRST_ROWS].dropna().to_series().rank().to_numpy())[0]:
         return "series"
     return "shuffled" if index.is_unique else None
 

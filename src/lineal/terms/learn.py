@@ -33,6 +33,7 @@ from lineal.terms.factors import (
 )
 from lineal.terms.formula import Formula
 from lineal.terms.holdout import Split, splits_of
+from lineal.terms.misfits import check_first_rows, check_target
 from lineal.terms.quantiles import Counted, present
 from lineal.terms.resolve import forbid_undefined_fills
 from lineal.terms.schema import Schema
@@ -77,6 +78,7 @@ def learn(data: Any, access: Access, baselines: bool = True, absorbs: bool = Fal
         )
     implied_family(asked, options)  # which refuses what it can before any row is read
     table = Table(data, [*asked.target.inputs, *asked.columns, *asked.absorbed], access)
+    check_first_rows(table, asked, options)
     plan, formula, decisions = design(table, options)
     numeric = counted_by(numbers_in(formula.factors))
     features = {column.name for column in plan.columns} - {
@@ -226,6 +228,7 @@ def _schema(
 ) -> Schema:
     assert plan.target is not None
     target, categories = stats.target(plan.target), levels_in(formula.factors)
+    check_target(formula, options, len(target.levels))
     categories += [Levels(target.name)] * bool(target.levels)
     columns = with_references({**seen.columns, target.name: target}, categories, formula.references)
     target, seen = columns.pop(target.name), seen._replace(columns=columns)
@@ -281,8 +284,6 @@ def _classes(target: Column, positive: Any) -> tuple[str, ...]:
         raise DataError(f"{name} has only one class in the rows to fit, {quote(classes[0])}.")
     if positive is None:
         return classes
-    if len(classes) > 2:
-        raise LinealError(f"--positive is for two classes, and {name} has {len(classes)}.")
     if (level := level_named(target, positive)) is None:
         listed = " and ".join(map(quote, classes))
         raise LinealError(f"--positive {quote(positive)} is not a class: {name} has {listed}.")

@@ -30,7 +30,6 @@ KINDS = frozenset(
         "unequal-variance",
         "curvature",
         "serial-correlation",
-        "not-a-series",
         "incidental-parameters",
         "overdispersion",
         "count-target",

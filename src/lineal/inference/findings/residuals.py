@@ -40,12 +40,6 @@ def watched_columns(fit: Fit, labels: Labels) -> Indices:
 def residual_notes(statistics: FitStatistics, labels: Labels) -> Iterator[Note]:
     """What a scan of the `watched_columns` shows, if there was one."""
     scan, fit, tally, se = statistics.scan, statistics.fit, statistics.tally, statistics.se
-    if se == "HAC" and labels.time_order and labels.time_order() in ("panel", "sorted"):
-        yield Note(
-            "not-a-series",
-            "Many rows share each time, or the times start again, but HAC errors take the rows "
-            "for one series: for a panel, give --cluster the column of units instead.",
-        )
     if scan is None or tally.n < _FEWEST_ROWS or fit.family.coupled or _is_exact(statistics):
         return
     sample, neighbours, columns = scan.sample, scan.neighbours, watched_columns(fit, labels)
