@@ -87,6 +87,16 @@ def test_products_and_ratios_follow_the_delta_method(odd, text, function):
     assert [note.kind for note in answer.notes] == ["delta-method"]
 
 
+@pytest.mark.parametrize(
+    "both", [("a = b", "a / b = 1"), ("a = 0", "a * b = 0"), ("a / b = 2", "b / a = 0.5")]
+)
+def test_a_ratio_or_product_that_another_hypothesis_may_imply_has_no_joint_test(odd, both):
+    answer = odd.test(*both)
+    assert answer.joint.p is None and "no joint test" in str(answer)
+    assert answer.rows[1]["p"] == pytest.approx(odd.test(both[1]).rows[0]["p"])
+    assert odd.test(both[1], "g[b] = 0").joint.p > 0
+
+
 def test_a_split_plot_is_tested_against_its_whole_plots():
     """As R's `aov(Y ~ V * N + Error(B / V))`."""
     model = lineal.fit(shared("real/oats.csv"), formula="Y ~ B * V + V * N")

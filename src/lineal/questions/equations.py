@@ -30,7 +30,8 @@ class EquationReader:
 
     def __init__(self, positions: Mapping[str, int | None], coef: Floats) -> None:
         self._positions, self._point = positions, np.append(coef, 1.0)
-        self.all_linear = True
+        # The coefficients that any equation so far has multiplied or divided by others.
+        self.curved = np.zeros(len(coef), bool)
         self._lengths = sorted(set(map(len, positions)), reverse=True)
         self._text, self._at = "", 0
 
@@ -68,7 +69,7 @@ class EquationReader:
         return left
 
     def _tangent(self, left: Floats, operator: str, right: Floats) -> Floats:
-        self.all_linear = False
+        self.curved |= (left[:-1] != 0) | (right[:-1] != 0)
         a, b = left @ self._point, right @ self._point
         if operator == "*":
             form, constant = left * b + right * a, -a * b

@@ -35,15 +35,23 @@ def hypothesis_tests(model: FittedModel, hypotheses: Sequence[str], level: float
     combinations = forms[:, :-1].reshape(len(forms), covariance.outputs, -1)
     estimates = Estimates([{"term": one.strip()} for one in hypotheses], values, combinations)
     rows, notes = combiner.table(estimates, level)
-    distinct, chi2 = _distinct(forms), np.nan
-    if all(row["se"] for row in rows) and len(distinct) < (model.results.clusters or np.inf):
+    # Tangents at the estimates do not show that `a / b = 1` follows from `a = b`.
+    entangled = (np.count_nonzero(forms[:, :-1], axis=0)[reader.curved] > 1).any()
+    distinct, chi2 = range(len(forms)) if entangled else _distinct(forms), np.nan
+    if entangled:
+        message = (
+            "There is no joint test: a coefficient in a product or ratio is in another hypothesis "
+            "too, which may imply it. Multiply ratios out, as in 'a = 2*b'."
+        )
+        notes.append(Note("no-errors", message))
+    elif all(row["se"] for row in rows) and len(distinct) < (model.results.clusters or np.inf):
         apart = _eliminated(forms[distinct], combiner)
         gaps = (apart[:, :-1] @ coef + apart[:, -1]) / covariance.scale
         chi2 = wald_of_rows(combiner.whitened(apart[:, :-1]), covariance.inner, gaps)
     if np.isnan(chi2) and not notes:
         message = "There is no joint test: the errors cannot tell these hypotheses apart."
         notes.append(Note("no-errors", message))
-    if not reader.all_linear:
+    if reader.curved.any():
         message = (
             "Products and ratios of coefficients have the delta method's errors, which are poor "
             "where a divisor is within a few errors of zero."
