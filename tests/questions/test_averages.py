@@ -33,6 +33,16 @@ def test_the_gradient_is_that_of_the_formula_written_out():
     assert row["se"] == pytest.approx((gradient @ model.covariance() @ gradient) ** 0.5, rel=1e-12)
 
 
+def test_a_year_has_its_slope_by_the_day_and_a_jump_has_none():
+    data = rows().assign(day=pd.date_range("2001-01-01", periods=len(rows()), freq="9D"))
+    model = lineal.fit(data, formula="y ~ year(day) + I(2 * (x > 0)) + I(z * (z > 2))")
+    answer, coef = model.effects(data), model.coefficients()["coef"]
+    slopes = {row["term"]: row["estimate"] for row in answer.rows}
+    assert slopes["day"] == pytest.approx(coef[1] / 365.2425)
+    assert slopes["z"] == pytest.approx(coef[3] * (data.z > 2).mean())
+    assert slopes["x"] is None and "no slope in 'x'" in notes_of(answer)["undefined"]
+
+
 def mean_prediction(model, data, **cells):
     return model.predict(data.assign(**cells))["prediction"].mean()
 

@@ -212,6 +212,8 @@ def fitted_from(source, frame, options, folder, request):
 def judged(model, rows):
     summary = model.summary().to_dict()
     notes = sorted(note["kind"] for note in summary.pop("notes"))
+    for row in summary["coefficients"]:  # an exponential of 500 would magnify rounding 500-fold
+        row.update({k: np.log(v) for k, v in row.items() if k.startswith(("odds", "rate")) and v})
     predicted = model.predict(rows)
     if model.schema.classes:  # rounding decides between classes that tie
         predicted = predicted.drop("prediction")

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from lineal.data import Dataset
 from lineal.display.adjusted import AVERAGED_ROWS, SHOWN_LEVELS
 from lineal.display.figures import ADJUSTED, MOST_DOTS, MOST_EFFECTS, figures
-from lineal.display.style import Picture, label
+from lineal.display.style import ORANGE, Picture, label
 from lineal.fitted import FittedModel
 from lineal.inference.findings import KINDS
 from lineal.notes import count, listing
@@ -27,11 +27,11 @@ from lineal.version import __version__
 # Bounds on the page's size, whatever the names and however many the columns.
 _MOST_COLUMNS, _LONGEST_CELL = 100, 200
 _CAPTIONS = {
-    "fitted": ("Fitted against actual", "A good fit stays near the diagonal."),
+    "fitted": ("Actual against fitted", "A good fit stays near the diagonal."),
     "residuals": (
         "Residuals",
         "They should form an even band around zero. A bend suggests a missing term, and a funnel "
-        "unequal variance. The orange line, where there are enough rows, is their local average.",
+        "unequal variance.",
     ),
     "qq": ("Normal Q-Q", "Normal errors follow the line. Ends that leave it mean heavy tails."),
     "roc": (
@@ -48,15 +48,14 @@ _CAPTIONS = {
 }
 _GENERALISED_CAPTIONS = {
     "fitted": (
-        "Fitted against actual",
-        "Single rows may scatter widely about their fitted mean. The orange line, where there are "
-        "enough rows, is their local average, and should follow the diagonal.",
+        "Actual against fitted",
+        "Single rows may scatter widely, but on average they should follow the diagonal.",
     ),
     "residuals": (
         "Pearson residuals",
         "Each is divided by the spread that the family expects, so they should be as wide "
-        "everywhere, though skewed or in stripes. A funnel suggests another family, and a bend in "
-        "the orange average a missing term.",
+        "everywhere, though skewed or in stripes. A funnel suggests another family, and a bend a "
+        "missing term.",
     ),
     "qq": (
         "Q-Q of deviance residuals",
@@ -72,6 +71,10 @@ def render(model: FittedModel, data: Dataset | None = None) -> str:
     captions |= {} if schema.family.squared else _GENERALISED_CAPTIONS
     svgs = {name: _inline(one) for name, one in figures(model, data).items()}
     drawn = {name: (svg, *captions[name]) for name, svg in svgs.items() if name in captions}
+    for name in drawn.keys() & {"fitted", "residuals"}:
+        if ORANGE in svgs[name]:  # few rows get no such line
+            svg, title, caption = drawn[name]
+            drawn[name] = svg, title, f"{caption} The orange line is their local average."
     adjusted = [(name.removeprefix(ADJUSTED), svgs[name]) for name in svgs if name not in drawn]
     is_finding = [note.kind in KINDS for note in summary.notes]
     notes = list(zip(summary.notes, is_finding, strict=True))
@@ -151,8 +154,9 @@ def _treatment(column: Column, schema: Schema) -> str:
         if labels.name == column.name:
             return f"absorbed, with {count(len(labels), 'level')}"
     if column.levels:
-        levels = [label(one.label, 24) for one in Variables(schema).levels(column.name)[:5]]
-        words = f"{count(len(column.levels), 'level')}: {listing([*levels, *column.levels[5:]], 5)}"
+        first = [label(one.label, 24) for one in Variables(schema).levels(column.name)[:6]]
+        levels = listing([*first, *column.levels[6:]], 5 if column.levels[6:] else 6)
+        words = f"{count(len(column.levels), 'level')}: {levels}"
         own = (factor for factor in levels_in(schema.factors) if factor.column == column.name)
         has_baseline = any(column.levels[0] not in factor.levels for factor in own)
         return words + "; the first is the baseline" * has_baseline

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import partial
 from typing import Any, Self
 
 from lineal.data import Dataset
@@ -38,6 +37,9 @@ class _Descent(ScheduleFields, LinearModel):
         if not hasattr(self, "_state"):
             self._refuse_unfitted()
         return self._state.recorder.history(flat=self.coef_.ndim == 1)
+
+    def _further(self, data: Dataset, request: Request, schedule: Schedule) -> Run:
+        return descend_further(data, request, schedule, getattr(self, "_state", None))
 
     def _descend(
         self, training: Training, how: Callable[[Dataset, Request, Schedule], Run]
@@ -75,7 +77,7 @@ class GradientDescentRegressor(_Descent, Regressor):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on with more rows: for one epoch, or with the rate "auto" until they are fitted."""
         with self._read(X, y, sample_weight, more=True) as training:
-            self._descend(training, partial(descend_further, earlier=getattr(self, "_state", None)))
+            self._descend(training, self._further)
         return self
 
 
@@ -93,5 +95,5 @@ class GradientDescentClassifier(_Descent, Classifier):
             assert training.classes is not None
             if known is not None and known.tolist() != training.classes.tolist():
                 raise DataError(f"classes must stay {known.tolist()}, as in the first call.")
-            self._descend(training, partial(descend_further, earlier=getattr(self, "_state", None)))
+            self._descend(training, self._further)
         return self

@@ -20,7 +20,7 @@ def read_folds(
     """The training data, with its groups if it has any, and the folds that `cv` asks for."""
     data = training.data
     if cv is None or isinstance(cv, Real):
-        folding = Folding("random", 5 if cv is None else cv, _as_seed(seed))  # type: ignore[arg-type]
+        folding = Folding("random", Folding.count if cv is None else cv, _as_seed(seed))  # type: ignore[arg-type]
         if groups is None:
             return data, folding
         codes = np.split(_group_codes(groups, _kept(training, sample_weight)), data.starts[1:])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, combinations
-from math import comb, inf, prod
+from math import comb, prod
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,11 @@ import numpy as np
 from lineal.data import Floats, Source
 from lineal.errors import LinealError
 from lineal.fitted import FittedModel
-from lineal.notes import quote
+from lineal.notes import Note, listing, quote
 from lineal.questions.answer import NUMBERS, Answer, AnswerRow
 from lineal.questions.averages import Question, check_cells
 from lineal.questions.combinations import Combiner, Estimates
-from lineal.questions.margins import Asked
+from lineal.questions.margins import Asked, range_of_mean
 from lineal.questions.variables import Setting, Value, Variables, crossed, readers_of
 from lineal.reading.access import Access
 from lineal.terms.apply_schema import Applied, Scorable, apply_schema
@@ -26,8 +26,6 @@ from lineal.terms.raw_rows import raw_of
 _ROUNDING = 1e-12
 # The differences that are taken at a time.
 _TILE = 256
-# What a mean can be, by the link.
-_RANGES = {"logit": (0.0, 1.0), "softmax": (0.0, 1.0), "log": (0.0, inf)}
 
 
 class Averaging:
@@ -71,7 +69,8 @@ class Averaging:
                 names.append({"term": name, "contrast": _contrast(value, baseline)})
                 steps.append((start_of[name] + at, start_of[name]))
         title = f"Average marginal effects on {self._response()}"
-        return self._answer(title, applied, asked, self._at, names, steps, level)
+        answer = self._answer(title, applied, asked, self._at, names, steps, level)
+        return _without_slopes(answer, list(filter(variables.is_stepped, slopes)))
 
     def means(self, of: object, pairwise: bool, level: float) -> Answer:
         """The mean prediction with every row set to each combination of the columns' levels."""
@@ -112,7 +111,7 @@ class Averaging:
 
     def _within_range(self, row: AnswerRow) -> AnswerRow:
         """An interval covers no less for leaving out what the mean cannot be."""
-        low, high = _RANGES.get(self._model.fit.family.link, (-inf, inf))
+        low, high = range_of_mean(self._model.fit.family)
         ends = {end: value for end in ("low", "high") if isinstance(value := row[end], float)}
         return row | {end: min(max(value, low), high) for end, value in ends.items()}
 
@@ -191,6 +190,21 @@ class Averaging:
         if positive is None:
             return f"the probability of each class of {schema.target_name}"
         return f"the probability of {schema.target_name} = {positive}"
+
+
+def _without_slopes(answer: Answer, stepped: list[str]) -> Answer:
+    """Between its jumps such a column's slope is zero, which would read as no effect."""
+    if not stepped:
+        return answer
+    message = (
+        f"There is no slope in {listing([*map(quote, stepped)])}: the prediction changes only in "
+        "jumps. To compare two values, give `means` --at and --pairwise."
+    )
+    rows = [
+        {key: None if key in NUMBERS and row["term"] in stepped else row[key] for key in row}
+        for row in answer.rows
+    ]
+    return replace(answer, rows=rows, notes=[*answer.notes, Note("undefined", message)])
 
 
 @np.errstate(all="ignore")  # what is not finite gets no estimate

@@ -24,6 +24,11 @@ _BATCH = 32
 _STRETCH, _NODES = 2.0, 21
 
 
+def range_of_mean(family: Family) -> tuple[float, float]:
+    """What its link lets a mean be."""
+    return {"identity": (-np.inf, np.inf), "log": (0.0, np.inf)}.get(family.link, (0.0, 1.0))
+
+
 class Asked(NamedTuple):
     """The slopes in some columns, then the mean under each setting of each sweep.
 

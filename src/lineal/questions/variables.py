@@ -14,7 +14,8 @@ from lineal.notes import Note, listing, quote
 from lineal.options import split_names
 from lineal.reading.cells import Numbers
 from lineal.reading.names import Names, clean
-from lineal.terms.factors import Factor, Levels, levels_in
+from lineal.terms.expression import has_slope
+from lineal.terms.factors import Factor, Levels, levels_in, numbers_in
 from lineal.terms.raw_rows import RawRows
 from lineal.terms.schema import Schema
 
@@ -67,15 +68,15 @@ class Variables:
 
     def named(self, names: object) -> list[str]:
         """From one name, a list, or text with commas. A name that is unknown gets the nearest."""
-        whole = isinstance(names, str) and self._names.get(names)
-        return [whole] if whole else [*dict.fromkeys(map(self._names.find, split_names(names)))]
+        return list(dict.fromkeys(map(self._names.find, self._listed(names))))
 
     def grouping(self, names: object) -> list[str]:
         """As `named`, but a column need not be the model's."""
-        listed = (
-            [names] if isinstance(names, str) and self._names.get(names) else split_names(names)
-        )
-        return list(dict.fromkeys(self._names.get(name) or name for name in listed))
+        return list(dict.fromkeys(self._names.get(name) or name for name in self._listed(names)))
+
+    def is_stepped(self, name: str) -> bool:
+        """Whether the prediction changes with these numbers only in jumps, as by `2 * (x > 0)`."""
+        return not any(has_slope(factor.source, name) for factor in numbers_in(self.schema.factors))
 
     def levels(self, name: str) -> list[Value]:
         """The baseline first. Empty for a column of numbers."""
@@ -149,6 +150,10 @@ class Variables:
         """A date is its days since 1970."""
         cell = Numbers.of(np.array([number]), self.schema.by_name[name].kind)
         return Value(name, cell.text(0), number)
+
+    def _listed(self, names: object) -> list[str]:
+        is_one = isinstance(names, str) and self._names.get(names)
+        return [str(names)] if is_one else split_names(names)
 
     def _assignment(self, given: object) -> tuple[str, list[str]]:
         """A name may hold `=` too."""

@@ -103,7 +103,8 @@ OPERATIONS = {
     "!=": _test(np.not_equal),
     "&": _test(np.logical_and),
     "|": _test(np.logical_or),
-    "year": Operation(1, lambda days: _since_1970("Y", days) + 1970),
+    # A year stands for a trend, so its slope is that of the steps on average.
+    "year": Operation(1, lambda days: _since_1970("Y", days) + 1970, lambda _: (1 / 365.2425,)),
     "month": Operation(1, lambda days: _since_1970("M", days) % 12 + 1),
     # Monday is 1.
     "weekday": Operation(1, lambda days: (np.floor(days) + 3) % 7 + 1),
@@ -178,10 +179,18 @@ def value_of(expression: Expression, inputs: Inputs) -> Array:
     return value
 
 
+def has_slope(expression: Expression, column: str) -> bool:
+    """Whether it moves with a raw column other than by steps."""
+    if not isinstance(expression, Call):
+        return expression in (column, Clock(column))
+    is_step = OPERATIONS[expression.operation].slopes is None
+    return not is_step and any(has_slope(each, column) for each in expression.arguments)
+
+
 def slope_of(expression: Expression, inputs: Inputs, column: str) -> Array:
     """The derivative in one raw column, by the chain rule."""
     if not isinstance(expression, Call):
-        return float(expression == column)
+        return float(expression in (column, Clock(column)))
     if (slopes := OPERATIONS[expression.operation].slopes) is None:
         return 0.0
     with np.errstate(all="ignore"):
