@@ -16,6 +16,7 @@ from lineal.data.sources import LocalSource
 from lineal.data.sparse import MixedBlock, indicators
 from lineal.errors import ConvergenceError
 from lineal.families.binomial import Binomial
+from lineal.families.categorical import Categorical
 from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
 from lineal.solvers import costs, routes
@@ -111,8 +112,11 @@ def test_dependent_columns_get_the_shortest_coefficients(classes):
     assert_allclose(model.intercept_, alone.intercept_, rtol=1e-7)
 
 
+@pytest.mark.parametrize("stretches", [True, False])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_offsets_and_powers_change_no_probability(classes):
+def test_offsets_and_powers_change_no_probability(classes, stretches, monkeypatch):
+    if not stretches:  # another way down, which ends among steps of mere rounding
+        monkeypatch.setattr(Categorical, "stretch", lambda *_: 1.0)
     rng = np.random.default_rng(0)
     t, y = rng.integers(-10, 11, 500) * 1.0, rng.integers(classes, size=500)
     tame, raw = (np.column_stack([v, v**2, v**3]) for v in (t, t + 2000))

@@ -89,7 +89,7 @@ class Search:
         # The share of the step that is on trial, or that led here.
         self._length, self._retrying = 1.0, False
         self._iterations, self._stalls, self._age = 0, 0, 0
-        self._step, self._promise = np.empty(0), 0.0
+        self._step, self._promise, self._stretch = np.empty(0), 0.0, 1.0
         self._exact = self._was_exact = False
 
     @property
@@ -134,8 +134,8 @@ class Search:
             coef = point.coef + self._step
             self.solution = Solution(coef, self._step, point, self._iterations + 1, left)
             return
-        if self._smooth and not self._iterations and not point.coef[:-1].any():
-            stretch = self._family.stretch(self._promise)
+        if not self._iterations and not point.coef[:-1].any():
+            self._stretch = stretch = self._family.stretch(self._promise)
             self._step, self._promise = stretch * self._step, stretch * self._promise
         self.trial = point.coef + self._step
 
@@ -162,8 +162,10 @@ class Search:
         objective, gradient = self._measure(point)
         rise, promised = objective - self.objective, length * self._promise
         if rise <= _ROUNDING * self.objective - _SUFFICIENT * promised:
-            self._last = here if self._smooth else None
             self._stalls += self._before <= self.decrement <= _NOISE
+            self._last = here if self._smooth and not self._stalls else None
+            if self._stalls:  # secants of rounding can ask for a long step that promises nothing
+                self._secants.clear()
             self.point, self.objective, self.gradient = point, objective, gradient
             self._before = self.decrement
             self.trial, self._length, self._retrying = None, length, False
@@ -191,6 +193,8 @@ class Search:
         self._promise = max(promise, 0.0)
         self.decrement = self._promise**0.5 / unit
         rate = min(self._rate(), 0.9)
+        if self._iterations == self._age == 1:  # a stretch hid the error of the curvature kept
+            rate = max(rate, 1 - 1 / self._stretch)
         quadratic = self._exact and self._was_exact and rate < 0.1
         return self.decrement * (4 * rate**2 if quadratic else rate / (1 - rate))
 
