@@ -13,6 +13,7 @@ from lineal.fitting.estimate import estimate, problem_of
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.tuning import trace
 from lineal.solvers import routes
+from lineal.solvers.ridge_path import WideRidge
 
 NAMES = [route.name for route in routes.ROUTES]
 NEWTON = {"newton-sampled", "newton"}
@@ -121,3 +122,10 @@ def test_too_many_cells_are_not_gathered(monkeypatch):
     assert estimate(whole, request).route == "working-set"
     with pytest.raises(lineal.DataError, match="15,000 cells are past the limit of 1,000"):
         estimate(parts, request)
+
+
+def test_a_ridge_path_on_barely_wide_rows_with_constant_columns_sets_none_apart():
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.normal(size=(40, 30)), np.zeros((40, 20))])
+    data = read_training(X, rng.normal(size=40), None, "linear").data
+    assert not len(WideRidge(data.whole, data.column_moments, True, np.ones(50)).space.loose)

@@ -54,7 +54,9 @@ class RowSpace:
         loose = (self.unit == 0) & (spread > 0)
         if guarded:
             sizes = (spread * self.unit) ** 2
-            loose |= sizes > _SWAMPING * np.sort(sizes)[: p - min(n, _MOST_SWAMPING)].sum()
+            ordered = np.sort(sizes[sizes > 0])
+            small = ordered[: max(len(ordered) - min(n, _MOST_SWAMPING), 1)]
+            loose |= sizes > _SWAMPING * small.sum()
         self.loose = np.flatnonzero(loose)
         self.unit[loose] = 0.0
         # The rounding in a column's values follows their size, distance from zero included.
