@@ -196,3 +196,12 @@ def test_a_comparison_of_classes_has_their_shares_as_its_baseline():
     separated = Dataset.of(replace(data.whole, y=(X[:, :1] > X[:, 0].mean()).astype(float)))
     worst = rank_models(separated, request)[-1]
     assert worst.penalty == "none" and "separat" in worst.failure
+
+
+def test_a_column_in_huge_units_does_not_use_up_an_unscaled_lassos_grid():
+    rng = np.random.default_rng(0)
+    columns = {f"x{j}": rng.normal(size=200) for j in range(4)}
+    columns["y"] = 3 * columns["x0"] - 2 * columns["x1"] + rng.normal(size=200) / 10
+    columns["serial"] = rng.normal(size=200) * 1e9
+    model = lineal.fit(columns, "y", penalty="lasso", scale="none")
+    np.testing.assert_allclose(model.fit.coef[:2, 0], [3, -2], atol=0.05)

@@ -23,6 +23,8 @@ Splits = Sequence[tuple[Problem, Problem]]
 
 # An automatic grid grows by a third of its length at a time, until the curve is this flat.
 _FLAT, _MOST_EXTENSIONS = 1e-5, 9
+# A lasso's usual grid serves columns whose spread is up to this many times the median's.
+_UNEVEN = 100
 # Below this many cells, folds spend their time in Python, where threads only contend.
 _THREADED_CELLS = 1 << 16
 # A whole path of more columns takes gigabytes, so it is solved a few alphas at a time.
@@ -47,7 +49,7 @@ def search(
     problem: Problem, request: Request, measure: Callable[[float, Floats], Curve]
 ) -> tuple[Curve, ...]:
     """`measure` over each grid. An automatic grid grows past a best alpha at its edge."""
-    found = [measure(ratio, grid(problem, request, ratio)) for ratio in request.l1_ratios]
+    found = [measure(mix, grid(problem, request, mix, tunes=True)) for mix in request.l1_ratios]
     if not isinstance(request.alphas, int) or found[0].alphas[0] == found[0].alphas[-1]:
         return tuple(found)
     steps, improving = np.arange(1, request.alphas // 3 + 2), [True] * len(found)
@@ -89,7 +91,7 @@ def at_point(request: Request, curve: Curve, at: int) -> Request:
     return replace(request, alpha=float(curve.alphas[at]), l1_ratios=(curve.l1_ratio,))
 
 
-def grid(problem: Problem, request: Request, l1_ratio: float) -> Floats:
+def grid(problem: Problem, request: Request, l1_ratio: float, tunes: bool = False) -> Floats:
     """The request's alphas in descending order, or that many which span the useful range."""
     if not isinstance(request.alphas, int):
         return np.sort(np.array(request.alphas, dtype=float))[::-1].copy()
@@ -97,12 +99,13 @@ def grid(problem: Problem, request: Request, l1_ratio: float) -> Floats:
     if l1_ratio:
         top = penalty.entry(problem.neg_gradient(penalty))[~penalty.free].max(initial=0.0)
         depth = request.eps or (1e-2 if problem.data.observations < problem.data.p else 1e-3)
+        if tunes and not request.eps and request.scale is None:
+            # A column in far larger units enters far sooner, and must not use up the grid alone.
+            sizes = np.sqrt(_variances(problem, request, penalty.l1**2))
+            depth *= min(_UNEVEN * np.median(sizes) / sizes.max(), 1.0)
     else:
         # Ridge halves a direction whose variance is alpha, and none exceeds the columns' total.
-        columns = problem.columns
-        sizes = (columns.variance + (not request.intercept) * columns.mean**2)[: problem.data.p]
-        kept = ~penalty.free & (sizes > 0)
-        sizes = sizes[kept] / penalty.l2[kept] if kept.any() else np.ones(1)
+        sizes = _variances(problem, request, penalty.l2)
         top = 10 * sizes.sum()
         depth = (request.eps or 1e-3) * np.median(sizes) / top
     # Where no column has any gradient, every alpha gives the same model.
@@ -130,6 +133,13 @@ def standard_error(losses: Floats) -> Floats:
     """Of the mean over the last axis; zero for a single split."""
     count = losses.shape[-1]
     return losses.std(axis=-1) / np.sqrt(max(count - 1, 1))
+
+
+def _variances(problem: Problem, request: Request, strengths: Floats) -> Floats:
+    """Of the penalised columns that vary, over their strengths."""
+    spread = problem.columns.about(request.intercept)[1][: problem.data.p]
+    kept = (strengths > 0) & (spread > 0)
+    return spread[kept] ** 2 / strengths[kept] if kept.any() else np.ones(1)
 
 
 def _path(
