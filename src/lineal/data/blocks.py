@@ -184,7 +184,9 @@ class DenseBlock(Block):
         return self.values if direct else None
 
     def minus(self, origin: Floats) -> "DenseBlock":
-        return DenseBlock(self.values - origin, self.compiled) if origin.any() else self
+        if not np.count_nonzero(origin):
+            return self
+        return DenseBlock(self.values - origin, self.compiled)
 
     def entrywise(self, function: Callable[[Array, Array], Array], by_column: Floats) -> Block:
         return type(self)(function(self.matrix(), by_column), self.compiled)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -140,6 +141,13 @@ class Dataset:
         """The same rows, changed in each pass by `function(part, *its extras)`. Shapes stay."""
         return replace(self, source=self.source.map(function, *extras), whole=None)
 
+    def with_kernels(self) -> "Dataset":
+        """The same rows, for work that loads Numba in any case. What is known of them stays."""
+        data = copy(self)
+        data.source = self.source.map(_with_kernels)
+        data.whole = self.whole and _with_kernels(self.whole)
+        return data
+
     def on_columns(self, columns: Indices) -> "Dataset":
         """With only these columns of X, which ascend."""
         narrowed = self.map(methodcaller("on_columns", columns))
@@ -206,6 +214,10 @@ def _count_parts(rows: Rows) -> int:
     if cells < 2 * summary:
         return 1
     return 2 * max(1, cells // (2 * max(_PART_CELLS, summary)))
+
+
+def _with_kernels(rows: Rows) -> Rows:
+    return replace(rows, X=rows.X.for_work(np.inf))
 
 
 def _weight(rows: Rows) -> float:

@@ -23,10 +23,13 @@ _RUN_ROWS = 1 << 13
 
 
 class SparseBlock(Block):
-    """A float64 CSR or CSC array without duplicate entries."""
+    """A float64 CSR or CSC array without duplicate entries.
 
-    def __init__(self, values: Any) -> None:
-        self.values = values
+    One that is `eager` uses kernels even for a single product, which would not repay loading Numba.
+    """
+
+    def __init__(self, values: Any, eager: bool = False) -> None:
+        self.values, self.eager = values, eager
         self.shape = values.shape
         self.compiled = values.nnz >= COMPILED_ENTRIES
 
@@ -41,28 +44,32 @@ class SparseBlock(Block):
     def take(self, rows: slice | Array) -> "SparseBlock":
         old = self.values
         if not isinstance(rows, slice) or rows.step or old.format != "csr":
-            return SparseBlock(old[rows])
+            return SparseBlock(old[rows], self.eager)
         # SciPy would test each entry's column as it copied the run.
         first, last, _ = rows.indices(self.shape[0])
         starts = old.indptr[first : last + 1]
-        run = slice(starts[0], starts[-1])
+        span = slice(starts[0], starts[-1])
         # SciPy also copies a view of under half an array, unless a buffer stands between them.
-        cells, columns = (np.asarray(values[run].data) for values in (old.data, old.indices))
+        cells, columns = (np.asarray(values[span].data) for values in (old.data, old.indices))
         entries = cells, columns, starts - starts[0]
-        return SparseBlock(sparse.csr_array(entries, shape=(last - first, self.shape[1])))
+        run = sparse.csr_array(entries, shape=(last - first, self.shape[1]))
+        return SparseBlock(run, self.eager)
 
     def columns(self, columns: Indices) -> "SparseBlock":
-        return SparseBlock(self.values[:, columns])
+        return SparseBlock(self.values[:, columns], self.eager)
 
     def in_use(self, coef: Floats) -> tuple[Block, Floats]:
         return (self, coef) if coef.any() else (DenseBlock(np.empty((self.shape[0], 0))), coef[:0])
+
+    def for_work(self, multiplications: float) -> "SparseBlock":
+        return SparseBlock(self.values, self.eager or multiplications == np.inf)
 
     def for_outputs(self, outputs: int) -> "SparseBlock":
         n, p = self.shape
         # A product jumps about in one side's values. If both fit the cache, long runs matter more.
         in_cache = max(n, p) * outputs <= TILE_CELLS and self.cells < COMPILED_ENTRIES
         by_column = p < n if in_cache else outputs >= _SEVERAL and n < p
-        return SparseBlock(self.values.tocsc() if by_column else self.values.tocsr())
+        return SparseBlock(self.values.tocsc() if by_column else self.values.tocsr(), self.eager)
 
     @lazy
     def rounded(self) -> "SparseBlock":
@@ -75,7 +82,7 @@ class SparseBlock(Block):
         if not origin.any():
             return self
         ones = sparse.csr_array(np.ones((self.shape[0], 1)))
-        return SparseBlock(self.values - ones @ sparse.csr_array(origin[None, :]))
+        return SparseBlock(self.values - ones @ sparse.csr_array(origin[None, :]), self.eager)
 
     def entrywise(self, function: Callable[[Array, Array], Array], by_column: Floats) -> Block:
         old = self.values.tocsr()
@@ -160,6 +167,9 @@ class MixedBlock(Block):
             np.flatnonzero(np.isin(columns, self.sparse_at)),
         )
 
+    def for_work(self, multiplications: float) -> "MixedBlock":
+        return MixedBlock(self.dense, self.thin.for_work(multiplications), self.sparse_at)
+
     @lazy
     def rounded(self) -> "MixedBlock":
         return MixedBlock(self.dense.rounded, self.thin.rounded, self.sparse_at)
@@ -191,9 +201,10 @@ class MixedBlock(Block):
         full, total = np.append(self.dense_at, np.arange(p, width)), np.zeros((width, width))
         thin, shift = self.thin.minus(origin[self.sparse_at]).values, origin[full[:-1]]
         # Weights come with Newton's method, whose several products repay loading Numba.
-        if weights is not None and self.compiled and COMPILES:
+        if COMPILES and (self.thin.eager or (weights is not None and self.compiled)):
             from lineal.data.mixed_kernel import sparse_products
 
+            weights = np.ones(n) if weights is None else weights
             between = sparse_products(
                 thin.tocsr(), self.sparse_at, self.dense.matrix(), y, shift, weights, total
             )

@@ -32,7 +32,7 @@ def conjugate_gradients(
 
     solution, direction = np.zeros(residual.shape, residual.dtype), precondition(residual)
     size = dot(residual, direction)
-    while np.any(size > 0):
+    while np.count_nonzero(size > 0):
         product = multiply(direction)
         length = _ratio(size, dot(direction, product))
         solution += length * direction
@@ -138,4 +138,6 @@ def _dots(left: Floats, right: Floats) -> Floats:
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
+    if not bottom.ndim and bottom > 0:  # for one number, `where` takes ten times as long
+        return top / bottom
     return top / np.where(bottom > 0, bottom, np.inf)

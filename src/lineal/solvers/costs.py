@@ -60,7 +60,7 @@ def hessian_cost(data: Dataset, outputs: int, smooth: bool) -> float:
     # which is quick in a kernel, for large data, while the matrix stays in the cache.
     products = filled * (1 + filled / 40)
     if data.sparse:
-        in_cache = data.cells >= _LEAST_SAMPLED_CELLS and data.p <= _CACHED_COLUMNS
+        in_cache = (data.cells >= _LEAST_SAMPLED_CELLS or not smooth) and data.p <= _CACHED_COLUMNS
         products = filled * (1 + filled) * (0.5 if in_cache else 10)
     # Each pair of classes has a weighted product of its own: a square root a row, and its calls.
     pairs = (outputs * (outputs - 1) // 2 + 1) * (data.n * (10 + products) + 30_000)

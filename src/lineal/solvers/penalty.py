@@ -38,6 +38,11 @@ class Penalty:
         """Whether nothing can hold a coefficient at exactly zero."""
         return not (self.positive or np.count_nonzero(self.l1))
 
+    @lazy
+    def slack(self) -> Floats | None:
+        """One over each L2 strength, unless a column has none."""
+        return 1 / self.l2 if self.l2.all() else None
+
     def take(self, columns: Indices) -> "Penalty":
         """The penalty of some columns."""
         return Penalty(self.l1[columns], self.l2[columns], self.positive)

@@ -40,6 +40,12 @@ from lineal.solvers.task import Steering, Task
 MOST_GATHERED_CELLS = 1 << 30
 # Where another route would do without them, only up to this many.
 _LIGHTLY_GATHERED = 1 << 24
+# With fewer cells, a kernel saves too little to be worth compiling.
+_KERNEL_CELLS = 1 << 15
+# Sparse rows with so many cells for each entry of the Hessian form it in a few sweeps' time.
+_CELLS_EACH = 6
+# With fewer, a pass is mostly SciPy's calls. Each column's algebra counts as so many cells.
+_LIGHT_CELLS, _COLUMN_CELLS = 1 << 17, 100
 # Up to this many columns a direct solve costs nothing, and up to the next little beside a pass.
 _ALWAYS_DIRECT, _CHEAP_DIRECT = 60, 600
 # Conjugate gradients seldom end in fewer steps than the first, and have failed after the second.
@@ -59,6 +65,8 @@ _DEAR, _DEAR_ON_PATH, _DEAR_UNPENALISED = 20.0, 60.0, 300.0
 # At this cost a path's alphas share their Hessian and their passes. However cheap it is, that pays
 # under a ridge, which BFGS corrects, and on a cluster, where a trip costs more than its sums.
 _SHARED_COST = 3.0
+# Under an L1 part nothing corrects a sample's Hessian, so of sparse rows it pays only from this.
+_SAMPLED_COST = 8.0
 # A basis of the rows costs about as much as one fit without it at this many rows.
 _ROW_SPACE_ROWS = 300
 # The rows that repay it grow as this power of the alphas, since later ones start near their end.
@@ -89,6 +97,8 @@ class Route(NamedTuple):
 
 def solve(task: Task) -> Fit:
     """The task's fit, which names its route."""
+    if _repays_kernels(task):
+        task = replace(task, data=task.data.with_kernels())
     for route in _routes_for(task, ROUTES):
         if fit := route.solve(replace(task, rows=gather(task.data)) if route.gathers else task):
             fit.route, fit.has_intercept = route.name, task.intercept
@@ -144,6 +154,12 @@ def steering_for(task: Task, data: Dataset, penalty: Penalty) -> Steering:
         basis_patience=basis_patience(data, task.family.outputs),
         rows=gather(data) if name == "newton-coordinates" else None,
     )
+
+
+def _repays_kernels(task: Task) -> bool:
+    """An L1 part needs Numba in any case, and a path of Newton's fits forms many Hessians."""
+    is_long = not task.penalty.smooth or (task.is_path and not task.family.squared)
+    return is_long and task.data.sparse and task.data.cells >= _KERNEL_CELLS
 
 
 def _routes_for(task: Task, routes: Sequence[Route]) -> Iterator[Route]:
@@ -285,6 +301,8 @@ def _suits_matrix(task: Task, share: float = 1.0) -> bool:
 
 def _suits_sample(task: Task) -> bool:
     size = sample_size(task.data, task.family.outputs)
+    if task.data.sparse and not task.penalty.smooth and _cost(task) < _SAMPLED_COST:
+        return False
     return size > 0 and _suits_matrix(task, size / task.data.n)
 
 
@@ -298,15 +316,23 @@ def _suits_row_space(task: Task) -> bool:
 def _suits_screening(task: Task) -> bool:
     if _size(task) <= FEW_COEFFICIENTS or (_may_form(task) and _suits_sample(task)):
         return False
+    data = task.data
+    is_light = data.sparse and max(data.cells, _COLUMN_CELLS * data.p) < _LIGHT_CELLS
+    if is_light or _is_tall_sparse(task):  # picking columns costs as much as it saves
+        return False
     return task.is_path or not _suits_descent(task)  # which screens within each step
+
+
+def _is_tall_sparse(task: Task) -> bool:
+    return task.data.sparse and task.data.cells >= _CELLS_EACH * _size(task) ** 2
 
 
 def _suits_descent(task: Task) -> bool:
     data = task.data
     if data.whole is None and (data.cells > _LIGHTLY_GATHERED or is_tall(data)):
         return False
-    if data.sparse:  # its matrix is slow to form beside its sweeps
-        return True
+    if data.sparse:
+        return not _is_tall_sparse(task)
     # Neighbouring alphas share a matrix.
     return not (task.is_path or data.on_device or is_tall(data))
 

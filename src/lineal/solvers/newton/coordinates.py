@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from lineal.data import Array, Floats, Indices, is_sparse
+from lineal.data.sparse import SparseBlock
 from lineal.data.sparse_kernels import Compressed
 from lineal.solvers.anderson import REMEMBERED, extrapolated
 from lineal.solvers.newton.coordinate_kernels import (
@@ -121,7 +122,8 @@ class CoordinateModel:
             return scaled @ scaled.T
         scaled = csr_array((cells, rows, starts), shape=(len(starts) - 1, n))[columns]
         scaled.data = scaled.data * roots[outputs.repeat(np.diff(scaled.indptr)), scaled.indices]
-        return (scaled @ scaled.T).toarray()
+        by_row = SparseBlock(scaled.T.tocsr(), eager=True)
+        return by_row.cross(np.empty((n, 0)), None, np.zeros(len(columns)))[:-1, :-1]
 
     def _effect(self, step: Floats) -> tuple[Floats, Floats]:
         """On the rows and on the intercepts, as the kernels hold them."""

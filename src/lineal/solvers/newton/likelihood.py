@@ -208,7 +208,7 @@ def transposed(rows: Rows, values: Array) -> Floats:
 
 def summed_loss(model: Predictor, rows: Rows) -> tuple[Floats, Floats]:
     """The summed loss and gradient of each of the models that stand side by side in `model`."""
-    plain = model.coef.shape[1] == 1 and not (model.bounded or model.origin.any())
+    plain = model.coef.shape[1] == 1 and not (model.bounded or np.count_nonzero(model.origin))
     if plain and (sums := model.family.swept(model.coef, rows)):
         return sums
     with np.errstate(all="ignore"):

@@ -130,7 +130,7 @@ class Newton:
             for search, point in zip(live, self.evaluate(trials), strict=True):
                 search.advance(point)
                 if self.gap and search.trial is None and isinstance(self.curvature, Products):
-                    bound = self.curvature.gap_bound(search.gradient, search.penalty.l2)
+                    bound = self.curvature.gap_bound(search.gradient, search.penalty)
                     search.certify(bound, self.gap)
         raise ConvergenceError(NO_PROGRESS)
 

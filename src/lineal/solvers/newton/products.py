@@ -104,7 +104,7 @@ class Products:
         residual = np.negative(gradient, dtype=precision)
         objective = max(self.point.value + np.vdot(coef, penalty.shrinking(coef)) / 2, SMALLEST)
         enough = self._gap * objective / 2
-        left = min(self._gained, self.gap_bound(residual, l2) / objective)
+        left = min(self._gained, self.gap_bound(residual, penalty) / objective)
         multiply = self._hessian(penalty, left, precision)
         most = 2 * steering.cost if steering.may_form else _MOST_PRODUCTS
         step, gained, self._count = np.zeros(coef.shape), 0.0, 0
@@ -120,7 +120,7 @@ class Products:
             if self._count * gain <= max(accuracy**2, share * gained):
                 break
             # The bound costs a sweep of the coefficients, which a large gain shows to be too soon.
-            if gain < 1e3 * enough and self.gap_bound(residual, l2) <= enough:
+            if gain < 1e3 * enough and self.gap_bound(residual, penalty) <= enough:
                 break
             if not accuracy and self._is_rounding(residual, objective):
                 break
@@ -129,18 +129,18 @@ class Products:
         self._gained = gained / objective
         return step.astype(float, copy=False)
 
-    def gap_bound(self, gradient: Floats, l2: Floats) -> float:
+    def gap_bound(self, gradient: Floats, penalty: Penalty) -> float:
         """How far above its minimum the objective can be, near the end of the last step.
 
         The penalty is the least curvature that the slopes can have. The intercept has none, so it
         is taken to its own minimum first, which moves their gradient by its own times a mean row.
         """
-        if not l2.all():
+        if (slack := penalty.slack) is None:
             return np.inf
-        level, slack = gradient[-1] * self._likelihood.intercept, 1 / l2
-        length = np.sqrt(np.sum(slack.astype(gradient.dtype) @ gradient[:-1] ** 2))
-        length += np.sqrt(self._squares @ slack) * np.linalg.norm(level)
-        return float(length**2 + np.sum(level**2 / self._curvature)) / 2
+        level = gradient[-1] ** 2 * self._likelihood.intercept
+        length = (slack.astype(gradient.dtype) @ gradient[:-1] ** 2).sum() ** 0.5
+        length += (self._squares @ slack * level.sum()) ** 0.5
+        return float(length**2 + level @ (1 / self._curvature)) / 2
 
     def _is_rounding(self, residual: Floats, objective: float) -> bool:
         """Whether only the gradient's rounding is left, which a dependency would make endless."""
