@@ -1,12 +1,12 @@
 """Each column's weighted mean, variance and range, which need no cross-products."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
 
-from lineal.data.arrays import Floats, namespace, to_host
+from lineal.data.arrays import Floats, Mask, namespace, to_host
 from lineal.data.moments import Moments, check_magnitudes, is_constant
 from lineal.data.rows import Rows
 
@@ -23,7 +23,8 @@ class ColumnMoments:
     def of(cls, rows: Rows) -> "ColumnMoments":
         """The statistics of one part: `data.reduce(ColumnMoments.of)` gives a dataset's."""
         with np.errstate(all="ignore"):
-            columns = reduce(add, map(_of_tile, rows.tiles(max(rows.X.tile_rows, 64))))
+            of_tile = partial(_of_tile, rows.X.typical() != 0)
+            columns = reduce(add, map(of_tile, rows.tiles(max(rows.X.tile_rows, 64))))
             check_magnitudes(columns.mean, columns.squares / columns.weight)
         return columns
 
@@ -67,15 +68,13 @@ class Ranges:
         return Ranges(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
 
-def _of_tile(rows: Rows) -> ColumnMoments:
+def _of_tile(shifted: Mask, rows: Rows) -> ColumnMoments:
     xp = namespace(rows.y)
     weights = xp.ones_like(rows.y[:, 0]) if rows.weights is None else rows.weights
     weight = float(xp.sum(weights))
     # The heaviest row is a real one, and as near to the weighted mean as any need be.
     heaviest = int(xp.argmax(weights))
-    origin = np.where(
-        rows.X.typical() == 0, 0.0, rows.X.take(slice(heaviest, heaviest + 1)).typical()
-    )
+    origin = np.where(shifted, rows.X.take(slice(heaviest, heaviest + 1)).array()[0], 0.0)
     X, y = rows.X.minus(origin), rows.y - rows.y[heaviest, :]
     sums = np.concatenate([X.tdot(weights), to_host(weights @ y)])
     squares = np.concatenate([X.squared().tdot(weights), to_host(weights @ (y * y))])

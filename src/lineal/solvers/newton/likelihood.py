@@ -38,6 +38,8 @@ _MANY_OUTPUTS, _CACHED_SCORES = 32, 1 << 16
 # The allocator reuses temporaries of this size, and takes larger ones anew from the system. But a
 # tile needs so many rows for each coefficient, to repay adding up its gradients.
 _REUSED_SCORES, _ROWS_EACH = 3 << 16, 8
+# BLAS's threads share wide rows well from so many, which are taken up to 32 times the cache.
+_SHARED_ROWS = 400
 # Less doubt than the first changes no step, and more than the second shortens good ones.
 _LEAST_DOUBT, _MOST_DOUBT = 1e-3, 0.1
 _GOLDEN = (5**0.5 - 1) / 2
@@ -78,7 +80,8 @@ class Predictor:
             most = max(_CACHED_SCORES // width, 2 * len(self.coef))
         elif width > self.family.outputs and not is_on_device(rows.y):
             most = min(most, max(_REUSED_SCORES // width, _ROWS_EACH * len(self.coef)))
-        runs = rows.tiles(min(length * rows.X.tile_rows, most))
+        cached = rows.X.tile_rows
+        runs = rows.tiles(min(max(length * cached, min(_SHARED_ROWS, 32 * cached)), most))
         return (run.about(self.origin) for run in runs)
 
     def linear(self, tile: Rows) -> Array:
