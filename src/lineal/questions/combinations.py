@@ -122,7 +122,10 @@ class Combiner:
     def table(
         self, estimates: Estimates, level: float, means: int = 2
     ) -> tuple[list[AnswerRow], list[Note]]:
-        """With errors, tests and intervals. Those of all pairs of several `means` are Tukey's."""
+        """With errors, tests and intervals. Those of all pairs of several `means` are Tukey's.
+
+        Its p has five digits, however small it is.
+        """
         names, values, combinations = estimates
         defined = np.isfinite(values) & np.isfinite(combinations).all(axis=(1, 2))
         identified, se = np.ones(len(values), bool), np.full(len(values), np.nan)

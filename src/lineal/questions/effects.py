@@ -1,4 +1,8 @@
-"""Average marginal effects and adjusted means, as marginaleffects and emmeans give them."""
+"""Average marginal effects and adjusted means, as marginaleffects and emmeans give them.
+
+The rows count as fixed. marginaleffects differentiates numerically, so its errors of slopes may
+differ from these in the fourth digit. Under --missing fill, the level `(missing)` gets no row.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
