@@ -30,6 +30,8 @@ SURE = 20.0
 LEAST_CURVATURE = 1e-100
 # Nor is an outcome that happened taken to be less likely, or its row would get an endless step.
 LEAST_OBSERVED = 1e-8
+# Below this, the calls that add up a column cost more than its additions.
+_FEW_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,7 @@ class Family(ABC):
         """Each stratum's rows, their weight, and their weighted sum of each of `values`."""
         codes, xp = self.stratum(rows.y), namespace(rows.y)
         weighted = [None, rows.weights, *map(rows.weighted, values)]
-        if self.strata > 2:
+        if self.strata > 2 or len(rows) < _FEW_ROWS:
             return np.array([count_codes(codes, self.strata, each) for each in weighted], float)
         # Counting into so few bins is slow, because each addition waits for the last.
         masks = [1 - codes, codes][: self.strata]

@@ -73,7 +73,9 @@ class Hessian:
         if key not in self._solvers:
             if len(self._solvers) >= MOST_SHARING:
                 del self._solvers[next(iter(self._solvers))]
-            columns = factorise_curvature(self._curved, self._intercept, l2 if l2.any() else None)
+            columns = factorise_curvature(
+                self._curved, self._intercept, l2 if np.count_nonzero(l2) else None
+            )
             factor = self._factor(columns.root, l2) if self._outputs > 1 else None
             self._solvers[key] = columns, columns.with_intercept(self._origin), factor
         return self._solvers[key]
