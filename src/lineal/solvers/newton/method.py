@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # it loads Numba
 R = TypeVar("R")
 
 # Curvature that costs no more than so many passes is renewed at every step.
-_CHEAP = 2.3
+_CHEAP = 2.5
 _MOST_PASSES = 1000
 # The share of a penalty that is worth another search to shed, and is more than rounding.
 _IDLE = 1e-11
