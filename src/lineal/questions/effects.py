@@ -74,7 +74,7 @@ class Averaging:
                 steps.append((start_of[name] + at, start_of[name]))
         title = f"Average marginal effects on {self._response()}"
         answer = self._answer(title, applied, asked, self._at, names, steps, level)
-        return _without_slopes(answer, list(filter(variables.is_stepped, slopes)))
+        return _without_slopes(answer, variables.stepped(slopes))
 
     def means(self, of: object, pairwise: bool, level: float) -> Answer:
         """The mean prediction with every row set to each combination of the columns' levels."""

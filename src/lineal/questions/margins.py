@@ -147,6 +147,8 @@ class Margins:
         return z if offset is None else z + offset
 
     def _gradients(self, weights: Floats) -> Floats:
+        if not weights.any():  # as for a linear model's slopes, which then need no product with X
+            return np.zeros((*weights.shape[:-1], self._X.shape[1] + 1))
         return np.concatenate([_transposed(self._X, weights), weights.sum(-1, keepdims=True)], -1)
 
 

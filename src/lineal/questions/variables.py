@@ -74,9 +74,11 @@ class Variables:
         """As `named`, but a column need not be the model's."""
         return list(dict.fromkeys(self._names.get(name) or name for name in self._listed(names)))
 
-    def is_stepped(self, name: str) -> bool:
-        """Whether the prediction changes with these numbers only in jumps, as by `2 * (x > 0)`."""
-        return not any(has_slope(factor.source, name) for factor in numbers_in(self.schema.factors))
+    def stepped(self, names: Iterable[str]) -> list[str]:
+        """Those of these that change the prediction only in jumps, as `2 * (x > 0)` does."""
+        factors = numbers_in(self.schema.factors)
+        sloped = {name for one in factors for name in one.inputs if has_slope(one.source, name)}
+        return [name for name in names if name not in sloped]
 
     def levels(self, name: str) -> list[Value]:
         """The baseline first. Empty for a column of numbers."""

@@ -1,6 +1,7 @@
 """The kinds of factor that terms are products of: records, saved with what they have learned."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import msgspec
@@ -291,9 +292,10 @@ class Levels(Factor, frozen=True, tag="levels"):
 
         The codes UNSEEN and ABSENT find the last two. Without an indicator they give one more.
         """
-        places, unknown = {level: at for at, level in enumerate(self.levels)}, len(self.levels)
-        found = np.array([*(places.get(level, -1) for level in column.levels), unknown, unknown])
-        found[ABSENT] = places.get(MISSING_LEVEL, unknown)
+        unknown = len(self.levels)
+        found = np.append(np.full(len(column.levels), -1), [unknown, unknown])
+        codes = np.fromiter(map(column.codes.get, self.levels, repeat(ABSENT)), np.intp, unknown)
+        found[codes] = np.arange(unknown)
         return found
 
     def check(self, columns: Mapping[str, Column]) -> None:
