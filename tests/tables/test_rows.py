@@ -42,7 +42,7 @@ def test_a_certain_total_is_skipped_unless_it_is_kept(n, label, save):
 )
 def test_a_doubtful_total_is_asked_about(row, save):
     path = save(firms(5, row))
-    with pytest.raises(DataError, match=r"line 7 .* --totals skip, or --totals keep"):
+    with pytest.raises(DataError, match=r"line 7.* --totals skip, or --totals keep"):
         learned(path, "y")
     assert targets(path, totals="skip") == Y[:5]
     assert len(targets(path, totals="keep")) == 6
@@ -64,7 +64,7 @@ def test_a_sum_in_only_some_columns_is_asked_about(save):
 
 def test_a_mean_goes_with_the_total_above_it(save):
     assert targets(save(firms(5, total(5, "Total"), "Mean,29.2,225.4"))) == Y[:5]
-    with pytest.raises(DataError, match=r"line 7 .* --totals"):
+    with pytest.raises(DataError, match=r"line 7.* --totals"):
         learned(save(firms(5, "Total,900,9000", "Mean,29.2,225.4")), "y")
 
 
@@ -110,12 +110,18 @@ def test_a_level_that_adds_up_the_others_is_skipped(save):
     assert targets(save("year,g,x,y\n" + "".join(rows))) == Y
 
 
-def test_an_unlabelled_total_of_many_pieces_is_asked_about(shop, save, small_pieces):
-    sums = f",,{shop['size'].sum()},{shop['visits'].sum()},,{shop['sales'].sum()}"
-    path = save(shop.write_csv() + sums)
-    with pytest.raises(DataError, match=r"line 62 .* --totals"):
-        learned(path, "sales")
-    assert encoded(path, "sales", totals="skip") == encoded(shop, "sales")
+@pytest.mark.parametrize("label", ["", "Total", "World"])
+@pytest.mark.parametrize("at", [0, 23, 60])
+def test_a_grand_total_is_skipped_in_a_file_of_many_pieces(at, label, shop, save, small_pieces):
+    lines = shop.write_csv().splitlines()
+    sums = shop["size"].sum(), shop["visits"].sum(), shop["sales"].sum()
+    lines.insert(1 + at, "{},1970-01-01,{},{},true,{}".format(label or '""', *sums))
+    assert encoded(save("\n".join(lines)), "sales") == encoded(shop, "sales")
+
+
+def test_each_file_has_its_own_total(save, small_pieces):
+    parts = [save(firms(n, total(n, "Sum")), f"{n}.csv") for n in (12, 7)]
+    assert targets(parts) == Y + Y[:7]
 
 
 def test_missing_codes_are_neither_words_nor_part_of_a_sum(save):
@@ -138,6 +144,9 @@ def test_missing_codes_are_neither_words_nor_part_of_a_sum(save):
         "id,x\nA,1\nB,2\nThe old mill house,\n",
         "id,x,age\nA,1,1\n#b-2,,\nC,9,3\n",
         "id,x\nA,1\nB,2\nEnd terrace,\n",
+        "id,x\nA,1\nB,2\nEnd,\n",
+        "id,x\nA,1\n---,---\nB,2\n---,---\n",
+        "id,x,z\n---,---,---\nA,1,1\nB,2,2\n",
         "id,x\n1001A,\n1002,10\n1003,20\n1004,30\n",
         "id,x,y\nA7,,pending\nA8,10,5\nA9,20,6\nA10,30,7\n",
         "id,x\nchr1:100,1\nchr2:200,2\nchrX:300,\n",
@@ -267,7 +276,6 @@ def test_subtotals_with_no_label_are_found_in_a_file_of_any_size(piece, low, sav
     [
         "x,y\n0,0.001\n10,0.124\n20,0.245\n30,0.371\n40,0.490\n100,1.235\n",
         "x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n",
-        "firm,x,y\na,31,280\nb,25,160\nc,12,77\n,68,517\n",
         "x,y\n31,280\n25,160\n68,517\n12,77\n",
         "g,x,y\nb,4,5\nTotal,5,1\nTotal,5,5\na,1,3\n",
         "x,y\n" + "0,0\n" * 15 + "1,1\n" * 3 + "3,3\n",
@@ -280,15 +288,16 @@ def test_the_sum_of_a_few_rows_is_kept_with_a_note(text, save):
     assert "If it is a total, give --totals skip" in said(result)
 
 
-@pytest.mark.parametrize("row", ["Max,5,1", "Min,1,0", "Q3,4,1"])
-def test_a_lone_extreme_is_never_skipped_unasked(row, save):
+@pytest.mark.parametrize("row", ["Max,5,1", "Min,1,0", "Median,3,0.5"])
+def test_a_lone_statistic_is_kept_with_a_note(row, save):
     people = "".join(f"p{at},{at % 5 + 1},{at % 2}\n" for at in range(12))
     assert len(targets(save(f"name,x,y\n{people}{row}\nIda,2,1\n"))) == 14
-    with pytest.raises(DataError, match="--totals keep"):
-        targets(save(f"name,x,y\n{people}{row}\n"))
+    path = save(f"name,x,y\n{people}{row}\n")
+    assert len(targets(path)) == 13
+    assert "give --totals skip" in said(learned(path, "y"))
 
 
-@pytest.mark.parametrize("at", [20, 40])
+@pytest.mark.parametrize("at", [20, 39])
 @pytest.mark.parametrize("label", ["Average", "Average Joe", "SE"])
 def test_a_wide_range_does_not_make_a_row_a_statistic(label, at, save):
     rows = [f"f{n},{n},{2 * n}" for n in range(100, 139)]
@@ -304,21 +313,21 @@ def summary(*statistics):
     return rows.round(2).to_csv(header=False).splitlines()
 
 
+@pytest.mark.parametrize("leading", [False, True])
 @pytest.mark.parametrize(
-    "statistics", [(), ("mean", "std", "sem"), ("min", "max", "mean", "median"), ("sum", "max")]
+    "statistics",
+    [
+        (),
+        ("mean", "std", "sem", "skew"),
+        ("min", "max", "mean", "median"),
+        ("sum", "max"),
+        ("min", "max"),
+    ],
 )
-def test_a_block_of_statistics_is_skipped(statistics, save):
-    assert targets(save(firms(12, *summary(*statistics)))) == Y
-
-
-def test_a_leading_block_of_statistics_is_skipped(save):
+def test_a_block_of_statistics_is_asked_about(statistics, leading, save):
     header, *rows = firms(12).splitlines()
-    assert targets(save("\n".join([header, *summary(), *rows]))) == Y
-
-
-@pytest.mark.parametrize("statistics", [("min", "max"), ("mean", "std", "skew")])
-def test_statistics_that_are_not_certain_are_asked_about(statistics, save):
-    path = save(firms(12, *summary(*statistics)))
+    block = summary(*statistics)
+    path = save("\n".join([header, *block, *rows] if leading else [header, *rows, *block]))
     with pytest.raises(DataError, match="--totals skip, or --totals keep"):
         learned(path, "y")
     assert targets(path, totals="skip") == Y
@@ -453,7 +462,9 @@ def test_short_runs_that_add_up_are_kept_with_a_note(save):
 
 
 @pytest.mark.parametrize("n", [12, 30_000])
-def test_a_total_is_found_beside_larger_numbers_that_it_leaves_out(n, save):
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_a_total_is_found_beside_larger_numbers_that_it_leaves_out(n, share, save):
     x, y = np.random.default_rng(0).integers(1, 50, (2, n))
     rows = [f"{10**9 + 7 * at},{x[at]},{y[at]}" for at in range(n)]
-    assert targets(save("\n".join(["id,x,y", *rows, f",{x.sum()},{y.sum()}"]))) == y.tolist()
+    rows.insert(int(share * n), f",{x.sum()},{y.sum()}")
+    assert targets(save("\n".join(["id,x,y", *rows]))) == y.tolist()

@@ -12,19 +12,21 @@ import polars as pl
 
 from lineal.data import Indices
 from lineal.notes import Note, count, quote
+from lineal.reading.cells import missing_values
 from lineal.reading.header import GAPS, SPACES, split
 from lineal.reading.layout import Layout
 from lineal.reading.non_data_rows import RULED_LINE, SECOND_TABLE, Lines
 from lineal.reading.pieces import Piece
 from lineal.reading.spelling import read_bare
-from lineal.reading.totals import Verdict, find_totals
+from lineal.reading.totals import Ledger, ledger_of
 
 _STRAY_QUOTE = 'has a stray or unclosed quote. Write a quote in a cell as "".'
 _TWO_TABLES = (
     "starts a second table under the same header. Save each table in a file of its own, or give "
     "--skip-rows to read the last. If they are one table, delete the lines between them."
 )
-_MAY_BE_TOTAL = "may be a total of other rows. Give --totals skip, or --totals keep if it is data."
+# The columns of numbers, and of text, in which totals are sought.
+_AMOUNTS, _LABELS = 6, 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class TextBlock:
     last: bool
     # Whether a row that may be data stays, so that predictions line up with the file.
     aligned: bool
-    totals: str | None
+    # The rows to skip as totals, once the whole file has shown them.
+    totals: Sequence[int] | None
 
     def __call__(self, needed: Sequence[str], as_text: frozenset[str]) -> Piece:
         layout, data = self.layout, self.load()
@@ -57,21 +60,10 @@ class TextBlock:
             return mended.fault(min(starts), _TWO_TABLES)
         if ragged := mended.ragged.keys() - found.keys():
             return mended.fault(min(ragged), _describe(mended.ragged[min(ragged)], layout))
-        notes: list[Note] = []
-        rows = np.flatnonzero(lines.staying(found, aligned=False))
-        totals = {} if self.totals == "keep" else find_totals(lines, rows, self.first, self.last)
-        # Other rows never cost a row its prediction, if it could have one.
-        dispensable = lines.unscorable([*totals]) if self.aligned and totals else totals
-        for at, verdict in totals.items():
-            if (verdict == Verdict.CERTAIN and at in dispensable) or self.totals == "skip":
-                found[at] = "a total"
-            elif verdict == Verdict.DOUBTFUL and not self.aligned:
-                return mended.fault(at, f"({lines.shown(at)}) {_MAY_BE_TOTAL}")
-            elif not notes:
-                message = f"Kept {lines.shown(at)} as data. If it is a total, give --totals skip."
-                notes.append(Note("possible-total", message))
-        notes += _notes(lines, found)
         keep = lines.staying(found, self.aligned)
+        if self.totals:
+            found |= dict.fromkeys(np.flatnonzero(keep)[self.totals].tolist(), "a total")
+            keep = lines.staying(found, self.aligned)
         frame = frame if keep.all() else frame.filter(keep)
         columns, matched = frame.to_dict(), set()
         texts = [n for n in needed if n not in as_text and columns[n].dtype == pl.String]
@@ -80,8 +72,29 @@ class TextBlock:
                 numbers, codes = read_bare([columns[name] for name in names], mark, layout.na)
                 matched |= codes
                 columns |= zip(names, numbers, strict=True)
-        skipped = mended.skipped(np.flatnonzero(~keep))
-        return Piece(columns, len(frame), skipped, notes, matched=frozenset(matched))
+        skipped, notes = mended.skipped(np.flatnonzero(~keep)), _notes(lines, found)
+        ledger = self._ledger(pl.DataFrame(columns)) if self.totals is None else None
+        return Piece(columns, len(frame), skipped, notes, None, frozenset(matched), ledger)
+
+    def _ledger(self, frame: pl.DataFrame) -> Ledger | None:
+        layout = self.layout
+        if not (len(frame) and layout.numeric):
+            return None
+        columns = map(frame.to_series, {0, *layout.worded[:_LABELS]})
+        texts = [column for column in columns if column.dtype == pl.String]
+        amounts = [_amounts(frame.to_series(at), layout) for at in layout.numeric[:_AMOUNTS]]
+        return ledger_of(frame, texts, pl.DataFrame(amounts), self.first, self.last)
+
+
+def _amounts(column: pl.Series, layout: Layout) -> pl.Series:
+    """Quickly, and only well enough to add up."""
+    if column.dtype == pl.String:
+        mark = layout.plain.get(column.name) or layout.decimals.get(",") or "."
+        signs = {*"".join(column.drop_nulls().head(100)), *" ,.)"} - {*"0123456789-"}
+        digits = column.str.replace_many(dict.fromkeys(signs, "") | {mark: ".", "−": "-", "(": "-"})
+        column = digits.cast(pl.Float64, strict=False)
+    codes = missing_values(layout.na, "number")
+    return column.set(column.is_in(codes), None) if codes else column
 
 
 @dataclass

@@ -112,9 +112,11 @@ class Opener:
         return self._text_part(label, layout, [self.hold(first[start:]), *map(self.hold, blocks)])
 
     def _text_part(self, label: str, layout: Layout, loaders: Sequence[Callable]) -> Part:
-        last = len(loaders) - 1
+        last, told = len(loaders) - 1, self.options.totals
+        # New data keeps a row that may be a total: other rows never cost it its prediction.
+        totals = None if told == "skip" or not (told or self.aligned) else ()
         readers = [
-            TextBlock(layout, load, at == 0, at == last, self.aligned, self.options.totals)
+            TextBlock(layout, load, at == 0, at == last, self.aligned, totals)
             for at, load in enumerate(loaders)
         ]
         message = f"Skipped {count(layout.title_lines, 'line')} above the header."

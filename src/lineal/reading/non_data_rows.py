@@ -13,6 +13,7 @@ from lineal.reading.header import NUMERIC
 from lineal.reading.layout import Layout
 from lineal.reading.names import fold
 from lineal.reading.spelling import CURRENCY, NO_NUMBER, UNITS
+from lineal.reading.totals import labelled_rows
 
 RULED_LINE, SECOND_TABLE, _UNITS = "a rule", "a second table", "units or descriptions"
 # "#B-2" may be a name and "#N/A" is a missing cell, so in a whole row a comment needs its space.
@@ -20,7 +21,7 @@ _COMMENT, _HASH = re.compile(r"#[#\s]+\D|//"), re.compile(r"#(?![A-Z/0]+[!?]?$|\
 _RULE = re.compile(r"[-=_+:]*[-=_]{3}[-=_+:]*")
 # Words that start a footer, and no name; and those that do in a line with too few cells.
 _CREDIT = re.compile(
-    r"(?i)(?:sources?|notes?|quelle|fuente|출처|자료) ?[:：]|[©※]|[*†]+ |\(\d+ rows?|end$"
+    r"(?i)(?:sources?|notes?|quelle|fuente|출처|자료) ?[:：]|[©※]|[*†]+ |\(\d+ rows?"
 )
 _PROSE = re.compile(r"(?i)\w: |^[(*†]|^(?:sources?|notes?|copyright|end)\b|(?:\S+ ){3}")
 # Units leave the first cell empty, or put it in brackets.
@@ -48,6 +49,8 @@ class Lines:
             on_top = first and at == len(found) + self._empty[: min(at, 3)].sum() < 3
             if what := self._kind(at, on_top, aligned):
                 found[at] = what
+        if aligned:
+            found |= dict.fromkeys(self._unscorable_totals(), "a total")
         if last:
             found |= dict.fromkeys(self._footers(found, aligned), "a footer")
         return found
@@ -66,13 +69,12 @@ class Lines:
         """A row, for a message."""
         return quote(" ".join(cell.removesuffix(".0") for cell in self._cells(at) if cell))
 
-    def unscorable(self, rows: list[int]) -> set[int]:
-        """Those with a word where a model reads numbers or dates."""
-        found = set()
-        for cells in map(self.frame.to_series, self.layout.asked):
-            if cells.dtype == pl.String and cells.head(20).str.contains(r"^\W?\d").mode().any():
-                found |= {*pl.Series(rows).filter(cells[rows].str.contains(r"^\D*\p{L}\D*$"))}
-        return found
+    def _unscorable_totals(self) -> pl.Series:
+        """The rows that start with such a label, where a model reads numbers or dates."""
+        lead = self.frame.to_series(0)
+        read = 0 in self.layout.asked and lead.dtype == pl.String
+        has_digits = read and lead.head(20).str.contains(r"^\W?\d").mode().any()
+        return labelled_rows(lead) if has_digits else lead.clear()
 
     def _has_usual_levels(self, at: int) -> bool:
         """Whether other rows share each of a row's first texts, which marks it as one of them."""
@@ -105,7 +107,9 @@ class Lines:
         if ragged and not "".join(cells).strip("-=_+:*\x1a"):
             return RULED_LINE
         if len(cells) > 1 and _RULE.fullmatch("".join(cells)) and max(map(len, cells)) > 2:
-            return None if {*cells} <= {"", *layout.na} else RULED_LINE
+            # Dashes also stand for missing cells, but not under the header of a drawn table.
+            drawn = on_top and layout.separator not in ",;\t"
+            return None if {*cells} <= {*NO_NUMBER, *layout.na} and not drawn else RULED_LINE
         same = sum(_bare(a) == _bare(b) for a, b in zip(cells, layout.names, strict=True))
         # Among text alone, a column "married" may well hold "married".
         is_copy = same == len(cells) and (layout.numeric or not aligned)
@@ -143,7 +147,7 @@ class Lines:
                 break
             texts.append(at)
             # A short line may be a row that was cut, and one word may name a row of empty cells.
-            apart = self._follows_gap(at) if ragged else " " in cells[0]
+            apart = self._follows_gap(at) if ragged else " " in cells[0] or not aligned
             if prose or _CREDIT.match(cells[0]) or (apart and self._is_text(at, aligned)):
                 footers = len(texts)
         return texts[:footers]

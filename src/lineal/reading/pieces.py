@@ -14,6 +14,7 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.notes import Note
+from lineal.reading.totals import Ledger
 
 _DAMAGE = (
     OSError,
@@ -40,6 +41,8 @@ class Piece:
     fault: tuple[int, str] | None = None
     # The spellings of --na that its cells had.
     matched: frozenset[str] = frozenset()
+    # Of text whose totals have yet to be found.
+    ledger: Ledger | None = None
 
 
 # Takes the columns that are needed, and those of them that must stay text.

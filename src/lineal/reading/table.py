@@ -1,11 +1,12 @@
 """A table from anywhere, parsed once into chunks, with a profile of each column."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from itertools import count as counter
 from operator import attrgetter
 from typing import Any
@@ -16,10 +17,11 @@ import polars as pl
 from lineal.data import LocalSource, Mask, Source, itself
 from lineal.data.spool import Spool
 from lineal.errors import DataError
-from lineal.notes import quote
+from lineal.notes import Note, quote
 from lineal.reading.access import Access, Progress
 from lineal.reading.cells import Texts
 from lineal.reading.chunks import Chunk, Recipe, parse_chunk
+from lineal.reading.delimited import TextBlock
 from lineal.reading.files import Opener
 from lineal.reading.folders import find_paths
 from lineal.reading.frames import open_frame
@@ -28,6 +30,7 @@ from lineal.reading.pieces import NotSplittable, Part, Piece, Reader
 from lineal.reading.profiles import ColumnProfile
 from lineal.reading.records import open_records
 from lineal.reading.text_blocks import check_unchanged, stamp
+from lineal.reading.totals import CERTAIN, DOUBTFUL, Ledger, find_totals
 
 # Parsing all the dates of a large piece would take ten times as long as a fit.
 FIRST_ROWS = 10_000
@@ -117,6 +120,7 @@ class Table:
         notes = [note for part in self.parts for note in part.notes]
         self.matched = {code for part in self.parts for code in part.matched}
         summaries = self.chunks.results(attrgetter("summary", "profiles"))
+        ledgers: dict[int, dict[int, Ledger]] = defaultdict(dict)
         for at, (summary, profiles) in enumerate(summaries):
             self.sizes.append(summary.n)
             self._skipped.append(np.array(summary.skipped, np.intp))
@@ -124,12 +128,41 @@ class Table:
             if summary.fault:
                 record, problem = summary.fault
                 raise DataError(f"{label}, line {self._line(at, record)} {problem}")
+            if summary.ledger:
+                ledgers[id(self._owners[at])][at] = summary.ledger
             notes += summary.notes
             self.matched |= summary.matched
             for name, found in profiles.items():
                 if self.profiles.setdefault(name, found) is not found:
                     self.profiles[name].absorb(found, name in recipe.as_text)
         self.notes = list(dict.fromkeys(notes))
+        if ledgers:
+            self._settle_totals(ledgers.values(), recipe)
+
+    def _settle_totals(self, files: Iterable[dict[int, Ledger]], recipe: Recipe) -> None:
+        """Tell each reader which of its rows are totals, and parse again if any are."""
+        totals = defaultdict(list)
+        kept: list[Note] = []
+        for at, row, shown, verdict in chain(*map(find_totals, files)):
+            if verdict == CERTAIN or self.options.totals == "skip":
+                totals[at].append(row)
+            elif verdict == DOUBTFUL:
+                raise DataError(
+                    f"{self._place(at, row)}: {quote(shown)} may be a total of other rows. Give "
+                    "--totals skip, or --totals keep if it is data."
+                )
+            elif not kept:
+                message = f"Kept {quote(shown)} as data. If it is a total, give --totals skip."
+                kept.append(Note("possible-total", message))
+        pieces = counter()
+        for part in self.parts:
+            for own, (reader, at) in enumerate(zip(part.readers, pieces, strict=False)):
+                if isinstance(reader, TextBlock):
+                    part.readers[own] = replace(reader, totals=totals.get(at, []))
+        if totals:
+            self._parse(recipe)
+        self.notes += kept
+        self.parts[0] = replace(self.parts[0], notes=[*self.parts[0].notes, *kept])
 
     def _readers(self) -> Source[Reader]:
         if isinstance(self.parts[0].readers, Source):
@@ -210,8 +243,11 @@ def _check_parts(parts: Sequence[Part], wanted: Collection[str]) -> None:
 def _shortened(reader: Reader) -> Reader:
     def read(needed: Sequence[str], as_text: frozenset[str]) -> Piece:
         piece = reader(needed, as_text)
-        columns = {name: cells[:FIRST_ROWS] for name, cells in piece.columns.items()}
-        return replace(piece, columns=columns, n=min(piece.n, FIRST_ROWS))
+        # Only the whole file tells whether a labelled row is a total.
+        labelled = piece.ledger.starts[piece.ledger.labels > 0].tolist() if piece.ledger else []
+        n = min(piece.n, FIRST_ROWS, *labelled[:1])
+        columns = {name: cells[:n] for name, cells in piece.columns.items()}
+        return replace(piece, columns=columns, n=n, ledger=None)
 
     return read
 

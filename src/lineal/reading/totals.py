@@ -1,183 +1,230 @@
 """Find the rows of a text table that sum up other rows, and say how sure that is.
 
 A row is certainly one if its label and its arithmetic agree, or if its sums are exact, over too
-many cells for chance. With less to show, it is doubtful where it ends the table, else possible.
+many rows for chance. Each piece gives a ledger, and a file's are judged as one, whatever its size.
 """
 
-from enum import IntEnum
-from functools import reduce
-from operator import attrgetter
+import re
+from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from lineal.data import Floats, Indices, Mask
-from lineal.reading.cells import cells_of
-from lineal.reading.column import Column
-from lineal.reading.layout import Layout
-from lineal.reading.non_data_rows import Lines
-from lineal.reading.row_statistics import (
-    MARGIN,
-    MEAN,
-    ROUNDING,
-    SUM,
-    Amounts,
-    Statistic,
-    rows_named,
-)
-from lineal.reading.spelling import read_bare
 
-# The columns of numbers that are checked, and the rows at each end that may sum up a table.
-_COLUMNS, _END = 12, 16
-# Over fewer rows, a design such as 1, 2, 3, 4, 10 adds up by chance.
-_MANY = 10
-# With no known label: the most rows above a subtotal, and around a total that sorting has moved.
-_REACH, _SORTED = 1000, 10_000
+_SUMS = (
+    r"(?:grand |sub-? ?)?totals?|totale|totaal|sum|(?:gesamt|zwischen)?summe|gesamt(?:ergebnis)?"
+    r"|insgesamt|somme|suma|итого|합 ?계|총 ?계|소 ?계|계|合計|合计|总计|小計|小计"
+)
+_MEANS = "average|avg|mean|mittelwert|평균|平均"
+# As in "Total sales" and "North total". Each pattern is tied to one end, and so fails at once.
+_STARTS = rf"(?i)^\W*(?:(?:{_SUMS}|{_MEANS})(?:\W|$)|(?:all|overall|전체)\W*$)"
+_ENDS = rf"(?i)(?:total|\W(?:{_SUMS}|{_MEANS}|ergebnis))\W*$"
+_STATISTIC = rf"{_MEANS}|median|count|m(?:in|ax)(?:imum)?|variance|std|st\w*\W*(?:dev|err)\w*"
+# These may be a state, a quarter or a dose, so they name a statistic only beside one of those.
+_TERSE = r"n|sd|sem?|var|cv|range|skew|q[1-3]|\d\d ?%"
+# The rows at each end that may hold statistics; and the most above a subtotal with no label.
+_END, _REACH = 12, 1000
 # So many rows show that a label such as "Average" is a level.
 _PROBE = 100
-_EXACT = 1e-6
+# Chance is ruled out by so many cells under a label, and by so many rows without one.
+_SUMMED, _AVERAGED, _MANY = 6, 20, 10
+_ROUNDING, _EXACT = 0.01, 1e-6
+_NONE, _OTHER, _MEAN, _SUM = range(4)
+# A certain total is skipped, a doubtful one stops a fit, and a possible one gets a note.
+POSSIBLE, DOUBTFUL, CERTAIN = 1, 2, 3
 
 
-class Verdict(IntEnum):
-    """A certain total is skipped, a doubtful one stops a fit, and a possible one gets a note."""
+class Ledger(NamedTuple):
+    """A piece in entries: each row that may be a total, and each run of rows between them."""
 
-    DATA = 0
-    POSSIBLE = 1
-    DOUBTFUL = 2
-    CERTAIN = 3
+    starts: Indices
+    sizes: Indices
+    labels: Indices
+    # By entry: the sums, the sums of squares and the counts of each column.
+    moments: Floats
+    shown: np.ndarray
+
+
+def labelled_rows(column: pl.Series) -> pl.Series:
+    """Those whose text names a sum or a mean."""
+    return (column.str.contains(_STARTS) | column.str.contains(_ENDS)).arg_true()
 
 
 @np.errstate(all="ignore")
-def find_totals(lines: Lines, rows: Indices, first: bool, last: bool) -> dict[int, int]:
-    """The verdicts on these `rows`. `first` and `last` place the piece in its file."""
-    frame, layout, n = lines.frame, lines.layout, len(rows)
-    if n < 2 or not layout.numeric:
-        return {}
-    frame = frame if n == len(frame) else frame[rows]
-    texts = [c for c in map(frame.to_series, {0, *layout.worded[:3]}) if c.dtype == pl.String]
-    head, foot = range(min(_END, n) * first), range(max(n - _END, 1), n * last)
-    labelled = rows_named(texts, [*head, *foot])
-    if not (first or last or labelled):
-        start = Amounts(_numbers(frame.head(4 * _REACH), layout), first, last)
-        if not len(_exact_subtotals(start)):
-            return {}
-    values = _numbers(frame, layout)
-    piece = Amounts(values, first, last)
-    verdicts = _by_labels(piece, labelled) if labelled else np.zeros(n, np.intp)
-    values[verdicts == Verdict.CERTAIN] = np.nan
-    subtotals = _exact_subtotals(piece)
-    # Small counts, and designs such as 1, 2, 3, may add up in short runs.
-    verdict = Verdict.CERTAIN if n > _MANY * len(subtotals) else Verdict.POSSIBLE
-    verdicts[subtotals] = np.maximum(verdicts[subtotals], verdict)
-    values[subtotals[verdicts[subtotals] == Verdict.CERTAIN]] = np.nan
-    if places := [*range(n)] if first and last and n <= _SORTED else [*head, *foot]:
-        top = places[_largest(values[places])]
-        verdicts[top] = max(verdicts[top], _by_sums(piece, top, top in labelled.get(SUM, ())))
-    end, skipped = np.array([n - 1]), np.flatnonzero(verdicts[:-1] == Verdict.CERTAIN)
-    cells = max(_MANY, n)  # of two columns: in one, many a row is the rounded mean
-    if last and n <= _SORTED and piece.agreement(MEAN, end, np.append(skipped, end))[0] >= cells:
-        verdicts[end] = max(verdicts[-1], Verdict.POSSIBLE)  # a mean with no known label
-    return dict(zip(rows[verdicts > 0].tolist(), verdicts[verdicts > 0].tolist(), strict=True))
+def ledger_of(
+    frame: pl.DataFrame, texts: list[pl.Series], amounts: pl.DataFrame, first: bool, last: bool
+) -> Ledger:
+    """By some `texts` and `amounts` of a piece. The flags place it in its file."""
+    n, labels = len(frame), np.zeros(len(frame), np.int8)
+    for column in texts:
+        if len(named := labelled_rows(column)):
+            labels[named] = np.where(column[named].str.contains(f"(?i){_SUMS}"), _SUM, _MEAN)
+    for label in (_MEAN, _SUM):
+        if len(rows := np.flatnonzero(labels == label)) > 2 and _is_level(amounts, labels, rows):
+            labels[rows] = _NONE
+            labels[rows[0]] = _OTHER * (label == _SUM)
+    for end in [range(n)] * first + [range(n)[::-1]] * last:
+        labels[_statistics(texts, labels, end[:_END])] = _OTHER
+    if subtotals := _subtotals(amounts, first, last):
+        # Small counts, and designs such as 1, 2, 3, may add up in short runs.
+        label = _SUM if n > _MANY * len(subtotals) else _OTHER
+        labels[subtotals] = np.maximum(labels[subtotals], label)
+    extremes = [at or 0 for column in amounts for at in (column.arg_min(), column.arg_max())]
+    marks = np.r_[np.flatnonzero(labels), extremes, 0, n - 1]
+    starts = np.union1d(marks, marks + 1)[:-1]
+    cells = pl.all().cast(pl.String).str.strip_chars().str.strip_suffix(".0")
+    shown = frame[starts, :8].select(pl.concat_str(cells, separator=" ", ignore_nulls=True))
+    sizes = np.diff(starts, append=n)
+    return Ledger(starts, sizes, labels[starts], _moments(amounts, starts), shown.to_numpy()[:, 0])
 
 
-def _by_labels(piece: Amounts, labelled: dict[Statistic, Indices]) -> Indices:
-    """A verdict on every row."""
-    n, everything = len(piece.values), reduce(np.union1d, labelled.values())
-    named = np.isin(np.arange(n), everything)
-    ending = np.logical_and.accumulate(named) & piece.first
-    ending |= np.logical_and.accumulate(named[::-1])[::-1] & piece.last
-    verdicts, holds = np.zeros(n, np.intp), np.zeros(n, bool)
-    for statistic, rows in labelled.items():
-        cells = _agreement(piece, statistic, rows, everything)
-        lone_sum = statistic is SUM and len(rows) == 1 and _may_sum_up(piece.values, rows[0])
-        own = _verdicts(statistic, cells, ending[rows], lone_sum)
-        verdicts[rows] = np.maximum(verdicts[rows], own)
-        holds[rows] |= cells >= 0
-        if statistic not in (SUM, MEAN) and own[-1] == Verdict.CERTAIN and rows[-1] > n // 2:
-            # Data does not go on below the statistics of a whole table, but other statistics do.
-            verdicts[rows[-1] :] = np.maximum(verdicts[rows[-1] :], Verdict.DOUBTFUL)
-    # Rows that hold, one after another, are as sure as the surest of them.
-    block = np.cumsum(~holds)
-    verdicts[holds & np.isin(block, block[holds & (verdicts == Verdict.CERTAIN)])] = Verdict.CERTAIN
+@np.errstate(all="ignore")
+def find_totals(ledgers: dict[int, Ledger]) -> list[tuple[int, int, str, int]]:
+    """From a file's ledgers by piece: the piece, row, text and verdict of each that may be one."""
+    rows, sizes, labels, moments, shown = map(np.concatenate, zip(*ledgers.values(), strict=True))
+    pieces = np.repeat([*ledgers], [len(ledger.starts) for ledger in ledgers.values()])
+    verdicts = _by_labels(moments, labels)
+    rest = verdicts != CERTAIN
+    if rest.any():
+        unlabelled = _by_arithmetic(moments[rest], sizes[rest], labels[rest] >= _MEAN)
+        verdicts[rest] = np.maximum(verdicts[rest], unlabelled)
+    found = (each[verdicts > 0].tolist() for each in (pieces, rows, shown, verdicts))
+    return list(zip(*found, strict=True))
+
+
+def _by_labels(moments: Floats, labels: Indices) -> Indices:
+    labelled, named = labels > _NONE, labels >= _MEAN
+    proof = np.where(named, _proof(moments, labelled), -1)
+    holds = proof >= 0
+    certain = holds & (proof[holds].sum() >= 1) & (2 * holds.sum() >= named.sum())
+    # A total of rows that are not all listed exceeds them, and one of rates lies amid them.
+    own, (sums, squares, counts) = _own(moments), moments[~labelled].sum(axis=0)
+    apart = (own - sums / counts) ** 2 > squares / counts - (sums / counts) ** 2
+    plausible = named & (holds | (own**2 > squares).any(axis=1) | ~apart.any(axis=1))
+    doubtful = named & (certain.sum() > 1)
+    for end in (slice(None), slice(None, None, -1)):
+        block = np.logical_and.accumulate(labelled[end])[end]
+        doubtful |= block & (plausible | (block.sum() > 1))  # a lone Max is more likely a name
+    return np.select([certain, doubtful, labelled], [CERTAIN, DOUBTFUL, POSSIBLE])
+
+
+def _by_arithmetic(moments: Floats, sizes: Indices, named: Mask) -> Indices:
+    """Whatever its label, a row may hold the sums of all the others, or of those above it."""
+    own = np.where((sizes == 1)[:, None], _own(moments), np.nan)
+    at_end, verdicts = np.isin(np.arange(len(own)), [0, len(own) - 1]), np.zeros(len(own), int)
+    for span in (moments.sum(axis=0) - moments, np.cumsum(moments, axis=0) - moments):
+        exact, n = np.abs(own / span[:, 0] - 1) <= _EXACT, span[:, 2].max(axis=1)
+        adds_up = 2 * exact.sum(axis=1) > (np.abs(own) > 0).sum(axis=1)
+        # So many rows of one size would give such a sum. A doubling series comes to three.
+        rows = own**2 / span[:, 1]
+        rough = (_summed(own, span) > 0) & (rows > 3.1).any(axis=1)
+        rows[~exact] = np.nan
+        telling = (n >= _MANY) & (np.nansum(np.fmax(rows - 3, 0), axis=1) > 4)
+        # Where y is in proportion to x, a design that adds up by chance does so in both.
+        twice = adds_up & (np.fmax.reduce(rows, axis=1) > 1.01 * np.fmin.reduce(rows, axis=1))
+        certain = adds_up & (telling | (named & (n > 2)))
+        doubtful = at_end & ((rough & (n >= _MANY)) | (twice & (n > 2)))
+        signs = [certain, doubtful, rough | (adds_up & (n > 2))]
+        verdicts = np.maximum(verdicts, np.select(signs, [CERTAIN, DOUBTFUL, POSSIBLE]))
+    # In one column, many a last row is the rounded mean.
+    others = moments[:-1][verdicts[:-1] != CERTAIN].sum(axis=0, keepdims=True)
+    if _averaged(own[-1:], others)[0] > max(_MANY, sizes.sum()):
+        verdicts[-1] = max(verdicts[-1], POSSIBLE)
     return verdicts
 
 
-def _may_sum_up(values: Floats, at: int) -> bool:
-    """A total of rows that are not all listed exceeds them, and one of rates lies amid them."""
-    row, others = values[at], np.ma.masked_invalid(np.delete(values, at, axis=0))
-    apart = np.abs(row - others.mean(axis=0)) > others.std(axis=0)
-    return bool((np.abs(row) > np.abs(others).max(axis=0)).any()) or not apart.any()
+def _moments(amounts: pl.DataFrame, starts: Indices) -> Floats:
+    layers, sizes = [], np.diff(starts, append=len(amounts))
+    for values in map(pl.Series.to_numpy, amounts):
+        gaps = np.flatnonzero(~np.isfinite(values))
+        values = np.nan_to_num(values, posinf=0, neginf=0) if len(gaps) else values
+        counts = sizes - np.diff(np.searchsorted(gaps, starts), append=len(gaps))
+        layers.append([np.add.reduceat(values, starts), np.add.reduceat(values**2, starts), counts])
+    return np.array(layers).T
 
 
-def _verdicts(statistic: Statistic, cells: Indices, ending: Mask, lone_sum: bool) -> Indices:
-    """On the rows that are labelled as one statistic, of which each has that of so many `cells`."""
-    holds, is_sum, lone = cells >= 0, statistic is SUM, len(cells) == 1
-    proven = cells[holds].sum() >= statistic.enough
-    others_hold = proven and np.count_nonzero(cells > 0) > 1
-    doubtful = others_hold | (ending & (holds | lone_sum))
-    possible = holds | is_sum | (ending & lone)
-    signs = [holds & proven, doubtful, possible]
-    return np.select(signs, [Verdict.CERTAIN, Verdict.DOUBTFUL, Verdict.POSSIBLE])
+def _own(moments: Floats) -> Floats:
+    """The cells of the entries that are single rows."""
+    return np.where(moments[:, 2] == 1, moments[:, 0], np.nan)
 
 
-def _agreement(piece: Amounts, statistic: Statistic, rows: Indices, labelled: Indices) -> Indices:
-    """As `Amounts.agreement`, but a label that fails in most of its rows is a level."""
-    if len(rows) > _PROBE:
-        top = Amounts(piece.values[: rows[_PROBE]], piece.first, False)
-        if _agreement(top, statistic, rows[:_PROBE], labelled[labelled < rows[_PROBE]]).max() < 0:
-            return np.full(len(rows), -1)
-    # The other labels may be those of other statistics, or of data.
-    asides = [rows] + [labelled] * (len(labelled) > len(rows))
-    cells = np.max([piece.agreement(statistic, rows, aside) for aside in asides], axis=0)
-    return np.where(2 * np.count_nonzero(cells > 0) >= len(rows), cells, -1)
+def _proof(moments: Floats, aside: Mask) -> Floats:
+    """For each row that is set aside: the share that its arithmetic gives of the proof it needs.
+
+    That is of the run of rows above it, of the run below it, or of all. Below 0, none agrees.
+    """
+    own = _own(moments)
+    run = np.cumsum(aside & ~np.append(False, aside[:-1]))
+    runs = np.zeros((run[-1] + 1, *moments.shape[1:]))
+    np.add.at(runs, run[~aside], moments[~aside])
+    spans = runs[run - 1], runs[run], runs.sum(axis=0, keepdims=True)
+    shares = [(_summed(own, span) / _SUMMED, _averaged(own, span) / _AVERAGED) for span in spans]
+    return np.max(shares, axis=(0, 1))
 
 
-def _by_sums(piece: Amounts, at: int, is_named: bool) -> Verdict:
-    """Of the largest row, against the rows that it closes, or else against all the others."""
-    values, row = piece.values, piece.values[at]
-    step = len(values) // _SORTED * 20  # in a long piece, a sample nearly always spares the sums
-    if step and not (np.abs(row) > MARGIN * np.fmax.reduce(np.abs(values[_END:-_END:step]))).any():
-        return Verdict.DATA
-    closes = np.isclose(row, np.nansum(values[:at], axis=0), _EXACT, 0)[row != 0].any()
-    others = values[:at] if closes else np.delete(values, at, axis=0)
-    if (rows := (np.abs(others) > 0).any(axis=1).sum()) < 3:
-        return Verdict.DATA
-    shares = row / np.nansum(others, axis=0)
-    large = np.abs(row) > MARGIN * np.fmax.reduce(np.abs(others))
-    exact, is_cut = np.abs(shares - 1) <= _EXACT, not (piece.first and piece.last)
-    adds_up = 2 * exact.sum() > np.isfinite(row).sum()
-    if adds_up and (is_named or rows >= _MANY) and large[exact].any():
-        return Verdict.CERTAIN
-    rough = large & ((np.abs(shares - 1) <= ROUNDING) | ((shares > 1) & is_cut))
-    if at in (0, len(values) - 1) and 2 * rough.sum() > large.sum():
-        # Where y is in proportion to x, a design that adds up by chance does so in both.
-        twice = exact.any() and np.linalg.matrix_rank(np.nan_to_num(others[:, exact])) > 1
-        return Verdict.DOUBTFUL if rows >= _MANY or twice else Verdict.POSSIBLE
-    return Verdict.POSSIBLE if adds_up else Verdict.DATA
+def _summed(rows: Floats, span: Floats) -> Floats:
+    """How many cells each row has the sums of, in most columns; or -1.
+
+    A cell that is no larger than the others may be a year, a mean or a rate, and tells nothing.
+    """
+    sums, squares, counts = span.swapaxes(0, 1)
+    agrees, telling = np.abs(rows - sums) <= _ROUNDING * np.abs(sums), rows**2 > squares * 1.001
+    summed = agrees & telling
+    holds = (2 * summed.sum(axis=1) > telling.sum(axis=1)) | (agrees | np.isnan(rows)).all(axis=1)
+    return np.where(holds, (summed * counts).sum(axis=1), -1)
 
 
-def _exact_subtotals(piece: Amounts) -> Indices:
+def _averaged(rows: Floats, span: Floats) -> Floats:
+    """How many cells each row has the means of, in every column that varies; or -1."""
+    sums, squares, counts = span.swapaxes(0, 1)
+    means = sums / counts
+    off, spreads = np.abs(rows - means), np.sqrt(squares / counts - means**2)
+    telling = np.isfinite(rows) & (spreads > _EXACT * np.abs(means))
+    rounded = np.any([np.round(means, digits) == rows for digits in range(5)], axis=0)
+    agrees = (rounded | (off <= _ROUNDING * np.abs(means))) & (off <= 4 * _ROUNDING * spreads)
+    holds = (agrees | ~telling).all(axis=1) & telling.any(axis=1)
+    return np.where(holds, (telling * counts).sum(axis=1), -1)
+
+
+def _is_level(amounts: pl.DataFrame, labels: np.ndarray, rows: Indices) -> bool:
+    """Whether the arithmetic fails in most of a label's first rows."""
+    stop = int(rows[_PROBE]) if len(rows) > _PROBE else len(labels)
+    marks = np.flatnonzero(labels[:stop])
+    starts = np.setdiff1d(np.r_[0, marks, marks + 1], stop)
+    proof = _proof(_moments(amounts[:stop], starts), labels[starts] > _NONE)
+    return bool(np.mean(proof[np.isin(starts, rows)] >= 0) < 0.5)
+
+
+def _statistics(texts: list[pl.Series], labels: np.ndarray, end: range) -> list[int]:
+    """The rows such as "SD" and "Max" in a block that ends the table."""
+
+    def is_named(at: int, words: str = f"{_STATISTIC}|{_TERSE}") -> bool:
+        named = (c for c in texts if re.fullmatch(rf"(?i)\W*(?:{words})\W*", c[at] or ""))
+        return any((column == column[at]).sum() == 1 for column in named)
+
+    block = list(takewhile(lambda at: labels[at] or is_named(at), end))
+    return [at for at in block if not labels[at]] * any(is_named(at, _STATISTIC) for at in block)
+
+
+def _subtotals(rows: pl.DataFrame, first: bool, last: bool) -> list[int]:
     """In any language: rows that each have the exact sums since the last, to the piece's end."""
-    values = piece.values
-    if piece.first:
-        return _chain(piece, 0)
+    if first:
+        return _chain(rows, 0, last)
     # The piece may start inside a group. If there are subtotals, its largest early row is one.
-    known = _largest(values[: min(_REACH, len(values) // 3) + 1])
-    if not len(found := _chain(piece, known + 1)):
-        return found
-    start = next(at for at in range(known + 2) if len(found := _chain(piece, at)))
-    return np.append(np.arange(start)[-1:], found)
+    sizes = np.abs(rows[: min(_REACH, len(rows) // 3) + 1].to_numpy())
+    known = int(np.nansum(sizes / np.nansum(sizes, axis=0), axis=1).argmax())
+    if not _chain(rows, known + 1, last):
+        return []
+    start = next(at for at in range(known + 2) if _chain(rows, at, last))
+    return [*range(start)[-1:], *_chain(rows, start, last)]
 
 
-def _largest(rows: Floats) -> int:
-    sizes = np.abs(rows)
-    return int(np.nansum(sizes / np.nansum(sizes, axis=0), axis=1).argmax())
-
-
-def _chain(piece: Amounts, start: int) -> Indices:
+def _chain(rows: pl.DataFrame, start: int, last: bool) -> list[int]:
     """The subtotals, if a group starts at this row."""
-    values, found = piece.values, []
-    while len(run := values[start : start + _REACH]) > 2:
+    found = []
+    while len(run := rows[start : start + _REACH].to_numpy()) > 2:
         sums = np.nancumsum(run, axis=0)[:-1]
         largest = np.fmax.accumulate(np.abs(run))[:-1]
         exact = (np.abs(run[1:] / sums - 1) <= _EXACT) & (np.abs(sums) > largest)
@@ -186,20 +233,5 @@ def _chain(piece: Amounts, start: int) -> Indices:
             break
         found.append(start + int(ends[0]) + 1)
         start = found[-1] + 1
-    closed = len(values) - start <= (1 if piece.last else min(_REACH, len(values) // 4))
-    return np.array(found if found[1:] and closed else [], np.intp)
-
-
-def _numbers(frame: pl.DataFrame, layout: Layout) -> Floats:
-    return np.array([_read(frame.to_series(at), layout) for at in layout.numeric[:_COLUMNS]]).T
-
-
-def _read(column: pl.Series, layout: Layout) -> Floats:
-    """A column's numbers, by whichever decimal mark reads more of them."""
-    if column.name in layout.plain and column.dtype == pl.String:
-        (column,), _ = read_bare([column], layout.plain[column.name], layout.na)
-    if column.dtype != pl.String and not layout.na:
-        return column.to_numpy()
-    cells = cells_of(column, False, None, layout.na)
-    readings = (cells.numbers(Column("", "number", decimal=mark)) for mark in (".", ","))
-    return min(readings, key=attrgetter("missing")).values
+    closed = len(rows) - start <= (1 if last else min(_REACH, len(rows) // 4))
+    return found if found[1:] and closed else []
