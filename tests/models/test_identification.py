@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import lineal
+from lineal.models import identification
 
 HERE = Path(__file__).parent
 
@@ -55,14 +56,18 @@ def test_training_rows_are_scored_after_a_file_has_rounded_them(decimals, scale)
     assert model.predict(pl.DataFrame(0.99 * shares))["prediction"].null_count() == 200
 
 
-def test_a_tall_fit_without_errors_is_checked():
+@pytest.mark.parametrize("most", [1000, 8000])
+@pytest.mark.parametrize("dependent", [False, True])
+def test_a_tall_fit_without_errors_is_checked(dependent, most, monkeypatch):
+    monkeypatch.setattr(identification, "MOST_COEFFICIENTS", most)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1200, 1002))
-    X[:, 0] = X[:, 1]
+    X[:, 0] = X[:, 1] if dependent else X[:, 0]
     data = pl.DataFrame(X).with_columns(y=rng.normal(size=1200))
     model = lineal.descend(data, "y", epochs=2).model
     X[0, 0] += 1
-    assert model.predict(pl.DataFrame(X[:2]))["prediction"].is_null().to_list() == [True, False]
+    unscored = model.predict(pl.DataFrame(X[:2]))["prediction"].is_null().to_list()
+    assert unscored == [dependent, False]
 
 
 def test_a_large_term_does_not_hide_the_break_of_a_small_one():

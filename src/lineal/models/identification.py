@@ -20,6 +20,8 @@ from lineal.terms.schema import Dependence
 _ROUNDING = 2e-7
 # Of the spread of the term that varies least: what saving them with few decimals may.
 _FEW_DECIMALS = 0.01
+# Of a coefficient: more than an iterative solver leaves.
+_SOLVED = 1e-6
 # So few are quickly factorised, however few the rows are.
 _FEW_TERMS = 1000
 
@@ -31,12 +33,10 @@ def identified(learned: Learned, statistics: FitStatistics) -> Learned:
         return learned
     if statistics.covariances:
         null = statistics.covariances[0].null
-    elif data.p > max(data.n, _FEW_TERMS):
+    elif data.p > min(max(data.n, _FEW_TERMS), MOST_COEFFICIENTS):
         null = _one_dependency(data, schema.intercept)
-    elif data.p <= MOST_COEFFICIENTS:
-        null = factorise(data, schema.intercept).null
     else:
-        return learned
+        null = factorise(data, schema.intercept).null
     if not null.shape[1]:
         return learned
     dependence = dependence_of(null, data, schema.intercept)
@@ -55,10 +55,12 @@ def identified(learned: Learned, statistics: FitStatistics) -> Learned:
 
 
 def _one_dependency(data: Dataset, intercept: bool) -> Floats:
-    """Of wide data: random coefficients, less the shortest that give the same values."""
+    """Random coefficients, less the fit to their own values. What comes back is no dependency."""
     coef = np.random.default_rng(0).uniform(1, 2, (data.p, 1)) / _sizes(data)[:, None]
     given = replace(data.map(partial(_fitted_by, coef)), targets=1, has_offset=False)
-    return coef - estimate(given, Request(intercept=intercept)).coef
+    lost = coef - estimate(given, Request(intercept=intercept)).coef
+    lost[np.abs(lost) < _SOLVED * coef] = 0
+    return lost if lost.any() else lost[:, :0]
 
 
 def _fitted_by(coef: Floats, rows: Rows) -> Rows:
