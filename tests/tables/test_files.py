@@ -128,9 +128,7 @@ SAVED = {
         f, 99, "", total_row(f, "Sum"), mean_row(f, "Mean"), "", "Source: Census, 2020"
     ),
     "leading mean": lambda f: inserted(f, 1, mean_row(f, "Mean")),
-    "statistics": lambda f: inserted(
-        f, 99, "count,,60,60,,60", mean_row(f, "mean"), f"max,,,{f['visits'].max()},,"
-    ),
+    "end mark": lambda f: inserted(f, 99, "End,,,,,"),
     "one unit": lambda f: inserted(f, 1, "name,EUR,EUR,EUR,flag,EUR"),
     "units with digits": lambda f: inserted(f, 1, ",,1000 m2,%,,$000"),
     "guarded cells": lambda f: spelled(f, "'{}".format).replace("Köln", '="Köln"'),
@@ -394,6 +392,13 @@ def test_late_accents_and_line_breaks_in_cells(save, small_pieces):
         ("euc_jp", ["ポイント", "東京"]),
         ("cp1251", ["да", "нет"]),
         ("utf-32", ["£", "남"]),
+        ("cp1252", ["5 m²", "José £"]),
+        ("cp1250", ["Plzeň", "České Budějovice"]),
+        ("cp1250", ["mężczyzna", "Wrocław"]),
+        ("cp1253", ["Αθήνα", "Πάτρα"]),
+        ("cp1254", ["Şanlıurfa", "Diyarbakır"]),
+        ("cp1255", ["ירושלים", "חיפה"]),
+        ("cp1256", ["القاهرة", "الرياض"]),
     ],
 )
 def test_a_few_letters_show_the_encoding(encoding, levels, save):
@@ -402,10 +407,16 @@ def test_a_few_letters_show_the_encoding(encoding, levels, save):
 
 
 def test_a_name_that_another_encoding_hides_is_explained(save):
-    path = save("plocha,příjem\n1,2\n2,5\n3,7\n".encode("cp1250"))
-    with pytest.raises(DataError, match=r"no column 'příjem'.*--encoding"):
-        learned(path, "příjem")
-    assert encoded(path, "příjem", encoding="cp1250")["příjem"] == [2, 5, 7]
+    path = save("Fläche,Größe\n1,2\n2,5\n3,7\n".encode("mac_roman"))
+    with pytest.raises(DataError, match="--encoding"):
+        learned(path, "Größe")
+    assert encoded(path, "Größe", encoding="mac_roman")["Größe"] == [2, 5, 7]
+
+
+def test_a_word_that_two_alphabets_may_spell_is_asked_about(save):
+    path = save("g,y\nGenève,1\nBern,2\nGenève,4\nBern,3\n".encode("cp1252"))
+    with pytest.raises(DataError, match=r"'Genčve' or 'Genève'.*cp1250.*--encoding cp1252"):
+        learned(path, "y")
 
 
 def test_the_end_of_a_doubling_series_is_no_total(save):

@@ -142,8 +142,10 @@ def test_missing_cells_are_counted_among_rows_with_a_target(rng):
         ["82.4°N", "12.5°S", "40°N"] * 9,
         ["5k", "10k", "21k"] * 9,
         *([form.format(at) for at in range(31, 38)] * 9 for form in ("{}yo", "{}歳", "{}b")),
-        ["59:30", "1:02:10", "1:10:00"] * 9,
-        ["14:35", "14:35:10", "1:10:00"] * 9,
+        ["1", "2", "3", "4", "3-4"] * 9,
+        ["<1", "1", "2", "3", "4"] * 9,
+        [*map(str, range(18, 90)), "90+"] * 3,
+        [f"R{at}" for at in range(1201, 9000, 97)] * 3,
         ["5'11\"", "6'1\"", "5'2\""] * 9,
         ["approx. 5", "approx. 7", "ca. 9"] * 9,
         [f"{at} {'acres' if at % 2 else 'perches'}" for at in range(40)],
@@ -160,7 +162,8 @@ def test_missing_cells_are_counted_among_rows_with_a_target(rng):
         *(
             [form.format(at) for at in range(10, 50)] * 3
             for form in (
-                "1{}:10",
+                "Age {}",
+                "BMI: {}",
                 "PT{}M",
                 "01:{}:00+02:00",
                 "[{}.5]",
@@ -232,6 +235,14 @@ def test_numbers_with_marks_are_refused(cells, column):
         [f"{row}{seat}" for row in range(10, 20) for seat in "ABC"],
         [f"{house} {street} St" for house in range(10, 30) for street in ("Elm", "Main")],
         ["5-10", "<5", ">10"],
+        sorted(["< 1 year", "1 year", *(f"{at} years" for at in range(2, 10)), "10+ years"]),
+        ["1 year", "2 years", "<1 year", ">2 years"],
+        ["0", "1", "2", "3+"],
+        ["0", "1", "2-3", "4 or more"],
+        ["2", "3", "4", "5more"],
+        sorted(f"{lead * 10**power:,}+" for lead in (1, 5) for power in range(8)),
+        [f"R{at}" for at in range(101, 140)],
+        sorted(f"Jan {day}" for day in range(1, 32)),
         ["(10,20]", "(20,30]", "(30,40]", "[0,10]"],
         ["[100,200)", "[200,300)", "[300,400)"],
         [f"{1011 + at} {chr(65 + at % 26)}B" for at in range(30)],
@@ -428,8 +439,7 @@ VARIED = ["1:01", "1:02", "1:03", "1:04", "1:05"]
     ("cells", "minutes"),
     [
         (["01:05:30", "0:00:00", "100:00:00"], [65.5, 0, 6000]),
-        (["14:35", "9:05", "00:00", *VARIED], [875, 545, 0, *range(61, 66)]),
-        (["2:35 PM", "12:10 am", "12:10pm", *VARIED], [875, 10, 730, *range(61, 66)]),
+        (["2:35 PM", "12:10 am", *(f"{t}am" for t in VARIED)], [875, 10, *range(61, 66)]),
     ],
 )
 def test_times_are_days_as_a_frames_are(cells, minutes, column):
@@ -452,11 +462,18 @@ def test_a_duration_clashes_with_a_model_that_may_count_minutes(form, new):
         model.predict(pl.DataFrame({"x": [new]}))
 
 
-def test_a_target_in_two_parts_must_show_that_it_is_hours(column):
-    with pytest.raises(DataError, match="h:mm or m:ss"):
-        learned(column([*VARIED, "3:45", "4:10"]), "x")
-    cells = [f"{hour}:00 AM" for hour in range(1, 9)]
-    assert encoded(column(cells), "x")["x"] == pytest.approx(np.arange(1, 9) / 24)
+def test_two_parts_count_in_the_first_whether_hours_or_minutes(column):
+    path = column(["0:30", "12:45", "59:06", "125:00", "3:07.5", "1:03", "1:12"])
+    values = pytest.approx([0.5, 12.75, 59.1, 125, 3.125, 1.05, 1.2])
+    assert encoded(path, formula="y ~ x")["x"] == values
+    assert encoded(path, formula="x ~ y")["x"] == values
+    assert "12:30 is 12.5" in said(learned(path, formula="y ~ x"))
+
+
+@pytest.mark.parametrize("cells", [["59:30", "1:02:10", "1:10:00"], [*VARIED, "14:35:10"]])
+def test_two_parts_beside_three_are_refused(cells, column):
+    with pytest.raises(DataError, match="Write each in three parts"):
+        learned(column(cells * 3), "y")
 
 
 @pytest.mark.parametrize(
@@ -466,16 +483,67 @@ def test_a_target_in_two_parts_must_show_that_it_is_hours(column):
         (["02JAN1970:06:00:00", "11FEB1970:12:00:00", "01JAN1971:00:00:00"], [1.25, 41.5, 365]),
         (["02jan1970 06:00:00", "1feb1970 12:00:00", "01jan1971 00:00:00"], [1.25, 31.5, 365]),
         (["1970q1", "1970q2", "1971q1"], [0, 90, 365]),
+        (["1970:Q1", "Q2 1970", "1Q1971", "1970-H2"], [0, 90, 365, 181]),
+        (["1970M01", "1970m2", "1970 M12", "1971 Jan"], [0, 31, 334, 365]),
+        (["1970-W02", "1970W03", "1971-W01"], [4, 11, 368]),
+        (["Jan-70", "Feb-70", "Jan '71", "Dec-68"], [0, 31, 365, -396]),
     ],
 )
-def test_dates_as_stata_and_sas_write_them(cells, days, column):
+def test_dates_and_periods_as_other_programs_write_them(cells, days, column):
     assert encoded(column(cells), "y")["x"] == days
+
+
+@pytest.mark.parametrize("form", ["%b-%y", "%d-%b-%y", "%y-%b-%d", "%d %b %y"])
+def test_a_named_month_beside_two_digits_is_asked_about(form, column):
+    months = pd.date_range("2001-01-01", periods=324, freq="MS")
+    path = column(list(months.strftime(form)))
+    with pytest.raises(DataError, match=f"--date-format.* '{form}'"):
+        learned(path, "y")
+    model = lineal.fit(path, "y", date_format=form)
+    dates = pd.read_csv(path).assign(x=months)
+    assert model.fit.coef == pytest.approx(lineal.fit(dates, "y").fit.coef)
+    assert model.predict(path).equals(pl.from_pandas(model.predict(dates)))
+
+
+@pytest.mark.parametrize("form", ["%d-%b-%y", "%d/%m/%y"])
+def test_a_first_field_with_every_day_of_the_month_is_the_day(form, column):
+    days = pd.date_range("2006-01-01", periods=400)
+    path = column(list(days.strftime(form)))
+    assert encoded(path, "y")["x"] == (days - pd.Timestamp(0)).days.tolist()
+    model = lineal.fit(path, "y")
+    assert model.predict(pl.read_csv(path)[14:15]).equals(model.predict(path)[14:15])
+
+
+@pytest.mark.parametrize("others", [["US", "DE"], ["ZA", "MW"], ["EMEA", "APJ"]])
+def test_na_beside_places_is_a_level_with_a_finding(others, column):
+    path = column([*others, "NA"] * 9)
+    assert learned(path, "y").train.n == 27
+    assert "give --na NA" in said(learned(path, "y"))
+    assert learned(path, "y", na="NA").train.n == 18
+
+
+@pytest.mark.parametrize("others", [["AA", "AG", "GG"], ["CA", "NY", "TX"]])
+def test_na_beside_other_codes_is_missing(others, column):
+    assert learned(column([*others, "NA"] * 9), "y").train.n == 27
+
+
+def test_an_unknown_word_before_scattered_numbers_is_a_finding(column):
+    scattered = [f"Alter {at}" for at in range(18, 80, 3)]
+    assert "'Alter 18' is a quantity" in said(learned(column(scattered * 3), "y"))
+    assert not learned(column([f"Room {at}" for at in range(1, 30)] * 3), "y").notes
+
+
+def test_chance_among_thousands_of_columns_is_no_finding(rng, save):
+    genes = rng.integers(0, 50, (40, 300))
+    genes[3, 7] = -9
+    frame = pl.DataFrame(genes).with_columns(y=pl.Series(["ALL", "AML"] * 20))
+    assert not learned(save(frame.write_csv()), "y", penalty="lasso").notes
 
 
 def test_a_model_of_durations_reads_them_as_text():
     model = lineal.fit(pd.DataFrame({"x": pd.to_timedelta([1, 2, 5], "h"), "y": [1, 2, 5]}), "y")
     assert model.predict({"x": "03:30:00"})["prediction"][0] == pytest.approx(3.5)
-    with pytest.raises(DataError, match="'h:mm'"):
+    with pytest.raises(DataError, match="'h:mm or m:ss'"):
         lineal.fit({"x": [1, 2, 5], "y": [1, 2, 5]}, "y").predict({"x": "03:30"})
 
 

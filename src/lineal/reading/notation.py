@@ -16,9 +16,19 @@ from lineal.reading.cells import Texts
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column, Kind
 from lineal.reading.pieces import Part
-from lineal.reading.spelling import CLOCKS, CURRENCY, DAY_FIRST, DOTTED, MONTH_FIRST, YEAR_FIRST
+from lineal.reading.spelling import (
+    CLOCK,
+    CURRENCY,
+    DAY_FIRST,
+    DOTTED,
+    MONTH_FIRST,
+    NO_YEAR,
+    TWO_PARTS,
+    YEAR_FIRST,
+)
 from lineal.reading.table import Table
 
+_PERIOD_DAYS = {1, 15, 28, 29, 30, 31}
 _POINT_CURRENCIES = frozenset("$£₩¥원")
 
 
@@ -37,9 +47,7 @@ def numeric_column(
         remedy += " For dates in another order or form, give --date-format."
     else:
         mark, unit = _decimal_mark(table, name, saved), _unit(table, name, saved)
-        if unit == "h:mm" and not (feature or saved or re.search("[Mm]", "".join(found.texts))):
-            _refuse(name, "may hold h:mm or m:ss. Write each cell in three parts, as 0:12:30.")
-        duration = bool(found["duration"]) or unit in CLOCKS
+        duration = bool(found["duration"]) or unit == CLOCK
         column = Column(name, kind, decimal=mark, unit=unit, duration=duration)
         way = mark or "."
     problem = f"is not a {kind}. {remedy}"
@@ -120,6 +128,10 @@ def _unit(table: Table, name: str, saved: Column | None) -> str:
     unit = units[0] if units else ""
     is_money = bool(unit and re.fullmatch(CURRENCY, unit))
     bare = "" in found.units or bool(found["typed"] and (found.low or found.high))
+    if {CLOCK, TWO_PARTS} <= found.units:
+        _refuse(
+            name, f"has times as {CLOCK}, and others as {TWO_PARTS}. Write each in three parts."
+        )
     if len(units) > 1 or (unit and bare and not is_money):
         other = quote(units[1]) if len(units) > 1 else "no unit"
         _refuse(
@@ -128,10 +140,10 @@ def _unit(table: Table, name: str, saved: Column | None) -> str:
             + ways_out(name) * (not saved),
         )
     if saved and found["duration"]:
-        unit = "h:mm:ss"
+        unit = CLOCK
     if saved and saved.unit not in (None, unit):
         # A bare number is in the model's unit, unless 0.05 could stand for 5%.
-        stands_in = not saved.unit and (is_money or (saved.duration and unit == "h:mm:ss"))
+        stands_in = not saved.unit and (is_money or (saved.duration and unit == CLOCK))
         agrees = stands_in if unit else not (bare and saved.unit == "%")
         if not agrees:
             now, then = (quote(each) if each else "no unit" for each in (unit, saved.unit))
@@ -141,7 +153,16 @@ def _unit(table: Table, name: str, saved: Column | None) -> str:
 
 def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
     found = table.profiles[name]
-    if found[DOTTED] and not saved:
+    form = table.options.date_format or (saved.date_format if saved else None)
+    example = min(found.present_texts(), default="24-01-15")
+    mark = next((sign for sign in example if sign in "-. "), "/")
+    if found[NO_YEAR] == found["filled"] > 0 and not (form or saved):
+        _refuse(
+            name,
+            f"holds cells such as {quote(example)}, which may end in a year or in a day. For "
+            f"years, give --date-format '%b{mark}%y'." + ways_out(name),
+        )
+    if found[DOTTED] and not (form or saved):
         _refuse(
             name,
             "holds cells such as '1.2.23', which may be dates or versions. For dates, give "
@@ -155,15 +176,17 @@ def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
             f"has years of two digits, which would be read as {years[0]} to {years[-1]} but may "
             "be of other centuries. Write each year in four digits.",
         )
-    form = table.options.date_format or (saved.date_format if saved else None)
     orders = {label: part.way("date") for label, part in found.parts.items()}
     _agreed(name, orders, "dates in the order", "Write them all in one order.")
     if lead := re.match("%-?([dem])", form or ""):
         return MONTH_FIRST if lead[1] == "m" else DAY_FIRST
-    if not form and found[YEAR_FIRST] >= max(found.readable("date"), 1):
-        example = min(found.present_texts(), default="24.01.15")
-        mark = next((sign for sign in example if sign in "-."), "/")
-        forms = " or ".join(mark.join(f"%{part}" for part in way) for way in ("ymd", "dmy", "mdy"))
+    # Dates that span decades do not fall on only a few days of the month, but for those of periods.
+    firsts = sorted(found.first_years)
+    scattered = len(firsts) > 2 * len(years) and firsts[-1] - firsts[0] >= 20
+    days_first = scattered and not saved and not {year % 100 for year in years} <= _PERIOD_DAYS
+    if not (form or days_first) and found[YEAR_FIRST] >= max(found.readable("date"), 1):
+        ways = ("ybd", "dby") if re.search("[a-zA-Z]{3}", example) else ("ymd", "dmy", "mdy")
+        forms = " or ".join(repr(mark.join(f"%{part}" for part in way)) for way in ways)
         problem = f"holds dates such as {quote(example)}, whose year may come first or last."
         _refuse(name, f"{problem} Give --date-format {forms}")
     unsettled = any("date" in part.doubts and not orders[at] for at, part in found.parts.items())
@@ -174,7 +197,7 @@ def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
             f"come first{', and the model does not say which' if saved else ''}. Give "
             f"--date-format {DAY_FIRST} or --date-format {MONTH_FIRST}",
         )
-    return found.way("date")
+    return found.way("date") or (DAY_FIRST if days_first else None)
 
 
 def _refuse(name: str, problem: str) -> NoReturn:

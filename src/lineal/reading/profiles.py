@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from lineal.data import Floats, lazy
 from lineal.reading.cells import WAYS, Cells, Numbers, Texts, level_of
 from lineal.reading.column import Column, Kind
 from lineal.reading.names import fold
@@ -17,9 +18,8 @@ from lineal.reading.spelling import (
     INTERVAL,
     MARKED,
     MONTH_FIRST,
-    QUARTER,
-    SEASON,
-    VERSION_NUMBER,
+    NO_DATE,
+    NO_YEAR,
     YEAR_FIRST,
     are_quantities,
     is_missing,
@@ -34,11 +34,19 @@ _TYPED_TAGS = {
 _SLIP = 5
 # Of a column's texts, unless all are asked for. Free text would take as much room as the table.
 _MOST_LISTED = 20_000
-# Beside one of these, "NA" is North America or Namibia.
-_REGIONS = frozenset({"EU", "EMEA", "APAC", "LATAM", "AF", "OC", "ZA", "BW"})
+# Beside one of these, "NA" is North America or Namibia. None is a US state or a genotype.
+_PLACES = re.compile(
+    "EUR?|EMEA|APAC|APJ|LATAM|AMER|ASIA|ROW|AF|OC|US|GB|UK|FR|ES|IT|CN|JP|KR|BR|MX|AU|RU"
+    "|ZA|BW|ZM|ZW|AO|MZ|KE|TZ|UG|GH|EG|NZ|NL|NP|NI"
+)
+# As in "18-24", and in "65+" or "5 or more".
+_RANGE = re.compile(r"(\d+)[kKM%]? ?(?:[-–~]|to) ?\D?(\d+)\D*$")
+_OPEN = re.compile(r"\d[ \w]*(?:\+|plus|more|less|over|under|above|이상|以上)\D*$|^[<>≤≥].*\w{4}$")
+# Labels are no more than this, and bands have no more single values between them.
+_MOST_LABELS, _MOST_POINTS = 25, 12
 
 
-@dataclass(slots=True)
+@dataclass
 class ColumnProfile:
     """Add the profiles of pieces to get a table's."""
 
@@ -56,8 +64,9 @@ class ColumnProfile:
     # For "number" and "date", a cell whose two readings differ.
     doubts: dict[str, str] = field(default_factory=dict)
     declared: tuple[str, ...] | None = None
-    # The years that were read from two digits.
+    # The years that were read from two digits: the last two, and where they may be, the first.
     short_years: frozenset[int] = frozenset()
+    first_years: frozenset[int] = frozenset()
     # The counts and doubts of each file that has numbers or dates as text, by its label.
     parts: dict[str, "ColumnProfile"] = field(default_factory=dict)
 
@@ -87,12 +96,12 @@ class ColumnProfile:
                 a, b = cells.readings[one], cells.readings[other]
                 if len(differing := np.flatnonzero((a < b) | (a > b))):
                     self.doubts[kind] = cells.texts.gather(differing).sort()[0]
-        read = Numbers.of(cells.any_reading("date" if self.kind == "date" else "number"))
+        read = Numbers.of(cells.any_reading("date" if self._is_dated else "number"))
         self.low, self.high = read.low, read.high
-        if self.kind == "date":
-            short = ~cells.texts.str.contains(r"^[^:]*\d{4}").to_numpy() & ~np.isnan(read.values)
-            years = read.values[short].astype(int).astype("M8[D]").astype("M8[Y]").astype(int)
-            self.short_years = frozenset((1970 + years).tolist())
+        if self._is_dated:
+            short = ~cells.texts.str.contains(r"^[^:]*\d{4}").to_numpy()
+            self.short_years = _years(read.values[short])
+            self.first_years = _years(cells.readings[YEAR_FIRST])
 
     def __getitem__(self, tag: str) -> int:
         return self.counts.get(tag, 0)
@@ -104,6 +113,7 @@ class ColumnProfile:
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
         self.units |= other.units
         self.short_years |= other.short_years
+        self.first_years |= other.first_years
         self.doubts = other.doubts | self.doubts
         for label, part in other.parts.items():
             if self.parts.setdefault(label, part) is not part:
@@ -124,22 +134,38 @@ class ColumnProfile:
         return self[self.way(kind) or WAYS[kind][0]]
 
     @property
+    def _is_dated(self) -> bool:
+        return max(self["dated"], self[YEAR_FIRST]) > 0.75 * self["filled"]
+
+    @lazy
     def kind(self) -> Kind:
         """Either "number" or "date", if most cells or nearly all distinct texts are; or "text"."""
         filled = self["filled"]
-        if max(self["dated"], self[YEAR_FIRST]) > 0.75 * filled:
-            seasons = self[SEASON] == filled and self._has_over(1)
-            versions = self[DOTTED] and self[VERSION_NUMBER]
-            declared = self.declared is not None and (self[DOTTED] or self[QUARTER])
-            return "text" if seasons or versions or declared else "date"
+        if self._is_dated:
+            return "text" if not self["typed"] and self._are_labels_like_dates() else "date"
         # Two values give one model either way. Beside words, "<5" and ">10" are bands.
         marked = self["marked"] > 0.75 * filled and self._has_over(3 if self["words"] else 2)
         # Labels are few, and repeat.
-        few = 6 if 2 * self["suffixed"] > filled else min(25, max(6, filled // 2))
+        few = 6 if 2 * self["suffixed"] > filled else min(_MOST_LABELS, max(6, filled // 2))
         varied = self["figures"] > 5 * self["words"] and self._has_over(few)
         # So "06:00" beside "14:00" and "22:00" names a shift, and "1:20" a dilution.
-        plain = (2 * self["numeric"] > filled or marked) and self.units != {"h:mm"}
-        return "number" if (plain or varied) and self.declared is None else "text"
+        plain = (2 * self["numeric"] > filled or marked) and not self._are_slots(few)
+        bands = not self["typed"] and not self._has_over(few) and _are_bands(self.present_texts())
+        return "number" if (plain or varied) and not bands and self.declared is None else "text"
+
+    def _are_slots(self, few: int) -> bool:
+        timed = self.units and all(re.fullmatch(r"\d+:\d\d\D*", t) for t in self.present_texts())
+        return bool(timed) and not self._has_over(few)
+
+    def _are_labels_like_dates(self) -> bool:
+        """Versions, days with no year, seasons such as 2007-08, and declared quarters."""
+        texts = self.present_texts()
+        spans = (re.fullmatch(r"(\d{4})[-/](\d\d)", text) for text in texts)
+        if len(texts) > 1 and all(at and (int(at[1]) + 1) % 100 == int(at[2]) for at in spans):
+            return True
+        if self.declared is not None:
+            return bool(self[DOTTED] or self[NO_YEAR]) or any("Q" in text for text in texts)
+        return bool(self[NO_DATE] and self[DOTTED] + self[NO_YEAR])
 
     @property
     def is_typed(self) -> bool:
@@ -174,7 +200,7 @@ class ColumnProfile:
         """The texts that do not mean "missing", with the number of cells that hold each."""
         declared = self.declared is not None
         sizes = {text: size for text, size in self.texts.items() if not is_missing(text, declared)}
-        if self.texts["NA"] and not _REGIONS.isdisjoint(sizes):
+        if self.texts["NA"] and any(map(_PLACES.fullmatch, sizes)):
             sizes["NA"] = self.texts["NA"]
         return sizes
 
@@ -205,6 +231,7 @@ def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
     figures = masks["marked"] = numeric | (marked.to_numpy() & filled)
     if DAY_FIRST in masks:
         masks["dated"] = masks[DAY_FIRST] | masks[MONTH_FIRST]
+        masks |= {p: cells.texts.str.contains(p).to_numpy() for p in (DOTTED, NO_YEAR, NO_DATE)}
     if (filled & ~figures & ~masks.get("dated", figures)).any():
         worded, suffixed = are_quantities(cells.texts)
         figures = figures | (worded | suffixed).to_numpy()
@@ -217,6 +244,20 @@ def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
         "words": int((filled & ~figures).sum()),
         "infinite": any(np.isinf(values).any() for values in readings.values()),
     }
+
+
+def _years(days: Floats) -> frozenset[int]:
+    years = days[~np.isnan(days)].astype(int).astype("M8[D]").astype("M8[Y]").astype(int)
+    return frozenset((1970 + np.unique(years)).tolist())
+
+
+def _are_bands(texts: Collection[str]) -> bool:
+    """Whether they cut a scale into parts, as "0", "1-2" and "3+" do. Lone values leave no gap."""
+    ends = {int(end) for found in map(_RANGE.search, texts) if found for end in found.groups()}
+    others = [text for text in texts if not (_RANGE.search(text) or _OPEN.search(text))]
+    points = {int(found[0]) for text in others if (found := re.match(r"\d+", text))}
+    counting = not points or max(points) - min(points) < len(points) <= _MOST_POINTS
+    return len(others) < len(texts) and counting and ends.isdisjoint(points)
 
 
 def look_alikes(texts: Iterable[str]) -> list[list[str]]:

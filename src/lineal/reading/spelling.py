@@ -25,8 +25,6 @@ NO_NUMBER = MISSING | frozenset(
 )
 IS_MARKER = pl.first().str.strip_chars().str.to_lowercase().is_in(list(NO_NUMBER))
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
-# Texts that may be labels and not dates: "2007-08", "2020Q1", "1.2.10" and "1.2.3".
-SEASON, QUARTER, DOTTED, VERSION_NUMBER = "season", "quarter", "dotted", "version"
 # Beside the readings of a time: how far its clock is ahead of UTC, in days.
 ZONE = "zone"
 DAY = 86_400_000_000  # in microseconds
@@ -55,7 +53,7 @@ _MARKED = (
     r"[\W\p{No}]*(?: [a-z]{1,2}| ?[(\[](?:\w+|[\d.,%]+)[)\]]| ?(?:±|\+/-).*)?",
     r"\d+[.,]\d+[a-z]|[\d.,]*\d ?(?:°|×10|·\d).*",  # 82.4e, 82°N, 82·4
     r"\d+(?: \d+/\d+|' ?\d+\x22?)|[1-9]\d{0,2}(?:_\d{3})+(?:\.\d+)?",  # 1 1/2, 5'11", 19_643
-    r"(?:\d+ days?,? \+?)?\d+:[0-5]\d[.:][\d.]+(?:Z|[-+]\d\d:?\d\d)?",  # 45:10.5, 1 day 1:05:10
+    r"(?:\d+ days?,? \+?)?\d+:[0-5]\d:[\d.]+(?:Z|[-+]\d\d:?\d\d)?",  # 1 day 1:05:10
     r"(?:\d+ ?(?:[dhms]|(?:day|hour|hr|min|sec)s?) ?){2,4}|PT(?:[\d.]+[HMS])+",  # 3h 5m
 )
 # Any sign may stand before them, as in "<5" and "[129]". But "#12" is a name.
@@ -74,7 +72,8 @@ _MONEY = (
     r"|VND|XAF|XOF|ZMW|RM|TL|S/\.?|[A-Z] "
 )
 _LEAD = (
-    r"(?:(?i:from|over|under|up to|[a-z]+ than|[kt]sh|dhs?|tk)\.? |[A-Za-z]{1,3} ?=|[A-Z]{2} \$)"
+    r"(?:(?i:from|over|under|up to|[a-z]+ than|[kt]sh|dhs?|tk)\.? |[A-Za-z]{1,3} ?=|[A-Z]{2} \$"
+    r"|(?i:aged?|bmi|ph|score|dose|[hw]eight|price|temp):? ?)"
 )
 # One measure in two numbers: 120/80, 45:10, 38+4, 12x30, 3 of 20, 5 ft 11 in.
 _PAIR = r"\d{1,3}(?: ?[/:+x×] ?| ?\p{L}+\.? (?:of )?)\d{1,3}(?: ?\p{L}+\.?)?"
@@ -89,23 +88,31 @@ _QUANTITY = (
 _SUFFIXED = r"^[-+−]?(?:0|[1-9]\d{0,4})([\p{L}°'\x22×][\p{L}/]{0,5})$"
 _MOST_UNITS = 12
 _ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?", re.ASCII)
-_QUARTER = r"^(?:(\d{4})[- ]?[Qq]([1-4])|Q([1-4])[- /](\d{4}))$"
+# A month, a quarter or a half of a year, by its number: 2000M01, 2000Q1, Q1 2000 and 1Q2000.
+_YEAR = r"((?:1[5-9]|2[01])\d\d)"
+_PERIOD = rf"(?i)^(?:{_YEAR}[-/: ]?([MQH]\d\d?)|([QH]\d|\dQ)[-/ ]?{_YEAR})$"
+_STARTS = {"1Q": "01", "2Q": "04", "3Q": "07", "4Q": "10", "H1": "01", "H2": "07", "M": ""}
+_STARTS |= {name[::-1]: month for name, month in _STARTS.items() if "Q" in name}
 _CLOCK = (
-    r"[T ,]+(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
+    r"[T ,]+(?P<hour>\d+):(?P<minute>\d\d(?:\.\d+)?)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
     r"(?P<half>[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<part>\d\d)?)?$"
 )
-# Times of day and durations, by their units. "50:50" is neither.
-CLOCKS = {
-    "h:mm:ss": r"^\d+:[0-5]\d:[0-5]\d(?:\.\d+)?(?: ?[AaPp][Mm])?$",
-    "h:mm": r"^(?:[01]?\d|2[0-4]):[0-5]\d(?: ?[AaPp][Mm])?$",
+# Times of day and durations, by their units. Two parts count in the first, whichever that is.
+CLOCK, TWO_PARTS = "h:mm:ss", "h:mm or m:ss"
+_CLOCKS = {
+    CLOCK: r"^\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?(?: ?[AaPp][Mm])?| ?[AaPp][Mm])$",
+    TWO_PARTS: r"^\d+:[0-5]\d(?:\.\d+)?$",
 }
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _WEEKDAY = r"^(?i-u:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _RUN_TOGETHER = rf"^(\d\d?)({_MONTH})(\d{{4}})(?::|\b)"  # as Stata and SAS write: 31jan2024
 _DATE = (
     rf"^(?:\d{{1,4}}[-/.년年] ?\d|(?:\d{{1,4}}\w{{0,2}}[-/. ]*)?{_MONTH}\w*[-/., ]+\d)"
-    rf"|^\d{{4}}[- ]?[Qq]\d|^Q\d[- /]\d{{4}}|{_RUN_TOGETHER}"
+    rf"|{_RUN_TOGETHER}|^\d{{4}}[- ]{_MONTH}|^\d{{4}}-?W\d|^{_MONTH}\w* ?['’]\d|{_PERIOD}"
 )
+# Dates that may be something else: a version, a day with no year, or a season. And what shows it.
+DOTTED, NO_YEAR = r"^(?:\d\.\d\d?|\d\d\.\d)\.\d\d$", rf"^{_MONTH}\w*[- ](?:0[1-9]|[12]\d|3[01])$"
+NO_DATE = rf"^\d\d?\.\d\d?\.\d$|^{_MONTH}\w*[- ]\d$"
 # Far cheaper than those, and true of all that they match.
 MAYBE_VALUE = (
     r"^[^A-Za-z]*(?:[A-Z]{0,3}|R[sp]|kr|zł|Kč)[^A-Za-z]*[\d∞]"
@@ -125,6 +132,10 @@ def are_quantities(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     # So many words are no units: "1011 AB" is a postcode, and "12 Broadway" an address.
     worded = texts.str.contains(_QUANTITY) & (words.is_null() | (words.n_unique() <= _MOST_UNITS))
     suffixes = texts.str.extract(_SUFFIXED)
+    # Rand are scattered, where codes such as R101 and R102 count up.
+    rand = texts.str.extract(r"^R([1-9]\d{2,8})$").cast(pl.Int64)
+    if (rand.drop_nulls().sort().diff() > 1).sum() > rand.count() / 2:
+        worded |= rand.is_not_null()
     return worded, suffixes.fill_null("") == (suffixes.drop_nulls().mode().min() or " ")
 
 
@@ -138,7 +149,7 @@ def written_with(mark: str) -> str:
 def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
     """Each text's value by a decimal "." and by a decimal ",", and its "unit"."""
     filled = int((~are_markers(texts)).sum())
-    if 2 * texts.str.contains("|".join(CLOCKS.values())).sum() > filled:
+    if 2 * texts.str.contains("|".join(_CLOCKS.values())).sum() > filled:
         return _read_clocks(texts)
     # Normalising would turn a footnote's raised digit into part of the number.
     plain = texts.str.replace(r"(\d)\p{No}", "$1?").str.normalize("NFKC")
@@ -164,11 +175,11 @@ def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
 
 
 def _read_clocks(texts: pl.Series) -> pl.DataFrame:
-    """In days, as a sheet's and a frame's are."""
-    unit = pl.coalesce(pl.when(texts.str.contains(CLOCKS[u])).then(pl.lit(u)) for u in CLOCKS)
-    days = pl.when(unit.is_not_null()).then(_time())
+    """In days, as a sheet's are; but 12:30, which may be hours or minutes, is 12.5."""
+    unit = pl.coalesce(pl.when(texts.str.contains(_CLOCKS[u])).then(pl.lit(u)) for u in _CLOCKS)
+    value = pl.when(unit == CLOCK).then(_time()).when(unit == TWO_PARTS).then(24 * _time())
     parts = (" " + texts).str.extract_groups(_CLOCK).struct.unnest()
-    return parts.select(days.alias("."), days.alias(","), unit=unit)
+    return parts.select(value.alias("."), value.alias(","), unit=unit)
 
 
 def _units(parts: pl.DataFrame, filled: int) -> tuple[pl.Series, pl.Series]:
@@ -214,20 +225,23 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
     timed = day.str.replace(_RUN_TOGETHER, "$1/$2/$3 ")
     day = _period_starts(timed.str.replace(_CLOCK, ""))
     slashed = day.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace(r"(?i)sept\b", "Sep")
-    slashed = slashed.str.replace_all(r"[-/., 년월일年月日]+", "/").str.strip_chars("/")
+    slashed = slashed.str.replace_all(r"[-/., '’년월일年月日]+", "/").str.strip_chars("/")
     # As in a spreadsheet, a year "60" is 1960.
-    slashed = slashed.str.replace(r"^(\w+/\w+/)([56]\d)$", "${1}19$2")
+    slashed = slashed.str.replace(r"^(\w+/\w+/|\p{L}+/)([56]\d)$", "${1}19$2")
     frame = timed.str.extract_groups(_CLOCK).struct.unnest().with_columns(day=slashed)
 
-    def days(*formats: str) -> pl.Expr:
-        dates = (pl.col("day").str.to_date(form, strict=False, cache=False) for form in formats)
+    def days(*formats: str, lead: str = "") -> pl.Expr:
+        dates = (
+            (lead + pl.col("day")).str.to_date(form, strict=False, cache=False) for form in formats
+        )
         # A year of two digits must not pass as %Y.
         return pl.coalesce(pl.when(date.dt.year() >= 1000).then(date) for date in dates)
 
-    sure = days("%Y/%m/%d", "%d/%B/%Y", "%B/%d/%Y", "%d/%B/%y", "%Y/%B/%d")
+    sure = days("%Y/%m/%d", "%d/%B/%Y", "%B/%d/%Y", "%d/%B/%y", "%Y/%B/%d", "%G/W%V/%u")
     # Neither the number 2024.01 nor the code 10-2345 is a month.
-    is_month = ~day.str.contains(r"^\d+\.\d+$") & day.str.contains(r"(?:1[5-9]|2[01])\d\d")
-    months = pl.when(is_month).then(days("%Y/%m", "%m/%Y", "%B/%Y"))
+    is_month = ~day.str.contains(r"^\d+\.\d+$") & day.str.contains(rf"{_YEAR}|^\p{{L}}.*\d\d$")
+    firsts = days("%d/%Y/%m", "%d/%m/%Y", "%d/%B/%Y", "%d/%Y/%B", "%d/%B/%y", lead="1/")
+    months = pl.when(is_month).then(firsts)
     year_last = pl.when(slashed.str.contains(r"\d\d$"))
     day_first = year_last.then(days(DAY_FIRST, "%d/%m/%y"))
     # Nobody writes the month first with points.
@@ -241,30 +255,19 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
         name: pl.coalesce(exact, pl.coalesce(sure, order, months).cast(pl.Int32) + _time())
         for name, order in orders.items()
     }
-    year_first = pl.when(slashed.str.contains(r"^\d\d/")).then(days(YEAR_FIRST).cast(pl.Float64))
-    readings[YEAR_FIRST] = year_first
+    year_first = days(YEAR_FIRST, "%y/%B/%d").cast(pl.Float64)
+    readings[YEAR_FIRST] = pl.when(slashed.str.contains(r"^\d\d/")).then(year_first)
     if frame["zone"].null_count() < len(frame):
         readings[ZONE] = _zone_seconds() / 86_400
-    if given is None and texts.str.len_bytes().is_between(1, 8).any():
-        readings |= {name: pl.when(found).then(0.0) for name, found in _look_alikes(texts).items()}
     return frame.select(**readings)
 
 
 def _period_starts(texts: pl.Series) -> pl.Series:
-    """A quarter, or a week as pandas writes it, stands for its first day, as a month does."""
-    texts = texts.str.replace(r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", "$1")
-    texts = texts.str.replace(_QUARTER, "${1}${4}-Q${2}${3}")
-    return texts.str.replace_many(["-Q1", "-Q2", "-Q3", "-Q4"], ["-01", "-04", "-07", "-10"])
-
-
-def _look_alikes(texts: pl.Series) -> dict[str, pl.Series]:
-    year = texts.str.extract(r"^([0-9]{4})[-/][0-9]{2}$").cast(pl.Int32)
-    return {
-        SEASON: (year + 1) % 100 == texts.str.tail(2).cast(pl.Int32, strict=False),
-        QUARTER: texts.str.contains(_QUARTER),
-        DOTTED: texts.str.contains(r"^(?:\d\.\d\d?|\d\d\.\d)\.\d\d$"),
-        VERSION_NUMBER: texts.str.contains(r"^\d\d?\.\d\d?\.\d$"),
-    }
+    """A quarter or a week stands for its first day, as a month does."""
+    texts = texts.str.replace(r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", "$1")  # pandas' weeks
+    texts = texts.str.replace(r"^(\d{4})-?(W\d\d)$", "$1-$2-1")
+    periods = texts.str.replace(_PERIOD, "${1}${4}-${2}${3}").str.to_uppercase()
+    return periods.str.replace_many(_STARTS).zip_with(texts.str.contains(_PERIOD), texts)
 
 
 def read_iso(text: str) -> float | None:

@@ -16,13 +16,18 @@ from lineal.reading.column import Column
 from lineal.reading.names import UNNAMED, fold
 from lineal.reading.notation import in_formula, ways_out
 from lineal.reading.profiles import look_alikes
-from lineal.reading.spelling import CLOCKS, CURRENCY, DAY_FIRST, MONTH_FIRST
+from lineal.reading.spelling import CLOCK, CURRENCY, DAY_FIRST, MONTH_FIRST, TWO_PARTS
 from lineal.reading.table import Table
 
 IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|(zip|post(al)?)[\W_]?code)|^zip)$|[a-z]I[dD]$")
 _ORDERS = {DAY_FIRST: " (day first)", MONTH_FIRST: " (month first)"}
+_TIMES = {
+    CLOCK: "counted in days: 12:00:00 is 0.5",
+    TWO_PARTS: "counted in its first part: 12:30 is 12.5",
+}
 # What surveys and instruments write for a missing number.
 _MISSING_CODE = re.compile(r"-9|-?9+[789](\.9+)?|-?(7{2,}|8{2,})|-200|-32768")
+_WORDED_NUMBER, _MANY_LEVELS = re.compile(r"[^\W\d]+:? [1-9]\d{0,8}"), 12
 _DIGITS_OF_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 
 
@@ -61,11 +66,25 @@ def column_notes(table: Table, columns: list[Column], doubts: dict[str, str]) ->
             levels = listing([*map(quote, groups[0])])
             message = f"{name} has the levels {levels}: if they are one, respell them."
             notes.append(Note("similar-levels", message))
+        if "NA" in column.levels and found.declared is None:
+            message = f"{name} holds places, so 'NA' is a level: if it means missing, give --na NA."
+            notes.append(Note("missing-code", message))
+        if _are_worded_numbers(column.levels):
+            message = f"{name} is fitted as levels: if {quote(column.levels[0])} is a quantity, "
+            notes.append(Note("doubtful-column", message + "write only its number."))
     for doubt, names in doubted.items():
         subject = "Each of " * bool(names[1:]) + listing([*map(quote, names)])
         remedy = f"leave it out of --features, or write . - {in_formula(names[0])} in --formula"
         notes.append(Note("doubtful-column", f"{subject} {doubt}: if so, {remedy}."))
     return notes
+
+
+def _are_worded_numbers(levels: tuple[str, ...]) -> bool:
+    """Many levels of one word and a number that skips, as "Room 1" to "Room 30" do not."""
+    if len(levels) <= _MANY_LEVELS or not all(map(_WORDED_NUMBER.fullmatch, levels)):
+        return False
+    words, numbers = zip(*(level.split() for level in levels), strict=True)
+    return len({*words}) == 1 and np.ptp([*map(int, numbers)]) >= len(levels)
 
 
 def _readings(table: Table, columns: list[Column]) -> list[Note]:
@@ -80,11 +99,8 @@ def _readings(table: Table, columns: list[Column]) -> list[Note]:
             alike["date-trend", f"as dates{order}, counted in days since 1970-01-01"].append(name)
         if column.kind == "number" and "number" in found.doubts:
             alike["number-format", f"with {quote(column.decimal)} as the decimal mark"].append(name)
-        if column.unit in CLOCKS:
-            laps = " (if it is m:ss, write 0:12:00)" * (column.unit == "h:mm")
-            alike["durations", f"as {column.unit}, counted in days: 12:00 is 0.5{laps}"].append(
-                name
-            )
+        if column.unit in _TIMES:
+            alike["durations", f"as {column.unit}, {_TIMES[column.unit]}"].append(name)
         elif column.unit and not re.fullmatch(CURRENCY, column.unit):
             alike["number-format", f"without the unit: 12 {column.unit} is 12"].append(name)
         if column.spellings:
@@ -110,6 +126,8 @@ def _missing_codes(table: Table, columns: list[Column]) -> Iterator[Note]:
         if low <= high and (code < 0 <= low or max(low - code, code - high) > high - low):
             holders[_written(code)].append(quote(column.name))
     for text, names in holders.items():
+        if 100 * len(names) < len(columns):  # among thousands of columns, chance gives a few
+            continue
         yield Note(
             "missing-code",
             f"{text} stands apart from the other values of {listing(names)}: if it means missing, "
