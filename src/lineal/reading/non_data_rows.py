@@ -13,7 +13,7 @@ from lineal.reading.header import NUMERIC
 from lineal.reading.layout import Layout
 from lineal.reading.names import fold
 from lineal.reading.spelling import CURRENCY, NO_NUMBER, UNITS
-from lineal.reading.totals import labelled_rows
+from lineal.reading.totals import rows_named_total
 
 RULED_LINE, SECOND_TABLE, _UNITS = "a rule", "a second table", "units or descriptions"
 # "#B-2" may be a name and "#N/A" is a missing cell, so in a whole row a comment needs its space.
@@ -74,7 +74,7 @@ class Lines:
         lead = self.frame.to_series(0)
         read = 0 in self.layout.asked and lead.dtype == pl.String
         has_digits = read and lead.head(20).str.contains(r"^\W?\d").mode().any()
-        return labelled_rows(lead) if has_digits else lead.clear()
+        return rows_named_total(lead) if has_digits else lead.clear()
 
     def _has_usual_levels(self, at: int) -> bool:
         """Whether other rows share each of a row's first texts, which marks it as one of them."""

@@ -47,7 +47,7 @@ class Ledger(NamedTuple):
     shown: np.ndarray
 
 
-def labelled_rows(column: pl.Series) -> pl.Series:
+def rows_named_total(column: pl.Series) -> pl.Series:
     """Those whose text names a sum or a mean."""
     return (column.str.contains(_STARTS) | column.str.contains(_ENDS)).arg_true()
 
@@ -59,7 +59,7 @@ def ledger_of(
     """By some `texts` and `amounts` of a piece. The flags place it in its file."""
     n, labels = len(frame), np.zeros(len(frame), np.int8)
     for column in texts:
-        if len(named := labelled_rows(column)):
+        if len(named := rows_named_total(column)):
             labels[named] = np.where(column[named].str.contains(f"(?i){_SUMS}"), _SUM, _MEAN)
     for label in (_MEAN, _SUM):
         if len(rows := np.flatnonzero(labels == label)) > 2 and _is_level(amounts, labels, rows):
