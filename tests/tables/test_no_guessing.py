@@ -163,6 +163,9 @@ def test_missing_cells_are_counted_among_rows_with_a_target(rng):
             [form.format(at) for at in range(10, 50)] * 3
             for form in (
                 "Age {}",
+                "N{},500",
+                "-{}:30",
+                "1h{}",
                 "BMI: {}",
                 "PT{}M",
                 "01:{}:00+02:00",
@@ -616,7 +619,6 @@ def test_a_missing_code_matches_by_its_value(cells, column):
     path = column(cells)
     assert encoded(path, "y", features=["x"], na=["-999"])["x"] == [1, 4]
     assert "--na" not in said(learned(path, "y", features=["x"], na=["-999"]))
-    assert "one --na for each" in said(learned(path, formula="y ~ other", na="-999,-998"))
 
 
 @pytest.mark.parametrize("text", ["1970-01-11", "1970-01-11 06:00", "1969-12-31T23:59:59Z"])
@@ -632,19 +634,19 @@ def test_one_iso_date_is_named_as_written_in_an_error():
         lineal.fit({"x": [1, 2, 4], "y": [1, 4, 8]}, "y").predict({"x": "2024-01-31"})
 
 
-@pytest.mark.parametrize(
-    ("cells", "code", "finding"),
-    [
-        ([1, 2, -55, 4], "-5", "--na '-5' matches no cell"),
-        ([1, None, -55, 4], "-5", "--na '-5' matches no cell"),
-        (["a", None, "refused", "b"], "declined", "--na 'declined' matches no cell"),
-        (["a", "Unknown", None, "b"], "unkown", "is not the level 'Unknown'"),
-    ],
-)
-def test_a_mistyped_missing_code_is_a_finding(cells, code, finding, column):
-    path = column(cells * 5)
-    assert finding in said(learned(path, "y", na=[code]))
-    assert "--na" not in said(learned(path, "y", na=[str(cells[2] or cells[1])]))
+def test_a_mistyped_missing_code_is_a_finding(column):
+    path = column(["a", "Unknown", None, "b"] * 5)
+    assert "is not the level 'Unknown'" in said(learned(path, "y", na=["unkown"]))
+    assert "--na" not in said(learned(path, "y", na=["Unknown"]))
+
+
+@pytest.mark.parametrize("times", [1, 3])
+@pytest.mark.parametrize("form", ["%d%b%y", "%m.%d.%Y", "%Y_%m_%d", "%a %b %d %H:%M:%S %Y"])
+def test_dates_in_an_unknown_form_name_their_flag(form, times, column):
+    days = pd.date_range("1970-01-11", periods=20).repeat(times)
+    path = column(list(days.strftime(form)))
+    assert "--date-format" in said(learned(path, "y"))
+    assert encoded(path, "y", date_format=form)["x"] == (days - pd.Timestamp(0)).days.tolist()
 
 
 @pytest.mark.parametrize("name", ["treatment_id", "ArmID", "zip"])

@@ -68,9 +68,8 @@ def test_a_mean_goes_with_the_total_above_it(save):
         learned(save(firms(5, "Total,900,9000", "Mean,29.2,225.4")), "y")
 
 
-@pytest.mark.parametrize("above", [[], [total(12, "Toplam")]])
-def test_a_mean_with_no_known_label_is_kept_with_a_note(above, save):
-    path = save(firms(12, *above, "Ortalama,26.83,213.9"))
+def test_a_mean_with_no_known_label_is_kept_with_a_note(save):
+    path = save(firms(12, "Ortalama,26.83,213.9"))
     assert targets(path) == [*Y, 213.9]
     assert "Kept 'Ortalama" in said(learned(path, "y"))
     assert targets(path, totals="skip") == Y
@@ -369,6 +368,31 @@ def test_a_second_table_is_not_pooled(between, save):
     with pytest.raises(DataError, match=f"line {line} starts a second table"):
         learned(path, "y")
     assert targets(path, skip_rows=line - 1) == Y[:6]
+
+
+@pytest.mark.parametrize("names", ["firm,y,x", "x,y,firm"])
+def test_a_header_again_in_another_order_is_not_pooled(names, save):
+    with pytest.raises(DataError, match="line 6 starts a second table"):
+        learned(save(firms(4) + firms(6).replace("firm,x,y", names)), "y")
+
+
+@pytest.mark.parametrize("closing", [total(12, "Total"), total(12, ""), "Moyenne,26.83,213.9"])
+def test_a_row_that_a_total_leaves_out_is_asked_about(closing, save):
+    path = save(firms(12, closing, "Écart,9.2,87.5"))
+    with pytest.raises(DataError, match=r"'Écart 9.2 87.5' may be a total"):
+        learned(path, "y")
+    assert targets(path, totals="skip") == Y
+
+
+def test_subtotals_may_head_their_groups_as_in_a_pivot_table(save):
+    group = [total(12, "North"), *firms(12).splitlines()[1:]]
+    end = f"Grand Total,{3 * sum(X)},{3 * sum(Y)}"
+    assert targets(save("\n".join(["firm,x,y", *group * 3, end]))) == Y * 3
+
+
+def test_a_total_is_sought_in_the_columns_that_are_asked_for(save):
+    rows = [f"{f'{at % 3},' * 8}{x},{y}" for at, (x, y) in enumerate(zip(X, Y, strict=True))]
+    assert targets(save("\n".join(["a,b,c,d,e,f,g,h,x,y", *rows, total(12, "," * 7)]))) == Y
 
 
 SPACED = firms(12).replace(",", " ")

@@ -43,8 +43,6 @@ class Numbers:
     duration: bool = False
     # For times with a zone, how far each one's clock is ahead of UTC, in days.
     zones: Floats | None = None
-    # The spellings of --na that its cells had.
-    matched: frozenset[str] = frozenset()
     # The values in 32 bits, once labels have found them all to be whole.
     whole: np.ndarray | None = field(default=None, init=False, repr=False)
 
@@ -97,7 +95,6 @@ class Texts:
     hopeful: bool = False
     # Where the table itself calls the column a category: its levels, if they have an order.
     declared: tuple[str, ...] | None = None
-    matched: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, series: pl.Series, date_format: str | None, known: Collection[str] = ()) -> "Texts":
@@ -211,24 +208,24 @@ def cells_of(
     """Parse a column of any type, without the cells that a spelling in `na` names."""
     cells = _parsed(column, as_text, date_format, known)
     is_single = bool(na) and str(column.dtype).lower() == "float32"
-    if named := {code: rows for code in na if (rows := _holding(cells, code, is_single)).any()}:
-        others = pl.when(~pl.Series(np.any([*named.values()], axis=0)))
-        column = pl.select(others.then(pl.Series(column, nan_to_null=True))).to_series()
-        cells = replace(_parsed(column, as_text, date_format, known), matched=frozenset(named))
+    if na and (named := _holding(cells, na, is_single)).any():
+        column = pl.Series(column, nan_to_null=True)
+        column = pl.select(pl.when(~pl.Series(named)).then(column)).to_series()
+        cells = _parsed(column, as_text, date_format, known)
     return cells
 
 
-def _holding(cells: Cells, code: str, is_single: bool) -> Mask:
-    """The cells that are written as the code, or have its value however they are read."""
+def _holding(cells: Cells, na: tuple[str, ...], is_single: bool) -> Mask:
+    """The cells that are written as a code, or have its value however they are read."""
     if isinstance(cells, Numbers):  # -99.9 in 32 bits is not -99.9 in 64
-        stored = np.array(missing_values((code,), cells.kind), np.float32 if is_single else float)
+        stored = np.array(missing_values(na, cells.kind), np.float32 if is_single else float)
         return np.isin(cells.values, stored)
-    found = (cells.texts == clean(code)).to_numpy()
+    found = cells.texts.is_in([*map(clean, na)]).to_numpy()
     for kind, ways in WAYS.items():
         if ways[0] in cells.readings:
             one, other = (cells.readings[way] for way in ways)
             value = np.fmin(one, other)
-            found |= np.isin(value, missing_values((code,), kind)) & (value == np.fmax(one, other))
+            found |= np.isin(value, missing_values(na, kind)) & (value == np.fmax(one, other))
     return found[cells.positions]
 
 

@@ -76,8 +76,7 @@ def parse_chunk(
     for name, pair in zip(recipe.needed, each(parsed, recipe.needed), strict=True):
         cells[name], profiles[name] = pair
     kept = pl.DataFrame({name: raw(name) for name in recipe.keep}) if recipe.keep else None
-    matched = piece.matched.union(*(each.matched for each in cells.values()))
-    return Chunk(piece.n, cells, kept, replace(piece, columns={}, matched=matched), profiles)
+    return Chunk(piece.n, cells, kept, replace(piece, columns={}), profiles)
 
 
 def _as_whole_numbers(column: Any) -> Any:

@@ -22,8 +22,8 @@ from lineal.reading.totals import Ledger, ledger_of
 
 _STRAY_QUOTE = 'has a stray or unclosed quote. Write a quote in a cell as "".'
 _TWO_TABLES = (
-    "starts a second table under the same header. Save each table in a file of its own, or give "
-    "--skip-rows to read the last. If they are one table, delete the lines between them."
+    "starts a second table. Save each in a file of its own, or give --skip-rows to read the last. "
+    "If they are one table, delete the lines between their rows."
 )
 # The columns of numbers, and of text, in which totals are sought.
 _AMOUNTS, _LABELS = 6, 3
@@ -65,16 +65,15 @@ class TextBlock:
             found |= dict.fromkeys(np.flatnonzero(keep)[self.totals].tolist(), "a total")
             keep = lines.staying(found, self.aligned)
         frame = frame if keep.all() else frame.filter(keep)
-        columns, matched = frame.to_dict(), set()
+        columns = frame.to_dict()
         texts = [n for n in needed if n not in as_text and columns[n].dtype == pl.String]
         for mark in set(layout.plain.values()):
             if names := [name for name in texts if layout.plain.get(name) == mark]:
-                numbers, codes = read_bare([columns[name] for name in names], mark, layout.na)
-                matched |= codes
+                numbers = read_bare([columns[name] for name in names], mark, layout.na)
                 columns |= zip(names, numbers, strict=True)
         skipped, notes = mended.skipped(np.flatnonzero(~keep)), _notes(lines, found)
         ledger = self._ledger(pl.DataFrame(columns)) if self.totals is None else None
-        return Piece(columns, len(frame), skipped, notes, None, frozenset(matched), ledger)
+        return Piece(columns, len(frame), skipped, notes, ledger=ledger)
 
     def _ledger(self, frame: pl.DataFrame) -> Ledger | None:
         layout = self.layout
@@ -82,7 +81,8 @@ class TextBlock:
             return None
         columns = map(frame.to_series, {0, *layout.worded[:_LABELS]})
         texts = [column for column in columns if column.dtype == pl.String]
-        amounts = [_amounts(frame.to_series(at), layout) for at in layout.numeric[:_AMOUNTS]]
+        numeric = sorted(layout.numeric, key=lambda at: at not in layout.asked)[:_AMOUNTS]
+        amounts = [_amounts(frame.to_series(at), layout) for at in numeric]
         return ledger_of(frame, texts, pl.DataFrame(amounts), self.first, self.last)
 
 

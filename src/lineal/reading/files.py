@@ -78,10 +78,10 @@ class Opener:
         if columnar.FEATHER.match(start):
             return self._open_frames(slices_of(columnar.read_feather(file.read(), fitting)), label)
         if kind := statistical_files.kind_by_start(start):
-            frame, notes, matched = statistical_files.read_labelled(
+            frame, notes = statistical_files.read_labelled(
                 file.read(), kind, source, self.options, self.levels
             )
-            return replace(self._open_frames(slices_of(frame), label), notes=notes, matched=matched)
+            return replace(self._open_frames(slices_of(frame), label), notes=notes)
         if start.startswith(ZIP):
             return self._open_zip(file.read(), source)
         if start.startswith(_OLD_WORKBOOK):

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator
-from itertools import islice, pairwise
+from itertools import islice
 from statistics import mode
 
 from lineal.errors import DataError
@@ -144,10 +144,6 @@ class Sample:
 
 
 def _are_names(numbers: list[str]) -> bool:
-    """Years are, and a series such as pandas' 0, 1, 2, or wavelengths."""
-    if all(re.fullmatch(r"(1[89]|20)\d\d([01]\d)?", number) for number in numbers):
-        return True
-    steps = {b - a for a, b in pairwise(float(number.replace(",", ".")) for number in numbers)}
-    ordered = all(step > 0 for step in steps) or all(step < 0 for step in steps)
-    counts = steps == {1} and (len(numbers) > 2 or numbers[0] == "0")
-    return counts or (ordered and len(numbers) > 5)
+    """Years are, and a count such as pandas' 0, 1, 2."""
+    years = all(re.fullmatch(r"(1[89]|20)\d\d([01]\d)?", number) for number in numbers)
+    return years or (len(numbers) > 1 and numbers == [*map(str, range(len(numbers)))])

@@ -23,7 +23,7 @@ _RULE = re.compile(r"[-=_+:]*[-=_]{3}[-=_+:]*")
 _CREDIT = re.compile(
     r"(?i)(?:sources?|notes?|quelle|fuente|출처|자료) ?[:：]|[©※]|[*†]+ |\(\d+ rows?"
 )
-_PROSE = re.compile(r"(?i)\w: |^[(*†]|^(?:sources?|notes?|copyright|end)\b|(?:\S+ ){3}")
+_PROSE = re.compile(r"(?i)\w: |^[(*†]|^(?:sources?|notes?|copyright|end)\b|^\d+ rows?|(?:\S+ ){3}")
 # Units leave the first cell empty, or put it in brackets.
 _NO_NAME = re.compile(r"(?i)$|units?$|[(\[]")
 # What describes a column: its unit, or in a survey its question and that question's key.
@@ -91,7 +91,7 @@ class Lines:
         lead = self.frame.to_series(0)
         odd = lead.is_null()
         if lead.dtype == pl.String:
-            odd |= lead.str.contains(r"^\W|^$") | (lead.str.strip_chars() == self.layout.names[0])
+            odd |= lead.str.contains(r"^\W|^$") | lead.str.strip_chars().is_in(self.layout.names)
         rows = (odd & pl.Series(~self._empty)).arg_true()
         for at in self.layout.numeric[:_WITNESSES] if len(rows) else ():
             cells = self.frame.to_series(at).gather(rows).cast(pl.String)
@@ -111,10 +111,12 @@ class Lines:
             drawn = on_top and layout.separator not in ",;\t"
             return None if {*cells} <= {*NO_NUMBER, *layout.na} and not drawn else RULED_LINE
         same = sum(_bare(a) == _bare(b) for a, b in zip(cells, layout.names, strict=True))
+        named = sum(map({*map(_bare, layout.names)}.__contains__, map(_bare, cells)))
         # Among text alone, a column "married" may well hold "married".
         is_copy = same == len(cells) and (layout.numeric or not aligned)
-        if is_copy or (2 * same > len(cells) and len(words) >= max(numbers, 1)):
-            return SECOND_TABLE if not on_top and self._is_set_apart(at) else "the header again"
+        if is_copy or (2 * named > len(cells) and len(words) >= max(numbers, 1)):
+            is_new = same < named or (not on_top and self._is_set_apart(at))
+            return SECOND_TABLE if is_new else "the header again"
         numbers += sum(bool(re.match(r"[<>≤≥]=? ?[\d.,]", word)) for word in words)
         if not on_top or numbers or not words or self._has_usual_levels(at):
             return None

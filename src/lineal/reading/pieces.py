@@ -39,8 +39,6 @@ class Piece:
     notes: Sequence[Note] = ()
     # A record that cannot be read, and why. Only the whole table knows its line.
     fault: tuple[int, str] | None = None
-    # The spellings of --na that its cells had.
-    matched: frozenset[str] = frozenset()
     # Of text whose totals have yet to be found.
     ledger: Ledger | None = None
 
@@ -63,8 +61,6 @@ class Part:
     separator: str | None = None
     notes: Sequence[Note] = ()
     in_memory: bool = False
-    # The spellings of --na that its value labels had.
-    matched: frozenset[str] = frozenset()
 
 
 class NotSplittable(Exception):

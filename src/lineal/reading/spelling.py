@@ -62,7 +62,8 @@ MARKED = rf"^(?:[^\w#]*|{_ABOUT})(?:{CURRENCY})? ?(?:{'|'.join(_MARKED)})$"
 INTERVAL = r"^\(.*,.*\]$|^\[.*,.*\)$"
 # A number beside a word. A few that repeat are labels, as "1 Poor" and "0.2cwt" are.
 _WRAPPED = (
-    r"(?:[^0-9]{2,12}|np\.float\d\d\(-?)[0-9]+[.,][0-9]+[)\]]?"  # pH 6.5, but not the code E11.9
+    # pH 6.5 and N5,000, but not the code E11.9
+    r"(?:[^0-9]{2,12}|np\.float\d\d\(-?)[0-9]+[.,][0-9]+[)\]]?|[A-Z]\d{1,3}(?:,\d{3})+(?:\.\d+)?"
 )
 # The rest of the world's money, whose codes may also start a label, as in "RON 95" and "TOP 10".
 _MONEY = (
@@ -76,7 +77,7 @@ _LEAD = (
     r"|(?i:aged?|bmi|ph|score|dose|[hw]eight|price|temp):? ?)"
 )
 # One measure in two numbers: 120/80, 45:10, 38+4, 12x30, 3 of 20, 5 ft 11 in.
-_PAIR = r"\d{1,3}(?: ?[/:+x×] ?| ?\p{L}+\.? (?:of )?)\d{1,3}(?: ?\p{L}+\.?)?"
+_PAIR = r"[-+]?\d{1,3}(?: ?[/:+xh×] ?| ?\p{L}+\.? (?:of )?)\d{1,3}(?: ?\p{L}+\.?)?"
 # An end of a range is short or round, as the halves of a telephone number are not.
 _END = rf"(?:{CURRENCY})?(?:0|[1-9]\d{{0,2}}|[1-9][\d.,]*0)(?:[.,]\d+)?(?:[kKM%]| ?{UNITS})?"
 _QUANTITY = (
@@ -90,7 +91,7 @@ _MOST_UNITS = 12
 _ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?", re.ASCII)
 # A month, a quarter or a half of a year, by its number: 2000M01, 2000Q1, Q1 2000 and 1Q2000.
 _YEAR = r"((?:1[5-9]|2[01])\d\d)"
-_PERIOD = rf"(?i)^(?:{_YEAR}[-/: ]?([MQH]\d\d?)|([QH]\d|\dQ)[-/ ]?{_YEAR})$"
+_PERIOD = rf"(?i)^(?:{_YEAR}[-/:._ ]?([MQH]\d\d?)|([QH]\d|\dQ)[-/ ]?{_YEAR})$"
 _STARTS = {"1Q": "01", "2Q": "04", "3Q": "07", "4Q": "10", "H1": "01", "H2": "07", "M": ""}
 _STARTS |= {name[::-1]: month for name, month in _STARTS.items() if "Q" in name}
 _CLOCK = (
@@ -101,7 +102,7 @@ _CLOCK = (
 CLOCK, TWO_PARTS = "h:mm:ss", "h:mm or m:ss"
 _CLOCKS = {
     CLOCK: r"^\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?(?: ?[AaPp][Mm])?| ?[AaPp][Mm])$",
-    TWO_PARTS: r"^\d+:[0-5]\d(?:\.\d+)?$",
+    TWO_PARTS: r"^\d{1,3}:[0-5]\d(?:\.\d+)?$",
 }
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _WEEKDAY = r"^(?i-u:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
@@ -116,7 +117,7 @@ NO_DATE = rf"^\d\d?\.\d\d?\.\d$|^{_MONTH}\w*[- ]\d$"
 # Far cheaper than those, and true of all that they match.
 MAYBE_VALUE = (
     r"^[^A-Za-z]*(?:[A-Z]{0,3}|R[sp]|kr|zł|Kč)[^A-Za-z]*[\d∞]"
-    rf"|^{_WRAPPED}$|^(?:{_ABOUT}|{_LEAD}) ?.?[0-9]|^[-+]?[Ii][Nn][Ff]"
+    rf"|^(?:{_WRAPPED})$|^(?:{_ABOUT}|{_LEAD}) ?.?[0-9]|^[-+]?[Ii][Nn][Ff]"
     rf"|(?:^(?-u:{_MONTH})|{_WEEKDAY}).*[0-9]"
 )
 
@@ -156,6 +157,9 @@ def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
     plain = plain.str.replace_many(["−", "–", "’"], ["-", "-", "'"])
     # Ledgers write "12.50-" for a debit, but "50-" may be an open band, and "50.-" a round price.
     plain = plain.str.replace(r"^(\D*\d+[.,]?) ?-$", "$1?")
+    plain = plain.str.replace(
+        rf"^(?:{CURRENCY}) *-$|^- *(?:{CURRENCY})$", "0"
+    )  # as accounts show it
     infinite = plain.str.contains(r"^[-+]?(?i:inf|infinity|∞)$")
     if not (plain.str.contains(_NUMBER) | infinite).any():
         return None
@@ -195,21 +199,18 @@ def _units(parts: pl.DataFrame, filled: int) -> tuple[pl.Series, pl.Series]:
     return unit, accepted
 
 
-def read_bare(
-    columns: list[pl.Series], mark: str, na: Sequence[str]
-) -> tuple[list[pl.Series], set[str]]:
-    """The quick reading of bare digits, and which of `na` it met. Other columns stay text."""
+def read_bare(columns: list[pl.Series], mark: str, na: Sequence[str]) -> list[pl.Series]:
+    """The quick reading of bare digits. Other columns stay text."""
     # One long column, so that thousands of short ones cost no more than it.
     texts, n = pl.concat(columns).str.strip_chars(), len(columns[0])
-    if met := {code for code in na if code in texts}:
-        texts = texts.replace(list(met), None)
+    texts = texts.replace(list(na), None) if na else texts
     digits = texts if mark == "." else texts.str.replace(".", "?", literal=True)
     if mark == ",":
         digits = digits.str.replace(",", ".", literal=True)
     numbers = digits.cast(pl.Float64, strict=False).rechunk()
     left = (numbers.is_null() & texts.is_not_null()).arg_true()
     unread = set((left.filter(~are_markers(texts.gather(left))) // max(n, 1)).unique())
-    return [c if at in unread else numbers.slice(at * n, n) for at, c in enumerate(columns)], met
+    return [c if at in unread else numbers.slice(at * n, n) for at, c in enumerate(columns)]
 
 
 def are_markers(texts: pl.Series) -> pl.Series:

@@ -37,11 +37,10 @@ def read_labelled(
     source: InputFile,
     options: Options,
     levels: Mapping[str, Collection[str]],
-) -> tuple[pl.DataFrame, list[Note], frozenset[str]]:
+) -> tuple[pl.DataFrame, list[Note]]:
     """A column with a label for each of its values is an Enum. Any other keeps its values.
 
     But where a model has `levels` for a column, they decide, whichever values these rows hold.
-    Also gives the spellings of --na that named a labelled code.
     """
     try:
         import pyreadstat
@@ -61,7 +60,8 @@ def read_labelled(
         raise DataError(
             f"Cannot read {source}: {error}. Is it whole, in its --encoding?"
         ) from error
-    notes, matched = [], set()
+    notes, texts = [], tuple(options.na or ())
+    na = {*map(clean, texts), *missing_values(texts, "number")}
     names = Names([*map(clean, frame.columns)], str(source))
     known = {names.get(name): own for name, own in levels.items()}
     for name, label_set in about.variable_to_label.items():
@@ -69,10 +69,8 @@ def read_labelled(
         # Stata's missing values may have labels too, under letters.
         is_text = column.dtype == pl.String
         labels = {k: v for k, v in sets.get(label_set, {}).items() if isinstance(k, str) == is_text}
-        for text in options.na or ():
-            if missing := _codes_named(text, labels):
-                matched.add(text)
-                column = column.set(column.cast(str if is_text else float).is_in(missing), None)
+        if missing := [code for code, label in labels.items() if {code, clean(label)} & na]:
+            column = column.replace(missing, None)
         values = set(column.drop_nulls().unique()) - {""}
         own = known.get(clean(name))
         if (values and values <= labels.keys()) if own is None else _knows_labels(own, labels):
@@ -85,14 +83,7 @@ def read_labelled(
             )
             notes.append(Note("value-labels", message))
         frame = frame.with_columns(column)
-    return frame, notes, frozenset(matched)
-
-
-def _codes_named(text: str, labels: dict[Any, str]) -> list[Any]:
-    """The labelled codes that a text stands for, as their value or their label."""
-    named = {clean(text), *missing_values((text,), "number")}
-    codes = (code for code, label in labels.items() if {code, clean(label)} & named)
-    return [code if isinstance(code, str) else float(code) for code in codes]
+    return frame, notes
 
 
 def _knows_labels(levels: Collection[str], labels: dict[Any, str]) -> bool:

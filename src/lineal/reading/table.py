@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,6 @@ from lineal.notes import Note, quote
 from lineal.reading.access import Access, Progress
 from lineal.reading.cells import Texts
 from lineal.reading.chunks import Chunk, Recipe, parse_chunk
-from lineal.reading.delimited import TextBlock
 from lineal.reading.files import Opener
 from lineal.reading.folders import find_paths
 from lineal.reading.frames import open_frame
@@ -118,7 +117,6 @@ class Table:
         self.sizes, self._skipped = [], []
         self.profiles: dict[str, ColumnProfile] = {}
         notes = [note for part in self.parts for note in part.notes]
-        self.matched = {code for part in self.parts for code in part.matched}
         summaries = self.chunks.results(attrgetter("summary", "profiles"))
         ledgers: dict[int, dict[int, Ledger]] = defaultdict(dict)
         for at, (summary, profiles) in enumerate(summaries):
@@ -131,7 +129,6 @@ class Table:
             if summary.ledger:
                 ledgers[id(self._owners[at])][at] = summary.ledger
             notes += summary.notes
-            self.matched |= summary.matched
             for name, found in profiles.items():
                 if self.profiles.setdefault(name, found) is not found:
                     self.profiles[name].absorb(found, name in recipe.as_text)
@@ -139,7 +136,7 @@ class Table:
         if ledgers:
             self._settle_totals(ledgers.values(), recipe)
 
-    def _settle_totals(self, files: Iterable[dict[int, Ledger]], recipe: Recipe) -> None:
+    def _settle_totals(self, files: Collection[dict[int, Ledger]], recipe: Recipe) -> None:
         """Tell each reader which of its rows are totals, and parse again if any are."""
         totals = defaultdict(list)
         kept: list[Note] = []
@@ -154,11 +151,10 @@ class Table:
             elif not kept:
                 message = f"Kept {quote(shown)} as data. If it is a total, give --totals skip."
                 kept.append(Note("possible-total", message))
-        pieces = counter()
-        for part in self.parts:
-            for own, (reader, at) in enumerate(zip(part.readers, pieces, strict=False)):
-                if isinstance(reader, TextBlock):
-                    part.readers[own] = replace(reader, totals=totals.get(at, []))
+        places = [(part.readers, own) for part in self.parts for own in range(len(part.readers))]
+        for at in chain(*files):
+            readers, own = places[at]
+            readers[own] = replace(readers[own], totals=totals.get(at, []))
         if totals:
             self._parse(recipe)
         self.notes += kept

@@ -17,7 +17,7 @@ _SUMS = (
     r"(?:grand |sub-? ?)?totals?|totale|totaal|sum|(?:gesamt|zwischen)?summe|gesamt(?:ergebnis)?"
     r"|insgesamt|somme|suma|итого|합 ?계|총 ?계|소 ?계|계|合計|合计|总计|小計|小计"
 )
-_MEANS = "average|avg|mean|mittelwert|평균|平均"
+_MEANS = "average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|среднее|평균|平均"
 # As in "Total sales" and "North total". Each pattern is tied to one end, and so fails at once.
 _STARTS = rf"(?i)^\W*(?:(?:{_SUMS}|{_MEANS})(?:\W|$)|(?:all|overall|전체)\W*$)"
 _ENDS = rf"(?i)(?:total|\W(?:{_SUMS}|{_MEANS}|ergebnis))\W*$"
@@ -67,12 +67,13 @@ def ledger_of(
             labels[rows[0]] = _OTHER * (label == _SUM)
     for end in [range(n)] * first + [range(n)[::-1]] * last:
         labels[_statistics(texts, labels, end[:_END])] = _OTHER
-    if subtotals := _subtotals(amounts, first, last):
+    heading = (n - 1 - at for at in _subtotals(amounts.reverse(), last, first))
+    if subtotals := _subtotals(amounts, first, last) or [*heading]:
         # Small counts, and designs such as 1, 2, 3, may add up in short runs.
         label = _SUM if n > _MANY * len(subtotals) else _OTHER
         labels[subtotals] = np.maximum(labels[subtotals], label)
     extremes = [at or 0 for column in amounts for at in (column.arg_min(), column.arg_max())]
-    marks = np.r_[np.flatnonzero(labels), extremes, 0, n - 1]
+    marks = np.r_[np.flatnonzero(labels), extremes, 0, max(n - _END, 0) : n]
     starts = np.union1d(marks, marks + 1)[:-1]
     cells = pl.all().cast(pl.String).str.strip_chars().str.strip_suffix(".0")
     shown = frame[starts, :8].select(pl.concat_str(cells, separator=" ", ignore_nulls=True))
@@ -90,6 +91,10 @@ def find_totals(ledgers: dict[int, Ledger]) -> list[tuple[int, int, str, int]]:
     if rest.any():
         unlabelled = _by_arithmetic(moments[rest], sizes[rest], labels[rest] >= _MEAN)
         verdicts[rest] = np.maximum(verdicts[rest], unlabelled)
+    if len(closing := np.flatnonzero(verdicts == CERTAIN)[-1:]):
+        below = np.arange(len(rows)) > closing
+        if sizes[below].sum() < _END and _leaves_out(moments, closing, verdicts != CERTAIN, below):
+            verdicts[below] = DOUBTFUL  # as an SD below a Mean is, whatever it is called
     found = (each[verdicts > 0].tolist() for each in (pieces, rows, shown, verdicts))
     return list(zip(*found, strict=True))
 
@@ -129,10 +134,18 @@ def _by_arithmetic(moments: Floats, sizes: Indices, named: Mask) -> Indices:
         signs = [certain, doubtful, rough | (adds_up & (n > 2))]
         verdicts = np.maximum(verdicts, np.select(signs, [CERTAIN, DOUBTFUL, POSSIBLE]))
     # In one column, many a last row is the rounded mean.
-    others = moments[:-1][verdicts[:-1] != CERTAIN].sum(axis=0, keepdims=True)
-    if _averaged(own[-1:], others)[0] > max(_MANY, sizes.sum()):
+    if _averaged(own[-1:], moments[:-1].sum(axis=0, keepdims=True))[0] > max(_MANY, sizes.sum()):
         verdicts[-1] = max(verdicts[-1], POSSIBLE)
     return verdicts
+
+
+def _leaves_out(moments: Floats, total: Indices, data: Mask, below: Mask) -> bool:
+    """Whether a total is much nearer the sums or means of the data without the rows below it."""
+    own, gaps = _own(moments[total]), []
+    for rows in (data & ~below, data):
+        sums, _, counts = moments[rows].sum(axis=0)
+        gaps.append(np.nansum(np.fmin(np.abs(sums / own - 1), np.abs(sums / counts / own - 1))))
+    return 2 * gaps[0] < gaps[1]
 
 
 def _moments(amounts: pl.DataFrame, starts: Indices) -> Floats:
@@ -211,7 +224,7 @@ def _statistics(texts: list[pl.Series], labels: np.ndarray, end: range) -> list[
 def _subtotals(rows: pl.DataFrame, first: bool, last: bool) -> list[int]:
     """In any language: rows that each have the exact sums since the last, to the piece's end."""
     if first:
-        return _chain(rows, 0, last)
+        return _chain(rows, 0, last) or _chain(rows, 1, last)  # after a grand total
     # The piece may start inside a group. If there are subtotals, its largest early row is one.
     sizes = np.abs(rows[: min(_REACH, len(rows) // 3) + 1].to_numpy())
     known = int(np.nansum(sizes / np.nansum(sizes, axis=0), axis=1).argmax())

@@ -15,7 +15,7 @@ from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
 from lineal.reading.names import UNNAMED, fold
 from lineal.reading.notation import in_formula, ways_out
-from lineal.reading.profiles import look_alikes
+from lineal.reading.profiles import ColumnProfile, look_alikes
 from lineal.reading.spelling import CLOCK, CURRENCY, DAY_FIRST, MONTH_FIRST, TWO_PARTS
 from lineal.reading.table import Table
 
@@ -28,6 +28,10 @@ _TIMES = {
 # What surveys and instruments write for a missing number.
 _MISSING_CODE = re.compile(r"-9|-?9+[789](\.9+)?|-?(7{2,}|8{2,})|-200|-32768")
 _WORDED_NUMBER, _MANY_LEVELS = re.compile(r"[^\W\d]+:? [1-9]\d{0,8}"), 12
+_LIKE_A_DATE = re.compile(
+    r"(?i)(^|\D)(19|20)\d\d\D\d|\d\D+(19|20)\d\d($|\D)|^(19|20)\d{6}T|^(\dQ|Q\d\W)\d\d$"
+    r"|^(?=.*\d\d)[\d\W]*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[\d\W]*$"
+)
 _DIGITS_OF_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 
 
@@ -36,7 +40,8 @@ def left_out(table: Table, reasons: dict[str, str]) -> list[Note]:
     alike = defaultdict(list)
     for name, reason in reasons.items():
         if table.profiles[name]["filled"] or not name.startswith(UNNAMED):
-            alike[reason].append(quote(name))
+            dated = _may_be_dates(table.profiles[name])
+            alike[reason + " (if it holds dates, give --date-format)" * dated].append(quote(name))
     messages = []
     for reason, names in alike.items():
         if len(names) > 3:
@@ -69,6 +74,9 @@ def column_notes(table: Table, columns: list[Column], doubts: dict[str, str]) ->
         if "NA" in column.levels and found.declared is None:
             message = f"{name} holds places, so 'NA' is a level: if it means missing, give --na NA."
             notes.append(Note("missing-code", message))
+        if len(column.levels) > _MANY_LEVELS and _may_be_dates(found):
+            message = f"{name} is fitted as levels: if it holds dates, give their --date-format."
+            notes.append(Note("doubtful-column", message))
         if _are_worded_numbers(column.levels):
             message = f"{name} is fitted as levels: if {quote(column.levels[0])} is a quantity, "
             notes.append(Note("doubtful-column", message + "write only its number."))
@@ -77,6 +85,12 @@ def column_notes(table: Table, columns: list[Column], doubts: dict[str, str]) ->
         remedy = f"leave it out of --features, or write . - {in_formula(names[0])} in --formula"
         notes.append(Note("doubtful-column", f"{subject} {doubt}: if so, {remedy}."))
     return notes
+
+
+def _may_be_dates(found: ColumnProfile) -> bool:
+    """Whether it is text in which each cell has a year, or a month's name, beside other digits."""
+    is_listed = found.kind == "text" and found.declared is None and not found["many"]
+    return is_listed and all(map(_LIKE_A_DATE.search, found.present_texts() or [""]))
 
 
 def _are_worded_numbers(levels: tuple[str, ...]) -> bool:
@@ -139,16 +153,9 @@ def _unmatched_codes(table: Table, columns: list[Column]) -> Iterator[Note]:
     """Spellings of --na that look mistyped."""
     for code in table.options.na or ():
         levels = {fold(level): level for column in columns for level in column.levels}
-        if near := get_close_matches(fold(code), levels, 1, 0.9):
-            doubt = f"is not the level {quote(levels[near[0]])}: if that means missing, give it too"
-        elif table.matched.isdisjoint({code, code.strip()}):
-            doubt = (
-                "matches no cell of the columns that were read: write it as the cells are, with "
-                "one --na for each code"
-            )
-        else:
-            continue
-        yield Note("missing-code", f"--na {quote(code)} {doubt}.")
+        for near in get_close_matches(fold(code), levels, 1, 0.9):
+            message = f"--na {quote(code)} is not the level {quote(levels[near])}: if that means "
+            yield Note("missing-code", message + "missing, give it too.")
 
 
 def _written(value: float) -> str:
