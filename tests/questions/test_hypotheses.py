@@ -106,6 +106,20 @@ def test_a_split_plot_is_tested_against_its_whole_plots():
     assert table["Residuals"]["mean_sq"] == pytest.approx(177.0833)
 
 
+def test_whole_plots_are_compared_against_their_own_error():
+    """As emmeans' `pairs` of that `aov`."""
+    oats = shared("real/oats.csv")
+    model = lineal.fit(oats, formula="Y ~ B * V + V * N")
+    pairs = model.means(oats, "V", pairwise=True, error="B:V").to_frame()
+    assert_allclose(pairs["se"], 7.078904, 1e-6)
+    assert_allclose(pairs["p"], [0.7419, 0.6104, 0.2458], atol=5e-5)
+    for asked in ({"of": "N", "pairwise": True}, {"of": "V", "by": "N", "pairwise": True}):
+        with pytest.raises(lineal.LinealError, match="'N' is no part"):
+            model.means(oats, **asked, error="B:V")
+    with pytest.raises(lineal.LinealError, match="give --pairwise"):
+        model.means(oats, "V", error="B:V")
+
+
 @pytest.mark.parametrize(
     ("se", "error"), [("classical", "g"), ("classical", "g:z"), ("HC1", "g:h")]
 )

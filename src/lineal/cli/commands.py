@@ -135,6 +135,7 @@ _THRESHOLD = Flag("threshold", "P", "The probability from which a row is positiv
 _FORMAT = Flag(
     "format", "text|markdown|latex|html|csv", "By default, as --output's suffix, or text."
 )
+_ERROR = Flag("error", "A:B", "Test this interaction's parts against it, as in a split plot.")
 _ANSWERING = [_FORMAT, _OUTPUT, _JSON]
 _AVERAGING = [
     Flag("by", "A,B", "Average within each group of rows."),
@@ -174,7 +175,7 @@ COMMANDS: dict[Callable[..., None], list[Flag]] = {
     run_anova: [
         _MODEL,
         Flag("SMALLER", None, "A model nested in it.", times="?"),
-        Flag("error", "A:B", "Test this interaction's parts against it, as in a split plot."),
+        _ERROR,
         *_ANSWERING,
     ],
     run_effects: [_MODEL, _DATA, Flag("of", "A,B", "By default, every column."), *_AVERAGING],
@@ -183,6 +184,7 @@ COMMANDS: dict[Callable[..., None], list[Flag]] = {
         _DATA,
         Flag("of", "A,B", "Set every row to each level of these columns."),
         Flag("pairwise", None, "Compare each pair, by Tukey's method.", bool),
+        _ERROR,
         *_AVERAGING,
     ],
     run_table: [

@@ -93,13 +93,15 @@ class Answering(FittedModel):
         by: Any = None,
         at: Any = None,
         pairwise: bool = False,
+        error: str | None = None,
         level: float = 0.95,
         progress: Progress | None = None,
         **source: Any,
     ) -> "Answer":
         """The mean prediction with every row set to each level `of` some columns.
 
-        `by` and `at` are as in `effects`. `pairwise` gives each later level less each earlier one.
+        `by` and `at` are as in `effects`. `pairwise` gives each later level less each earlier one,
+        which in a split plot is tested against the interaction `error`.
         """
         from lineal.questions.effects import Averaging
 
@@ -107,4 +109,4 @@ class Answering(FittedModel):
         check_setting("level", level)
         check_setting("flag", pairwise, "pairwise")
         with accessing(Options.of(SOURCE, **source), progress) as access, one_blas_thread():
-            return Averaging(self, access, data, by, at).means(of, bool(pairwise), level)
+            return Averaging(self, access, data, by, at).means(of, bool(pairwise), level, error)

@@ -1,5 +1,8 @@
 """The type II test of each term, and the test of a model against a smaller one."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from lineal.errors import LinealError
 from lineal.fitted import FittedModel
 from lineal.inference.covariance import Covariance
@@ -20,22 +23,15 @@ def term_tests(model: FittedModel, error: str | None = None) -> Answer:
     The parts of the interaction `error` are tested against its mean square, as in a split plot.
     """
     combiner, summary, terms = Combiner(model), model.results, whole_terms(model.schema)
-    covariance = _with_aliases(combiner)
-    kind: TestKind = "F" if _has_squares(model) else "Wald F"
-    tests = [
-        wald_test(term.name, kind, *type_two(covariance, combiner.coef, term), covariance.df)
-        for term in terms
-    ]
+    covariance, tests = _with_aliases(combiner), [_term_test(combiner, term) for term in terms]
     rows, notes = [_row(model, test) for test in tests], _notes(tests)
     if error is not None:
-        stratum, parts = _stratum(model, terms, str(error))
-        if not tests[stratum].df:
-            raise LinealError(f"Other terms determine {quote(error)}, so it cannot be the error.")
+        stratum, parts = _stratum(combiner, terms, str(error))
         for at in parts:
-            rows[at] |= _against(tests[at], tests[stratum])
+            rows[at] |= _against(tests[at], stratum)
         message = (
             f"Tested {listing([quote(terms[at].name) for at in parts])} against the mean square "
-            f"of {quote(terms[stratum].name)}, which is exact in a balanced design."
+            f"of {quote(stratum.term)}, which is exact in a balanced design."
         )
         notes.append(Note("error-term", message))
     if _has_squares(model):
@@ -43,20 +39,41 @@ def term_tests(model: FittedModel, error: str | None = None) -> Answer:
         rows.append(
             {"term": "Residuals", "df": covariance.df, **squares, "statistic": None, "p": None}
         )
-    statistic = kind if covariance.df else "Wald chi2"
+    statistic = _kind(model) if covariance.df else "Wald chi2"
     title = f"Type II tests. {summary.title}"
     return Answer(title, combiner.subtitle(), rows, statistic, notes=notes)
 
 
-def _stratum(model: FittedModel, terms: list[WholeTerm], error: str) -> tuple[int, list[int]]:
-    """The position of the error term, and those of the terms that it contains."""
-    if not _has_squares(model):
+def with_error_term(model: FittedModel, error: str, compared: Sequence[str]) -> FittedModel:
+    """With that interaction's mean square in the residuals' place, to compare its columns."""
+    terms = whole_terms(model.schema)
+    stratum, parts = _stratum(Combiner(model), terms, error)
+    if others := [name for name in compared if name not in {terms[at].name for at in parts}]:
+        raise LinealError(f"{quote(others[0])} is no part of {quote(error)}: leave out --error.")
+    sigma = model.uncertainty.sigma * (stratum.statistic or 0.0) ** 0.5
+    return replace(model, uncertainty=replace(model.uncertainty, sigma=sigma, df=stratum.df))
+
+
+def _kind(model: FittedModel) -> TestKind:
+    return "F" if _has_squares(model) else "Wald F"
+
+
+def _term_test(combiner: Combiner, term: WholeTerm) -> JointTest:
+    covariance = _with_aliases(combiner)
+    found = type_two(covariance, combiner.coef, term)
+    return wald_test(term.name, _kind(combiner.model), *found, covariance.df)
+
+
+def _stratum(combiner: Combiner, terms: list[WholeTerm], error: str) -> tuple[JointTest, list[int]]:
+    """The test of the error term, and the positions of the terms that it contains."""
+    if not _has_squares(combiner.model):
         raise LinealError("--error is for a linear model with classical errors.")
-    for stratum, whole in enumerate(terms):
-        if in_any_order(whole.name) == in_any_order(error):
-            parts = [at for at, term in enumerate(terms) if whole.positions[0] in term.containing]
-            if parts:
-                return stratum, parts
+    for whole in (term for term in terms if in_any_order(term.name) == in_any_order(error)):
+        test = _term_test(combiner, whole)
+        if not test.df:
+            raise LinealError(f"Other terms determine {quote(error)}, so it cannot be the error.")
+        if parts := [at for at, term in enumerate(terms) if whole.positions[0] in term.containing]:
+            return test, parts
     raise LinealError(
         f"--error is an interaction that the model has beside its parts, as block:variety is in "
         f"y ~ block * variety + variety * dose, not {quote(error)}."

@@ -17,6 +17,7 @@ from lineal.data import Floats, Source
 from lineal.errors import LinealError
 from lineal.fitted import FittedModel
 from lineal.notes import Note, listing, quote
+from lineal.questions.anova import with_error_term
 from lineal.questions.answer import NUMBERS, Answer, AnswerRow
 from lineal.questions.averages import Question, check_cells
 from lineal.questions.combinations import Combiner, Estimates
@@ -76,10 +77,14 @@ class Averaging:
         answer = self._answer(title, applied, asked, self._at, names, steps, level)
         return _without_slopes(answer, variables.stepped(slopes))
 
-    def means(self, of: object, pairwise: bool, level: float) -> Answer:
+    def means(self, of: object, pairwise: bool, level: float, error: str | None) -> Answer:
         """The mean prediction with every row set to each combination of the columns' levels."""
         columns = list(self._at) if of is None else self._variables.varied(of, self._at)
         self._check_apart(columns, "--of")
+        if error is not None:
+            if not pairwise:
+                raise LinealError("--error is for the differences of means: give --pairwise.")
+            self._model = with_error_term(self._model, error, [*columns, *self._at, *self._by])
         applied = self._open()
         values = self._levels([n for n in columns if n not in self._at], applied.parts) | self._at
         if unset := [name for name in columns if name not in values]:
@@ -111,6 +116,7 @@ class Averaging:
             for a, b in steps
         ]
         title = f"Differences in adjusted means of {response}, by Tukey's method"
+        title += f", against {error}" * (error is not None)
         return replace(answer(title, names=names, steps=steps, means=count), hidden=["term"])
 
     def _within_range(self, row: AnswerRow) -> AnswerRow:
