@@ -19,7 +19,7 @@ from lineal.families.binomial import Binomial
 from lineal.families.categorical import Categorical
 from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
-from lineal.solvers import costs, routes
+from lineal.solvers import costs, suits
 from lineal.solvers.lasso.quadratic import Quadratic
 from lineal.solvers.newton import coordinate_step
 from lineal.solvers.newton.likelihood import Likelihood
@@ -92,7 +92,7 @@ def test_without_a_matrix(C, l1_ratio, classes, monkeypatch):
     X[:, -1] = 3 * X[:, 0]
     want = LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y, weights)
     for limit in ("FEW_COEFFICIENTS", "MOST_COEFFICIENTS", "MOST_WITH_L1"):
-        monkeypatch.setattr(routes, limit, 0)
+        monkeypatch.setattr(suits, limit, 0)
     monkeypatch.setattr(coordinate_step, "MOST_COEFFICIENTS", 0)
     # Newton's own step must prove that there is an estimate, in spite of the dependency.
     monkeypatch.delattr("lineal.solvers.newton.unpenalised.separators")

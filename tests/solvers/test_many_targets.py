@@ -15,7 +15,7 @@ from lineal.data import Dataset, LocalSource, Moments
 from lineal.estimators.training import read_training
 from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
-from lineal.solvers import routes
+from lineal.solvers import suits
 
 GRID = np.geomspace(1e-2, 1e4, 7)
 KINDS = {
@@ -121,7 +121,7 @@ def test_each_summary_has_its_targets_own_alpha():
 
 
 def test_too_many_sparse_columns_for_eigenvectors_are_solved_in_pieces(monkeypatch):
-    monkeypatch.setattr(routes, "_SPARSE_SIDE", 10)
+    monkeypatch.setattr(suits, "_SPARSE_SIDE", 10)
     X = sparse.random_array((300, 200), density=0.02, rng=0, format="csr")
     Y = made(300, 2, 3)[1]
     model = lineal.Ridge(GRID[:3]).fit(X, Y)

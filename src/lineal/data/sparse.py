@@ -145,7 +145,13 @@ class MixedBlock(Block):
         self.dense, self.thin, self.sparse_at = dense, thin, sparse_at
         self.shape = (dense.shape[0], dense.shape[1] + thin.shape[1])
         self.compiled = self.cells >= COMPILED_ENTRIES
-        self.dense_at = np.delete(np.arange(self.shape[1]), sparse_at)
+
+    @lazy
+    def dense_at(self) -> Indices:
+        """The positions of the dense columns."""
+        is_dense = np.ones(self.shape[1], bool)
+        is_dense[self.sparse_at] = False
+        return np.flatnonzero(is_dense)
 
     @property
     def cells(self) -> int:
@@ -175,6 +181,8 @@ class MixedBlock(Block):
         return MixedBlock(self.dense.rounded, self.thin.rounded, self.sparse_at)
 
     def minus(self, origin: Floats) -> "MixedBlock":
+        if not origin.any():
+            return self
         dense, thin = self.dense.minus(origin[self.dense_at]), origin[self.sparse_at]
         return MixedBlock(dense, self.thin.minus(thin), self.sparse_at)
 

@@ -15,15 +15,12 @@ import numpy as np
 from lineal.data import Dataset, Floats, Rows, brief_blas, one_blas_thread
 from lineal.errors import ConvergenceError, DataError, LinealError
 from lineal.families.gaussian import Gaussian
+from lineal.solvers import suits
 from lineal.solvers.conjugate import fit_by_iteration
 from lineal.solvers.costs import (
-    FEW_COEFFICIENTS,
-    MOST_COEFFICIENTS,
     MOST_COLUMNS,
-    MOST_WITH_L1,
     basis_patience,
     direct_steps,
-    hessian_cost,
     is_tall,
     sample_size,
 )
@@ -38,40 +35,11 @@ from lineal.solvers.task import Steering, Task
 
 # Rows that are not in memory already are gathered up to this many cells, which take 8 GB.
 MOST_GATHERED_CELLS = 1 << 30
-# Where another route would do without them, only up to this many.
-_LIGHTLY_GATHERED = 1 << 24
-# With fewer cells, a kernel saves too little to be worth compiling.
-_KERNEL_CELLS = 1 << 15
-# Sparse rows with so many cells for each entry of the Hessian form it in a few sweeps' time.
-_CELLS_EACH = 6
-# With fewer, a pass is mostly SciPy's calls. Each column's algebra counts as so many cells.
-_LIGHT_CELLS, _COLUMN_CELLS = 1 << 17, 100
-# Up to this many columns a direct solve costs nothing, and up to the next little beside a pass.
-_ALWAYS_DIRECT, _CHEAP_DIRECT = 60, 600
-# Conjugate gradients seldom end in fewer steps than the first, and have failed after the second.
-_FEWEST_STEPS, _MOST_STEPS = 50, 20_000
-# The side up to which an eigendecomposition beats iteration on sparse data.
-_SPARSE_SIDE = 2500
+# Conjugate gradients have failed after so many steps.
+_MOST_STEPS = 20_000
 # The error, by a decomposition's cautious estimate, within which it spares a new one or a solve;
 # within which it gives each target's own fit; and within which it gives a path.
 _KEPT_ERROR, _FIT_ERROR, _PATH_ERROR = 2e-12, 1e-9, 1e-7
-# From this width, a tall lasso's cross-products cost more than the passes that a working set needs.
-_COSTLY_COLUMNS = 1000
-# So many targets' working sets cost more than the cross-products that they can all share.
-_SHARING_TARGETS = 16
-# A Hessian that costs more passes than this loses to conjugate gradients. It is worth more
-# on a path, whose alphas share it; and without a penalty, for it tells dependent columns apart.
-_DEAR, _DEAR_ON_PATH, _DEAR_UNPENALISED = 20.0, 60.0, 300.0
-# At this cost a path's alphas share their Hessian and their passes. However cheap it is, that pays
-# under a ridge, which BFGS corrects, and on a cluster, where a trip costs more than its sums.
-_SHARED_COST = 3.0
-# Under an L1 part nothing corrects a sample's Hessian, so of sparse rows it pays only from this.
-_SAMPLED_COST = 8.0
-# A basis of the rows costs about as much as one fit without it at this many rows.
-_ROW_SPACE_ROWS = 300
-# The rows that repay it grow as this power of the alphas, since later ones start near their end.
-_ROW_SPACE_GROWTH = 0.75
-
 
 # Squared loss with no L1 part or with one: at one alpha, along a path, or with an alpha for each
 # target. Then any other family's.
@@ -97,7 +65,7 @@ class Route(NamedTuple):
 
 def solve(task: Task) -> Fit:
     """The task's fit, which names its route."""
-    if _repays_kernels(task):
+    if suits.kernels(task):
         task = replace(task, data=task.data.with_kernels())
     for route in _routes_for(task, ROUTES):
         if fit := route.solve(replace(task, rows=gather(task.data)) if route.gathers else task):
@@ -147,19 +115,13 @@ def steering_for(task: Task, data: Dataset, penalty: Penalty) -> Steering:
         return steering_for(replace(task, route=None), data, penalty)
     name = route.name
     return Steering(
-        _cost(inner),
+        suits.cost(inner),
         (sample_size(data, task.family.outputs) or data.n / 2) * (name == "newton-sampled"),
         products=name == "newton-cg",
-        may_form=_may_form(inner),
+        may_form=suits.may_form(inner),
         basis_patience=basis_patience(data, task.family.outputs),
         rows=gather(data) if name == "newton-coordinates" else None,
     )
-
-
-def _repays_kernels(task: Task) -> bool:
-    """An L1 part needs Numba in any case, and a path of Newton's fits forms many Hessians."""
-    is_long = not task.penalty.smooth or (task.is_path and not task.family.squared)
-    return is_long and task.data.sparse and task.data.cells >= _KERNEL_CELLS
 
 
 def _routes_for(task: Task, routes: Sequence[Route]) -> Iterator[Route]:
@@ -196,27 +158,6 @@ def _may_decompose(task: Task) -> bool:
     return task.target_alphas is None or bool(task.target_alphas.all())
 
 
-def _suits_rows(task: Task) -> bool:
-    return _has_short_side(task) and not _suits_columns(task)
-
-
-def _suits_columns(task: Task) -> bool:
-    data = task.data
-    return task.has_moments or is_tall(data) or (data.p <= data.n and _has_short_side(task))
-
-
-def _has_short_side(task: Task) -> bool:
-    data = task.data
-    return not data.sparse or min(data.n, data.p) <= _SPARSE_SIDE
-
-
-def _suits_iteration(task: Task) -> bool:
-    data = task.data
-    if data.p < _CHEAP_DIRECT or not data.sparse:
-        return False
-    return data.p > MOST_COLUMNS or (not task.wants_errors and direct_steps(data) >= _FEWEST_STEPS)
-
-
 def _by_iteration(task: Task) -> Fit | None:
     """Conjugate gradients get the time that a direct solve would take."""
     steps = _MOST_STEPS if task.route else min(direct_steps(task.data), _MOST_STEPS)
@@ -231,9 +172,9 @@ def _by_row_products(task: Task) -> Fit | None:
 
 def _by_cholesky(task: Task) -> Fit:
     data = task.data
-    work = 0 if data.p < _CHEAP_DIRECT else data.n * data.p**2
+    work = 0 if data.p < suits.CHEAP_DIRECT else data.n * data.p**2
     # Idle BLAS threads spin, and would slow the next pass. The very smallest start none.
-    with brief_blas(work) if data.p > _ALWAYS_DIRECT else nullcontext():
+    with brief_blas(work) if data.p > suits.ALWAYS_DIRECT else nullcontext():
         return least_squares(data, task.intercept, task.summed_l2)
 
 
@@ -250,18 +191,10 @@ def _by_eigenvectors(task: Task) -> Fit | None:
 
 
 def _by_targets(task: Task) -> Fit:
-    return by_targets(task, solve, _suits_columns(task))
+    return by_targets(task, solve, suits.columns(task))
 
 
 # The lasso, the elastic net and positive coefficients
-
-
-def _suits_moments(task: Task) -> bool:
-    data = task.data
-    one_in_memory = not task.is_path and data.whole is not None and not data.on_device
-    costly = one_in_memory and not data.sparse and data.p >= _COSTLY_COLUMNS and data.targets == 1
-    shared = data.targets >= _SHARING_TARGETS and data.p <= data.n and not data.sparse
-    return task.has_moments or shared or (is_tall(data) and not costly)
 
 
 def _by_coordinates(task: Task) -> Fit:
@@ -271,70 +204,6 @@ def _by_coordinates(task: Task) -> Fit:
 
 
 # Every other family
-
-
-def _size(task: Task) -> int:
-    return (task.data.p + 1) * task.family.outputs
-
-
-def _may_form(task: Task) -> bool:
-    return _size(task) <= (MOST_COEFFICIENTS if task.penalty.smooth else MOST_WITH_L1)
-
-
-def _cost(task: Task) -> float:
-    cost = hessian_cost(task.data, task.family.outputs, task.penalty.smooth)
-    shared = task.is_path and (task.penalty.smooth or task.data.source.remote)
-    return max(cost, _SHARED_COST) if shared else cost
-
-
-def _suits_matrix(task: Task, share: float = 1.0) -> bool:
-    """Of this share of the rows."""
-    if _size(task) <= FEW_COEFFICIENTS:
-        return True
-    if not task.penalty.smooth:
-        return not _suits_descent(task)
-    dear = (
-        _DEAR_UNPENALISED if task.penalty.free.all() else _DEAR_ON_PATH if task.is_path else _DEAR
-    )
-    return task.data.p < task.data.n and share * _cost(task) <= dear
-
-
-def _suits_sample(task: Task) -> bool:
-    size = sample_size(task.data, task.family.outputs)
-    if task.data.sparse and not task.penalty.smooth and _cost(task) < _SAMPLED_COST:
-        return False
-    return size > 0 and _suits_matrix(task, size / task.data.n)
-
-
-def _suits_row_space(task: Task) -> bool:
-    data = task.data
-    # Its basis is dense, which at most quadruples what is stored.
-    most_rows = _ROW_SPACE_ROWS * len(task.alphas) ** _ROW_SPACE_GROWTH
-    return data.n < most_rows and 4 * data.cells > data.n * data.p
-
-
-def _suits_screening(task: Task) -> bool:
-    if _size(task) <= FEW_COEFFICIENTS or (_may_form(task) and _suits_sample(task)):
-        return False
-    data = task.data
-    is_light = data.sparse and max(data.cells, _COLUMN_CELLS * data.p) < _LIGHT_CELLS
-    if is_light or _is_tall_sparse(task):  # picking columns costs as much as it saves
-        return False
-    return task.is_path or not _suits_descent(task)  # which screens within each step
-
-
-def _is_tall_sparse(task: Task) -> bool:
-    return task.data.sparse and task.data.cells >= _CELLS_EACH * _size(task) ** 2
-
-
-def _suits_descent(task: Task) -> bool:
-    data = task.data
-    if data.whole is None and (data.cells > _LIGHTLY_GATHERED or is_tall(data)):
-        return False
-    if data.sparse:
-        return not _is_tall_sparse(task)
-    # Neighbouring alphas share a matrix.
-    return not (task.is_path or data.on_device or is_tall(data))
 
 
 def _by_newton(task: Task, screens: bool = False) -> Fit:
@@ -360,26 +229,26 @@ def _predicted(fit: Fit, rows: Rows) -> Rows:
 
 ROUTES = (
     Route("kept-eigenvectors", ("ridge",), _by_eigenvectors, can=_is_decomposed),
-    Route("conjugate-gradients", ("ridge",), _by_iteration, suits=_suits_iteration),
+    Route("conjugate-gradients", ("ridge",), _by_iteration, suits=suits.iteration),
     Route(
         "row-products",
         ("ridge",),
         _by_row_products,
         can=lambda task: task.data.p > task.data.n,
-        suits=lambda task: task.data.p > max(_ALWAYS_DIRECT, task.data.observations),
+        suits=lambda task: task.data.p > max(suits.ALWAYS_DIRECT, task.data.observations),
         gathers=True,
     ),
     Route("cholesky", ("ridge",), _by_cholesky, can=lambda task: task.data.p <= MOST_COLUMNS),
-    Route("eigen-columns", _RIDGES, _by_eigenvectors, _may_decompose, _suits_columns),
-    Route("eigen-rows", _RIDGES, _by_eigenvectors, _may_decompose, _suits_rows, gathers=True),
+    Route("eigen-columns", _RIDGES, _by_eigenvectors, _may_decompose, suits.columns),
+    Route("eigen-rows", _RIDGES, _by_eigenvectors, _may_decompose, suits.rows, gathers=True),
     Route(
         "each-alpha",
         ("ridge path",),
         partial(by_alphas, solve=solve),
-        suits=lambda task: _suits_columns(task) or _suits_rows(task),
+        suits=lambda task: suits.columns(task) or suits.rows(task),
     ),
     Route("each-target", ("ridge each", "lasso each"), _by_targets),
-    Route("covariance-descent", ("lasso", "ridge path"), _by_coordinates, suits=_suits_moments),
+    Route("covariance-descent", ("lasso", "ridge path"), _by_coordinates, suits=suits.moments),
     Route("working-set", ("lasso", "ridge path"), _by_coordinates, gathers=True),
     Route("firth", ("firth",), _by_newton),
     Route(
@@ -387,12 +256,12 @@ ROUTES = (
         ("smooth",),
         _by_newton,
         can=lambda task: task.data.n < int(np.count_nonzero(task.penalty.l2)),
-        suits=_suits_row_space,
+        suits=suits.row_space,
         gathers=True,
     ),
-    Route("newton-working-set", ("l1",), partial(_by_newton, screens=True), suits=_suits_screening),
-    Route("newton-sampled", ("smooth", "l1"), _by_newton, can=_may_form, suits=_suits_sample),
-    Route("newton", ("smooth", "l1"), _by_newton, can=_may_form, suits=_suits_matrix),
+    Route("newton-working-set", ("l1",), partial(_by_newton, screens=True), suits=suits.screening),
+    Route("newton-sampled", ("smooth", "l1"), _by_newton, can=suits.may_form, suits=suits.sample),
+    Route("newton", ("smooth", "l1"), _by_newton, can=suits.may_form, suits=suits.matrix),
     Route("newton-cg", ("smooth",), _without_matrix, can=lambda task: task.data.p > 0),
     Route("newton-coordinates", ("l1",), _by_newton),
 )
