@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from panels import column, indicators, panel
 
 import lineal
-from lineal.absorbing import absorbed_fit, newton
+from lineal.absorbing import newton, sparse_columns
 from lineal.absorbing.within import Absorber
 from lineal.models.plain_json import checksum
 
@@ -298,7 +298,7 @@ def test_a_column_may_be_absorbed_and_in_a_term():
 def test_the_flag_is_the_formula_and_parts_do_not_matter(monkeypatch):
     frame = panel().select("y", "a", "kind", "worker", "year")
     want = fit(frame, "y ~ . - 1 | C(worker) + year")
-    monkeypatch.setattr(absorbed_fit, "_PART_CELLS", 200)
+    monkeypatch.setattr(sparse_columns, "_PART_CELLS", 200)
     model = lineal.fit(frame, "y", absorb="worker,year")
     assert_allclose(column(model, "se"), column(want, "se"), rtol=1e-10)
     assert "--absorb worker,year" in model.command

@@ -1,23 +1,81 @@
 """A large category as an ordinary term; and what is refused or left out for its size."""
 
+import json
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from panels import column, panel
+from polars.testing import assert_frame_equal
 
 import lineal
+from lineal.absorbing import sparse_columns
+from lineal.inference import covariance
+from lineal.models import beside_category
 from lineal.terms import size_limits
 
+FAMILIES = {
+    "linear": ("y", {}),
+    "logistic": ("won", {}),
+    "firth": ("won", {"firth": True}),
+    "poisson": ("count", {"family": "poisson", "exposure": "t"}),
+    "gamma": ("t", {"family": "gamma"}),
+    "tweedie": ("count", {"family": "tweedie", "power": 1.4}),
+    "trials": ("count", {"trials": "trials"}),
+}
 
-def both(monkeypatch, frame, formula, **options):
-    """By the cross-products of all the indicators, and by absorbing them."""
-    want = lineal.fit(frame, formula=formula, **options)
+
+def absorb(monkeypatch, arrows=True):
+    """As if a few dozen levels were thousands."""
     monkeypatch.setattr(size_limits, "_LARGE", 30)
-    monkeypatch.setattr(size_limits, "_BYTES_A_ROW", 0)
+    monkeypatch.setattr(beside_category, "_MANY_TERMS", 0)
+    monkeypatch.setattr(sparse_columns, "_FEWEST", 4)
+    if arrows:
+        monkeypatch.setattr(covariance, "MOST_KEPT", 0)
+        monkeypatch.setattr(covariance, "_FEW_SHARED", 1)
+
+
+def both(monkeypatch, frame, formula, arrows=True, **options):
+    """By absorbing the indicators, and by the cross-products of them all."""
+    want = lineal.fit(frame, formula=formula, **options)
+    absorb(monkeypatch, arrows)
     return lineal.fit(frame, formula=formula, **options), want
+
+
+def workers(years=6, lone=0):
+    """The first few rows are `lone` in their levels."""
+    frame = panel(years=years).with_row_index()
+    frame = frame.with_columns(
+        worker=pl.when(pl.col("index") < lone).then(pl.col("index") + 5000).otherwise("worker")
+    )
+    return frame.with_columns(
+        spell=pl.col("worker") * 3 + pl.col("year") % 3,
+        pair=pl.col("index") // 2,
+        team=pl.format("t{}", pl.col("worker") // 7),
+        trials=pl.col("count") + pl.col("index") % 3 + 1,
+        copies=pl.col("index") % 4 + 1,
+        total=pl.col("a") + pl.col("worker") % 5,
+    )
+
+
+def assert_same(model, want, frame, rtol=1e-6):
+    assert model.fit.route == "absorbed" != want.fit.route
+    for key in ("coef", "se", "p", "vif", "identified"):
+        assert_allclose(column(model, key), column(want, key), rtol, atol=1e-8, err_msg=key)
+    got, expected = model.summary().to_dict(), want.summary().to_dict()
+    assert (got["title"], got["notes"]) == (expected["title"], expected["notes"])
+    for key in ("adj_r2", "sigma", "f", "df_residual", "aic", "deviance"):
+        assert got["fit"].get(key) == pytest.approx(expected["fit"].get(key))
+    tests = ([[t["statistic"], t["df"], t["p"]] for t in each["tests"]] for each in (got, expected))
+    assert_allclose(*(np.array(each, float) for each in tests), 100 * rtol, atol=1e-12)
+    bounds = (
+        each.predict(frame, interval=0.9, interval_method="classical") for each in (model, want)
+    )
+    assert_allclose(*(each.select(pl.selectors.float()) for each in bounds), rtol)
+    assert_allclose(model.diagnose(frame), want.diagnose(frame), rtol, atol=rtol)
 
 
 def stores(rows, levels):
@@ -42,39 +100,139 @@ def stores(rows, levels):
 )
 @pytest.mark.parametrize("terms", ["", "+ a * kind + b + offset(t)"])
 def test_the_output_is_that_of_the_indicators(terms, errors, lone, monkeypatch):
-    frame = panel().with_row_index()
-    frame = frame.with_columns(
-        worker=pl.when(pl.col("index") < lone).then(pl.col("index") + 5000).otherwise("worker")
-    ).with_columns(spell=pl.col("worker") * 3 + pl.col("year") % 3)
+    frame = workers(lone=lone)
     model, want = both(monkeypatch, frame, f"y ~ C(worker) {terms}", weights="w", **errors)
-    assert (model.fit.route, want.fit.route) == ("absorbed", "cholesky")
-    for key in ("coef", "se", "p", "vif"):
-        assert_allclose(column(model, key), column(want, key), rtol=1e-7, atol=1e-10, err_msg=key)
-    got, expected = model.summary().to_dict(), want.summary().to_dict()
-    assert got["notes"] == expected["notes"]
-    for key in ("adj_r2", "sigma", "f", "df_residual", "aic"):
-        assert got["fit"][key] == pytest.approx(expected["fit"][key])
-    tests = ([[t["statistic"], t["df"], t["p"]] for t in each["tests"]] for each in (got, expected))
-    assert_allclose(*(np.array(each, float) for each in tests), rtol=1e-6)
-    assert_allclose(model.predict(frame, interval=0.9), want.predict(frame, interval=0.9), 1e-7)
-    assert_allclose(model.diagnose(frame), want.diagnose(frame), atol=1e-7)
+    assert_same(model, want, frame, 1e-7)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"se": "HC3", "weights": "w"},
+        {"se": "HC1", "frequency": "copies"},
+        {"cluster": "firm", "frequency": "copies"},
+        {"cluster": "spell"},
+        {"cluster": "pair"},
+        {"cluster": "firm,year"},
+        {"se": "HAC", "lags": 2},
+    ],
+    ids=str,
+)
+def test_every_family_and_kind_of_error(family, options, monkeypatch):
+    (target, own), frame = FAMILIES[family], workers(years=30)
+    frame = frame.drop("year") if "lags" in options else frame
+    formula = f"{target} ~ a * kind + C(worker) + b + firm"
+    assert_same(*both(monkeypatch, frame, formula, **own, **options), frame)
+
+
+@pytest.mark.parametrize("family", ["logistic", "poisson", "gamma", "tweedie", "trials"])
+@pytest.mark.parametrize("errors", ["classical", "HC3", "spell"])
+def test_the_answers_are_those_of_r(family, errors, monkeypatch):
+    want = json.loads(Path(__file__).with_name("glm_answers.json").read_text())[family]
+    frame = panel(workers=32, years=30).with_columns(
+        b=pl.col("b") - 2000,
+        spell=pl.col("worker") * 3 + pl.col("year") % 3,
+        trials=pl.col("count") + pl.col("year") % 3 + 1,
+    )
+    absorb(monkeypatch)
+    (target, own), se = FAMILIES[family], {"cluster" if errors == "spell" else "se": errors}
+    model = lineal.fit(frame, formula=f"{target} ~ a + b + C(worker)", **own, **se)
+    assert model.fit.route == "absorbed"
+    assert_allclose(column(model, "coef"), want["coef"], atol=1e-7)
+    assert_allclose(column(model, "se"), want[errors]["se"], rtol=1e-6)
+    test = model.summary().tests[-1]
+    chi2 = test.statistic * (1 if "chi2" in test.kind else test.df)
+    assert chi2 == pytest.approx(want[errors]["chi2"], rel=1e-6)
+
+
+@pytest.mark.parametrize("family", ["linear", "poisson", "firth"])
+@pytest.mark.parametrize("se", ["classical", "HC1"])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "0 + C(worker) + a + firm",
+        "0 + C(worker)",
+        "C(worker) * a",
+        "C(worker) + a + I(worker / 7)",
+        "team + C(worker) + a + firm",
+        "C(worker) + a + total + I(0 * a + 3)",
+        "C(worker) + kind * firm + I(2 * a) + a",
+        "C(worker) + b + I(b ** 2) + kind",
+        "C(worker) + firm + team:I(worker + a / 1000)",
+    ],
+)
+def test_dependent_and_ill_conditioned_columns(terms, se, family, monkeypatch):
+    (target, own), frame = FAMILIES[family], workers(years=30)
+    assert_same(*both(monkeypatch, frame, f"{target} ~ {terms}", se=se, **own), frame, 1e-5)
+
+
+@pytest.mark.parametrize("family", ["linear", "logistic"])
+def test_questions_have_the_same_answers(family, monkeypatch, tmp_path):
+    frame, formula = workers(), f"{FAMILIES[family][0]} ~ a * kind + C(worker)"
+    model, want = both(monkeypatch, frame, formula, arrows=False, se="HC1")
+    model.save(tmp_path / "model.json")
+    for ask in (
+        lambda one: one.anova(),
+        lambda one: one.effects(frame),
+        lambda one: one.means(frame, "kind"),
+        lambda one: one.test("a = 0.3"),
+    ):
+        answers = (ask(one).rows for one in (lineal.load(tmp_path / "model.json"), want))
+        assert_frame_equal(*map(pl.DataFrame, answers), rel_tol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "restate",
+    [
+        pl.col("won"),
+        pl.when(pl.col("worker") == 1000).then(1).otherwise("won"),
+        pl.when(pl.col("worker").is_in([1003, 1010])).then(0).otherwise("won"),
+        (pl.col("a") > pl.col("worker") % 3 / 3).cast(int),
+    ],
+    ids=["none", "baseline", "levels", "together"],
+)
+def test_separated_classes_get_the_same_fit_by_firths_method(restate, monkeypatch):
+    frame = workers(years=40).with_columns(won=restate)
+    model, want = both(monkeypatch, frame, "won ~ a + C(worker)")
+    assert model.fit.firth == want.fit.firth == (not restate.meta.is_column())
+    assert_same(model, want, frame)
+
+
+@pytest.mark.parametrize("level", [1000, 1007])
+def test_a_level_of_zeros_is_named(level, monkeypatch):
+    frame = workers(years=30).with_columns(pl.col("count") * (pl.col("worker") != level))
+    absorb(monkeypatch)
+    with pytest.raises(lineal.SeparationError, match=rf"above zero in 'worker\[{level}\]'\."):
+        lineal.fit(frame, formula="count ~ a + C(worker)", family="poisson")
 
 
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
-        ("y ~ C(worker) + I(worker / 7)", {}),
-        ("y ~ C(worker) + a", {"cluster": "pair"}),
-        ("y ~ C(worker) + a", {"cluster": "firm,year"}),
-        ("y ~ C(worker) * a", {}),
-        ("y ~ 0 + C(worker) + a", {}),
-        ("t ~ C(worker) + a", {"family": "gamma"}),
+        ("y ~ 0 + kind + C(worker) + a", {"se": "HC3"}),
+        ("y ~ C(worker):kind + a", {"cluster": "spell"}),
+        ("y ~ C(worker):a", {}),
+        ("kind ~ C(worker) + a", {"se": "HC1"}),
     ],
 )
-def test_other_models_keep_their_route(formula, options, monkeypatch):
-    frame = panel().with_columns(pair=pl.int_range(pl.len()) // 2)
-    model, want = both(monkeypatch, frame, formula, **options)
-    assert model.summary() == want.summary()
+def test_a_fit_that_does_not_absorb_still_keeps_no_square(formula, options, monkeypatch):
+    model, want = both(monkeypatch, workers(years=40), formula, **options)
+    assert model.fit.route == want.fit.route
+    assert model.uncertainty.whitening.root.shape[1] < 6 < want.uncertainty.whitening.root.shape[1]
+    assert_allclose(column(model, "se"), column(want, "se"), rtol=1e-8)
+    assert_allclose(
+        *(np.array([t.p for t in m.summary().tests], float) for m in (model, want)), 1e-6
+    )
+
+
+def test_a_logistic_fit_takes_more_levels_than_a_square_has_room_for():
+    frame = stores(60_000, 20_000)
+    model = lineal.fit(frame, formula="won ~ store")
+    wins = frame.select(pl.col("won").sum().over("store"))["won"].to_numpy()
+    assert model.fit.firth  # which adds half a row of each class to each level
+    assert_allclose(model.predict(frame)["probability"], (wins + 0.5) / 4, rtol=1e-6)
 
 
 def test_memory_does_not_follow_the_square_of_the_levels(tmp_path):
@@ -93,7 +251,11 @@ def test_memory_does_not_follow_the_square_of_the_levels(tmp_path):
 
 @pytest.mark.parametrize(
     ("formula", "options"),
-    [("won ~ x + store", {}), ("y ~ x + store", {"se": "HAC"}), ("y ~ x * store", {})],
+    [
+        ("y ~ x + store", {"se": "HAC"}),
+        ("won ~ x * store", {}),
+        ("y ~ 0 + won + store", {"se": "HC1"}),
+    ],
 )
 def test_what_needs_the_square_is_refused(formula, options):
     with pytest.raises(lineal.DataError, match=r"'store'.*--absorb, add a --penalty"):
@@ -118,9 +280,8 @@ def test_a_penalty_takes_a_column_of_many_levels(levels):
 def test_clusters_across_levels_lose_only_a_joint_test_that_has_no_room(monkeypatch):
     frame = panel().with_columns(pair=pl.int_range(pl.len()) // 2)
     want = lineal.fit(frame, formula="y ~ C(worker) + kind", cluster="pair")
-    monkeypatch.setattr(size_limits, "_LARGE", 30)
-    monkeypatch.setattr(size_limits, "_BYTES_A_ROW", 0)
-    monkeypatch.setattr("lineal.models.fit.MAX_SQUARE_BYTES", 0)
+    absorb(monkeypatch)
+    monkeypatch.setattr(covariance, "has_room_for_sandwich", lambda terms: False)
     model = lineal.fit(frame, formula="y ~ C(worker) + kind", cluster="pair")
     assert_allclose(column(model, "se"), column(want, "se"), rtol=1e-9)
     expected = [None, None, pytest.approx(want.summary().tests[2].p)]

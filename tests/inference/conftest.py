@@ -25,11 +25,13 @@ class Assessed:
         block = SparseBlock(sparse.csr_array(X)) if sparse.issparse(X) else DenseBlock(X)
         self.rows = Rows(block, np.asarray(y, float)[:, None], weights, clusters=clusters)
         self.data = Dataset.over(LocalSource.of(self.rows.tiles(size or len(y))))
+        levels = asked.pop("levels", range(0))
         self.fit = estimate(self.data, Request(family_of(classes), **asked))
         names = [f"x{at}" for at in range(X.shape[1])]
         whole = [WholeTerm(*group) for group in (groups or {}).items()]
         labels = Labels(names, "y", range(classes), whole, int, time_order=lambda: "series")
-        found = assess(self.data, self.fit, se or "classical", watched_columns(self.fit, labels))
+        watched = watched_columns(self.fit, labels)
+        found = assess(self.data, self.fit, se or "classical", watched, levels=levels)
         self.summary, self.uncertainty = summarise(found, labels), found.uncertainty()
         self.notes = {note.kind: note.message for note in self.summary.notes}
 

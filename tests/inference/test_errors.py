@@ -77,7 +77,15 @@ def test_many_levels_are_kept_compactly(assessed, rng, se, close):
     want = peer(sm.OLS(y, sm.add_constant(X)), se, clusters)
     if close:  # the same model, with two columns that nearly coincide
         X[:, 1] = X[:, 0] + 1e-5 * X[:, 1]
-    got = assessed(sparse.csr_array(X), y, clusters=clusters, size=900, se=se, groups=groups)
+    got = assessed(
+        sparse.csr_array(X),
+        y,
+        clusters=clusters,
+        size=900,
+        se=se,
+        groups=groups,
+        levels=groups["level"],
+    )
     assert got.uncertainty.whitening.root.shape[1] <= 4
     assert got.uncertainty.whitening.ill_conditioned == close
     assert_allclose(got["se"][3:], want.bse[3:], rtol=1e-8)

@@ -140,7 +140,6 @@ def test_hundreds_of_levels_beside_numbers(intercept, ridge):
     fit = least_squares(read_training(sparse.csr_array(X), y, None).data, intercept, l2)
     centred = X - intercept * X.mean(axis=0)
     inverse = np.linalg.inv(centred.T @ centred + np.diag(l2))
-    assert len(fit.moments.disjoint) == 250
     np.testing.assert_allclose(
         fit.factorisation.root @ fit.factorisation.root.T, inverse, atol=1e-10
     )

@@ -16,9 +16,6 @@ from lineal.errors import DataError
 from lineal.families.family import Family
 from lineal.solvers.result import Fit
 
-# Without its effects X is dense, and a part holds up to so many cells of it.
-_PART_CELLS = 1 << 22
-
 
 @dataclass(frozen=True)
 class AbsorbedFit:
@@ -40,8 +37,7 @@ class AbsorbedFit:
 def fit_absorbed(data: Dataset, family: Family, spans: Sequence[slice]) -> AbsorbedFit:
     """`spans` are the effects' ranges of codes. Rows that are fitted perfectly are left out."""
     in_memory, data = data.whole is not None and not data.sparse, data.keep()
-    sides, *columns = gathered_links(data, family)
-    data = in_small_parts(data)
+    sides, *columns = _gathered_links(data, family)
     codes, clusters = tuple(columns[: len(spans)]), columns[len(spans) :]
     kept, separated = np.ones(data.n, bool), 0
     frequency = _gathered_frequency(data)
@@ -75,22 +71,7 @@ def _rank_without(nested: list[int], linkage: Linkage, whole: Rank) -> int:
     return rank_of(linkage.without(nested)).rank if nested else whole.rank
 
 
-def in_small_parts(data: Dataset) -> Dataset:
-    """Each of which has room to be dense. The parts must be kept, as each is cut several times."""
-    step = max(_PART_CELLS // (data.p + 1), 1)
-    runs = [
-        (at, slice(start, min(start + step, size)))
-        for at, size in enumerate(data.sizes)
-        for start in range(0, size, step)
-    ]
-    if len(runs) == len(data.sizes):
-        return data
-    parts, slices = zip(*runs, strict=True)
-    source = data.source.pick(parts).map(Rows.take, slices)
-    return data.subset(source, [run.stop - run.start for run in slices])
-
-
-def gathered_links(data: Dataset, family: Family) -> Sequence[Indices]:
+def _gathered_links(data: Dataset, family: Family) -> Sequence[Indices]:
     """For all the rows: their sides, their codes in each effect, and then their clusters."""
     if data.whole is not None:
         return _links(family, data.whole)

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from lineal.absorbing.within import Absorber, WithinFit
+from lineal.absorbing.within import Absorber, WithinFit, without_target
 from lineal.data import Dataset, Floats, Indices, Mask, Rows
 from lineal.errors import ConvergenceError
-from lineal.families.family import LEAST_CURVATURE, Family
+from lineal.families.family import Family
 from lineal.solvers.result import Fit
 
 # Newton's method has ended when no row's linear predictor moves by more.
@@ -55,13 +55,14 @@ def newton(absorber: Absorber, family: Family) -> tuple[WithinFit, Fit, Mask]:
         moves = list(data.source.results(partial(_moves, typical, fit, step)))
         against, along = np.max([each[:2] for each in moves], axis=0)
         fit, deviance = _stepped(data, fit, step, deviance, _REACH / max(against, _REACH))
-        by_columns = within.data.reduce(partial(_furthest, step.coef), max) > _DRIFT
+        alone = replace(step, effects=-within.table[:, :-1] @ step.coef[:, 0])
+        by_columns = data.reduce(partial(_furthest, alone), max) > _DRIFT
         unopposed = against <= (_UNOPPOSED_BY_COLUMNS if by_columns else _UNOPPOSED)
         if max(against, along) <= _STILL or (unopposed and along > _STRIDE):
             if family.has_dispersion:
                 within = absorber.fit(partial(_expected, fit))
             fit = replace(fit, iterations=steps, optimality=float(against))
-            fit.factorisation, fit.moments = within.fit.factorisation, within.fit.moments
+            fit.factorisation, fit.moments = within.factor, within.fit.moments
             drift = np.concatenate([each[2] for each in moves])
             return within, fit, drift > (_DRIFT if unopposed else _STRIDE)
     # Rows that have drifted far weigh so little that rounding decides the steps. They add nothing.
@@ -108,8 +109,7 @@ def _least_squares(family: Family, z: Floats, rows: Rows) -> Rows:
 
 def _expected(fit: Fit, rows: Rows) -> Rows:
     """With the weights of the standard errors. Only a canonical link steps by those."""
-    curvature = fit.family.curvature(fit.linear_predictor(rows))[:, 0] + LEAST_CURVATURE
-    return replace(rows, y=np.zeros_like(rows.y), weights=rows.weighted(curvature), offset=None)
+    return without_target(fit.curved(rows))
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -127,8 +127,8 @@ def _is_idle(typical: float, family: Family, z: Floats, rows: Rows) -> Mask:
     return (sides_of(family, rows) != 0) & (np.abs(gradient) < _IDLE * typical)
 
 
-def _furthest(coef: Floats, rows: Rows) -> float:
-    return float(np.abs(rows.X.dot(coef)).max())
+def _furthest(step: Fit, rows: Rows) -> float:
+    return float(np.abs(step.linear_predictor(replace(rows, offset=None))).max())
 
 
 def _stepped(
@@ -146,4 +146,4 @@ def _stepped(
 
 @np.errstate(over="ignore", invalid="ignore")
 def _deviance(fit: Fit, rows: Rows) -> float:
-    return fit.family.deviance(fit.linear_predictor(rows), rows)
+    return fit.deviance_of(rows)

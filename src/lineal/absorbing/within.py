@@ -11,6 +11,14 @@ import numpy as np
 from lineal.absorbing.level_equations import TOLERANCE, LevelEquations
 from lineal.absorbing.level_kernels import add_less_levels, add_to_levels, less_levels
 from lineal.absorbing.linkage import Linkage
+from lineal.absorbing.sparse_columns import (
+    Swept,
+    in_small_parts,
+    sparse_columns,
+    swept_columns,
+    with_sparse_columns,
+    with_swept,
+)
 from lineal.data import (
     EPS,
     Dataset,
@@ -19,11 +27,10 @@ from lineal.data import (
     LocalSource,
     Rows,
     Source,
-    block_of,
     check_magnitudes,
     itself,
 )
-from lineal.solvers.factorisation import factorise
+from lineal.solvers.factorisation import Factorisation, factorise
 from lineal.solvers.least_squares import least_squares
 from lineal.solvers.result import Fit
 
@@ -32,8 +39,8 @@ Working = Callable[[Rows], Rows]
 
 # A column that shrinks to under this share of its size is solved for again, to keep its digits.
 _SHRUNK, _MOST_ROUNDS = 1e-2, 4
-# A column's error, over the tolerance of its solve; and over the rounding of its levels' entries.
-_SLACK, _ROUNDINGS = 30.0, 64.0
+# A column's error from its solve, over its size; and over the rounding of its levels' entries.
+_RESOLUTION, _ROUNDINGS = 30 * TOLERANCE, 64.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,7 @@ class WithinFit:
     """
 
     fit: Fit
+    factor: Factorisation
     table: Floats
     data: Dataset
     # The squares of what the effects alone leave of the target.
@@ -67,16 +75,48 @@ class _LevelSums(NamedTuple):
 
 
 class Absorber:
-    """Least squares beside the effects, for rows that are all kept. Each fit starts the next."""
+    """Least squares beside the effects, for rows that are all kept. Each fit starts the next.
 
-    def __init__(self, data: Dataset, linkage: Linkage, in_memory: bool) -> None:
+    A column that the effects shrink to under `resolution` times its size is explained by them.
+    """
+
+    def __init__(
+        self, data: Dataset, linkage: Linkage, in_memory: bool, resolution: float = _RESOLUTION
+    ) -> None:
         self.data, self.linkage, self._in_memory = data, linkage, in_memory
-        self._barely_linked = False
-        self._table = np.zeros((len(linkage.rows), data.p + 1), order="F")
-        self._table[linkage.spans[0], :-1] = data.typical
+        self._resolution, self._barely_linked = resolution, False
+        self._start(sparse_columns(data, linkage))
+
+    def _start(self, sparse: Indices) -> None:
+        """The `sparse` columns stay out of the sweeps."""
+        self._sparse, typical = sparse, np.delete(self.data.typical, sparse)
+        self.data = self.data if len(sparse) else in_small_parts(self.data)
+        self._table = np.zeros((len(self.linkage.rows), len(typical) + 1), order="F")
+        self._table[self.linkage.spans[0], :-1] = typical
 
     def fit(self, working: Working) -> WithinFit:
         """Of the target and under the weights that `working` gives."""
+        swept = self._sweep(working)
+        if len(self._sparse):
+            if not (whole := with_sparse_columns(swept, self._sparse, self.linkage)):
+                self._start(self._sparse[:0])
+                return self.fit(working)
+            swept = whole
+        table, totals, data, left, before = swept
+        after, rounding = np.sqrt(left.moments.about(False)[2]), _rounding(table, totals)
+        blur = rounding + self._resolution * before * (after > rounding)
+        if (explained := (after <= blur)[:-1]).any():
+            factors, moments = np.where(explained, 0.0, 1.0), left.moments
+            left, data = (rows.map(partial(_times, factors)) for rows in (left, data))
+            left.moments = moments.scaled(factors)
+        factor = factorise(left, False, blur=blur[:-1])
+        fit = least_squares(left, False, factor=factor)
+        assert fit.deviance is not None
+        fit.deviance *= fit.deviance > (blur @ np.append(np.abs(fit.coef), 1.0)) ** 2
+        variation = float(after[-1] ** 2 * (after[-1] > blur[-1]))
+        return WithinFit(fit, factor, table, data, variation, totals)
+
+    def _sweep(self, working: Working) -> Swept:
         table, equations = self._table.copy("F"), None
         table[:, -1] = 0.0
         for _ in range(_MOST_ROUNDS):
@@ -87,22 +127,13 @@ class Absorber:
             table = table + equations.solve(sums, before**2)
             pairs = held(self.data.source.map(partial(_within, working, table)), self._in_memory)
             left = self._dataset(pairs.map(itemgetter(1)), has_offset=False)
-            after = np.sqrt(left.moments.about(False)[2])
-            rounding = _ROUNDINGS * EPS * np.sqrt(totals @ np.square(table))
-            if not ((after < _SHRUNK * before) & (after > rounding)).any():
+            after = np.delete(np.sqrt(left.moments.about(False)[2]), self._sparse)
+            if not ((after < _SHRUNK * before) & (after > _rounding(table, totals))).any():
                 break
         assert equations is not None
         self._table, self._barely_linked = table, equations.barely_linked
         data = self._dataset(pairs.map(itemgetter(0)), self.data.has_offset)
-        blur = rounding + _SLACK * TOLERANCE * before * (after > rounding)
-        if (explained := (after <= blur)[:-1]).any():
-            left, data = (
-                rows.map(partial(_times, np.where(explained, 0.0, 1.0))) for rows in (left, data)
-            )
-        fit = least_squares(left, False, factor=factorise(left, False, blur=blur[:-1]))
-        assert fit.deviance is not None
-        fit.deviance *= fit.deviance > (blur @ np.append(np.abs(fit.coef), 1.0)) ** 2
-        return WithinFit(fit, table, data, float(after[-1] ** 2 * (after[-1] > blur[-1])), totals)
+        return Swept(table, totals, data, left, before)
 
     def _dataset(self, parts: Source[Rows], has_offset: bool) -> Dataset:
         cells = self.data.n * self.data.p
@@ -131,10 +162,19 @@ def held(parts: Source, in_memory: bool) -> Source:
     return LocalSource.of(list(parts.results(itself))) if in_memory else parts.keep()
 
 
+def without_target(rows: Rows) -> Rows:
+    """For a fit that is only to factorise their columns."""
+    return replace(rows, y=np.zeros_like(rows.y), offset=None)
+
+
 def codes_of(rows: Rows) -> tuple[Indices, ...]:
     """Each effect's, as the kernels take them."""
     assert rows.absorbed is not None
     return tuple(map(np.ascontiguousarray, rows.absorbed.T))
+
+
+def _rounding(table: Floats, totals: Floats) -> Floats:
+    return _ROUNDINGS * EPS * np.sqrt(totals @ np.square(table))
 
 
 def _add(codes: tuple[Indices, ...], values: Floats, sums: Floats) -> None:
@@ -143,16 +183,16 @@ def _add(codes: tuple[Indices, ...], values: Floats, sums: Floats) -> None:
             add_to_levels(levels, column, own_sums)
 
 
-def _columns(rows: Rows) -> Iterator[Floats]:
-    """Those of [X y], as the kernels take them."""
-    for column in (*rows.X.array().T, rows.y[:, 0]):
+def _columns(table: Floats, rows: Rows) -> Iterator[Floats]:
+    """Those of [X y] that the table is for, as the kernels take them."""
+    for column in (*swept_columns(rows.X, table.shape[1] - 1).T, rows.y[:, 0]):
         yield np.require(column, requirements=("C", "W"))
 
 
 def _left(table: Floats, rows: Rows) -> Floats:
     """[X y], less the table's entries for each row's levels."""
     left, codes = np.empty((len(rows), table.shape[1]), order="F"), codes_of(rows)
-    for column, effects, own in zip(_columns(rows), table.T, left.T, strict=True):
+    for column, effects, own in zip(_columns(table, rows), table.T, left.T, strict=True):
         less_levels(codes, column, effects, own)
     return left
 
@@ -167,7 +207,7 @@ def _level_sums(working: Working, table: Floats, rows: Rows) -> _LevelSums:
     sums = np.zeros_like(table)
     squares = [
         add_less_levels(codes, column, weights, effects, own)
-        for column, effects, own in zip(_columns(rows), table.T, sums.T, strict=True)
+        for column, effects, own in zip(_columns(table, rows), table.T, sums.T, strict=True)
     ]
     return _LevelSums((np.arange(len(table), dtype=np.int32),), sums, np.array(squares), weights)
 
@@ -176,8 +216,10 @@ def _within(working: Working, table: Floats, rows: Rows) -> tuple[Rows, Rows]:
     """The rows with X less the effects; and as least squares is to see them."""
     problem = working(rows)
     left = _left(table, problem)
-    X = block_of(left[:, :-1])
-    return replace(rows, X=X, gaps=None), Rows(X, left[:, -1:], problem.weights)
+    X = with_swept(rows.X, left[:, :-1])
+    return replace(rows, X=X, gaps=None), Rows(
+        X, left[:, -1:], problem.weights, absorbed=rows.absorbed
+    )
 
 
 def _times(factors: Floats, rows: Rows) -> Rows:

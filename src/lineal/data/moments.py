@@ -21,15 +21,12 @@ from lineal.errors import DataError, NotFiniteError
 LARGEST, SMALLEST = 1e140, 1e-140
 # An origin costs digits when it leaves this share of a column's squares to cancel.
 _CANCELLING = 0.995
-# Fewer disjoint columns than this are not worth setting apart.
-_FEWEST_DISJOINT = 200
 # Up to this many targets, their products with each other cost less than a second reading of X.
 _FEW_TARGETS = 32
 # A slab of y takes a few megabytes. Threads repay their start from so many multiplications.
 _SLAB_ROWS, _SLAB_TARGETS, _THREADED = 4096, 256, 5e7
 # Where the mean weight is this many times the least, light rows keep under ten digits in a sum.
 _LOPSIDED = 1e6
-_NO_COLUMNS = np.empty(0, np.intp)
 
 
 @dataclass
@@ -124,22 +121,6 @@ class Moments:
         products = self.centred + np.outer(totals[: self.p], self.mean)
         return np.zeros_like(totals), products, self.centred_squares + totals * self.mean
 
-    @lazy
-    def disjoint(self) -> Indices:
-        """Hundreds of columns of X that never share a row, as the levels of a category; or none."""
-        if self.p < _FEWEST_DISJOINT:
-            return _NO_COLUMNS
-        free, chosen = (self.origin == 0)[: self.p] & (self.squares[: self.p] > 0), []
-        if np.count_nonzero(free) < _FEWEST_DISJOINT:
-            return _NO_COLUMNS
-        meets = self.sums[: self.p, : self.p] != 0
-        meetings = meets.view(np.uint8).sum(axis=1, dtype=np.int32)
-        for column in np.argsort(meetings, kind="stable"):
-            if free[column]:
-                chosen.append(column)
-                free[meets[column]] = False
-        return np.sort(chosen) if len(chosen) >= _FEWEST_DISJOINT else _NO_COLUMNS
-
     def about(self, intercept: bool) -> tuple[Floats, Floats, Floats]:
         """The centre that a model fits about (the mean, or zero); XᵀW[X y] and squares there."""
         return (self.mean, self.centred, self.centred_squares) if intercept else self._about_zero
@@ -161,6 +142,12 @@ class Moments:
         joined[-1, :-1] = -self.shift_from(origin, intercept) @ directions
         joined[-1, -1] = intercept / self.weight**0.5
         return joined
+
+    def scaled(self, factors: Floats) -> "Moments":
+        """Those of X's columns times these factors."""
+        both = np.pad(factors, (0, len(self.origin) - self.p), constant_values=1.0)
+        sums = self.sums * np.append(factors, 1.0)[:, None] * np.append(both, 1.0)
+        return replace(self, origin=self.origin * both, sums=sums, squares=self.squares * both**2)
 
     def take(self, columns: Indices, targets: Indices | int) -> "Moments":
         """Those of some columns and some targets."""

@@ -11,6 +11,7 @@ from lineal.estimators.keywords import CopyX, Jobs, Tolerance, read_request
 from lineal.estimators.training import Training
 from lineal.fitting.estimate import estimate
 from lineal.rules import check_se
+from lineal.solvers.factorisation import Factorisation
 from lineal.solvers.result import Fit
 
 
@@ -28,7 +29,7 @@ class LinearRegression(Tolerance, CopyX, Jobs, Incremental):
     @property
     def singular_(self) -> Floats:
         """The singular values of X, centred if there is an intercept, where a factor holds them."""
-        if self._factor is None:
+        if not isinstance(self._factor, Factorisation):
             raise AttributeError("singular_")
         values = 1 / np.linalg.svdvals(self._factor.shortest(self._factor.root))[::-1]
         return np.pad(values, (0, self.n_features_in_ - len(values)))

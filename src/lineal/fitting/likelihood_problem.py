@@ -93,8 +93,8 @@ class LikelihoodProblem(Problem):
 
     @property
     def _firth_serves(self) -> bool:
-        few = self.data.p < min(self.data.observations, MOST_COEFFICIENTS)
-        return self.request.family.has_firth and few
+        has_room = self.data.p < MOST_COEFFICIENTS or self.request.solver is not None
+        return self.request.family.has_firth and has_room and self.data.p < self.data.observations
 
     def _task(self, data: Dataset, penalty: Penalty, alphas: Floats) -> tuple[Task, Indices] | None:
         """For the outputs that these rows can fit, and which those are; None if there are none."""
@@ -116,7 +116,7 @@ class LikelihoodProblem(Problem):
         is_sketch: bool = False,
         firth: bool = False,
     ) -> Fit:
-        family = self.request.family
+        family, solver = self.request.family, self.request.solver
         coef = np.zeros((len(alphas), data.p, family.outputs))
         if (found := self._task(data, penalty, alphas)) is None:
             intercept = np.tile(family.start(self.totals), (len(alphas), 1))
@@ -125,7 +125,7 @@ class LikelihoodProblem(Problem):
         task.tol, task.start = self.request.tol, start and (start[0][:, outputs], start[1][outputs])
         task.is_path, task.is_sketch, task.firth = is_path, is_sketch, firth
         with self._explaining(task):
-            fit = routes.solve(task)
+            fit = (solver and solver(task)) or routes.solve(task)
         assert fit.path is not None
         if task.family != family:
             intercept = np.full((len(alphas), family.outputs), -np.log(2 * data.n))

@@ -1,5 +1,6 @@
 """What either door asks of the engine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,8 @@ from lineal.errors import LinealError
 from lineal.families.family import Family
 from lineal.families.gaussian import Gaussian
 from lineal.rules import check_setting
+from lineal.solvers.result import Fit
+from lineal.solvers.task import Task
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Request:
     target_alphas: Floats | None = None
     # Takes the route of this name, whatever would be quickest.
     route: str | None = None
+    # For a likelihood with a large category: tried before the routes, and may decline.
+    solver: Callable[[Task], Fit | None] | None = None
 
     def check(self, p: int) -> None:
         """Refuse settings that define no model of p columns."""

@@ -8,8 +8,13 @@ from functools import partial, reduce
 
 import numpy as np
 
-from lineal.data import ColumnMoments, Dataset, Indices, Rows, lazy, one_blas_thread
-from lineal.inference.covariance import Covariance, fisher_covariance, least_squares_covariances
+from lineal.data import ColumnMoments, Dataset, Indices, lazy, one_blas_thread
+from lineal.inference.covariance import (
+    MOST_KEPT,
+    Covariance,
+    fisher_covariance,
+    least_squares_covariances,
+)
 from lineal.inference.evaluation import null_deviance, tally_rows
 from lineal.inference.middle import Middle
 from lineal.inference.residual_scale import PLAIN_RATIO, ResidualScale, spread_ratio
@@ -22,8 +27,6 @@ from lineal.solvers.result import Fit
 
 # The most coefficients for which the information of any but a linear model is formed and inverted.
 _MOST_PARAMETERS = 6000
-# The most coefficients whose robust or multinomial covariance a model keeps.
-MOST_KEPT = 1000
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,11 @@ def assess(
     se: str | None,
     watched: Indices | None = None,
     lags: int | None = None,
-    classical: Covariance | None = None,
+    levels: range = range(0),
 ) -> FitStatistics:
     """An `se` of None asks for no standard errors. `lags` are those of HAC errors.
 
-    The `classical` covariance is given where the fit has no factorisation to find it from.
+    `levels` are the columns of a large category, which the covariance need not hold the square of.
 
     Given columns to watch, it scans every row for the findings. Otherwise it spares what passes it
     can, and leaves out the scores that would need them.
@@ -95,7 +98,7 @@ def assess(
     implied = family.squared and asked == "classical" and watched is None
     measured: tuple[Covariance, ...] = ()
     if asked and not implied:
-        measured = _covariances(data, fit, middle_of(asked, lags), classical)
+        measured = _covariances(data, fit, middle_of(asked, lags), levels)
     se = asked if measured or (implied and fit.factorisation) else None
     if watched is None:
         tally = _quick_tally(data, fit, brief=se is None or data.on_device)
@@ -112,28 +115,24 @@ def assess(
         null = baseline if fit.has_constant or not se else null_deviance(data, family, tally, False)
     if se is None:
         fit = replace(fit, moments=None, factorisation=None, path=None, curves=())
-    columns = ColumnMoments.within(fit.moments) if fit.moments and scan else None
-    columns = data.column_moments if classical else columns
+    has_columns = scan and (family.squared or fit.effects is not None)
+    columns = fit.factorisation.columns if fit.factorisation and has_columns else None
     return FitStatistics(
         fit, tally, se, measured, se != asked, summed, baseline, null, scan, columns
     )
 
 
 def _covariances(
-    data: Dataset, fit: Fit, middle: Middle | None, given: Covariance | None
+    data: Dataset, fit: Fit, middle: Middle | None, levels: range
 ) -> tuple[Covariance, ...]:
     """One for each target, or none where the fit has no standard errors."""
     family, classical = fit.family, tuple[Covariance, ...]()
+    size = (data.p + 1) * (family.outputs - family.coupled)
     with one_blas_thread():
-        if given:
-            classical = (given,)
-        elif family.squared and fit.factorisation:
-            classical = least_squares_covariances(fit, data.observations)
-        elif (
-            not family.squared
-            and (data.p + 1) * (family.outputs - family.coupled) <= _MOST_PARAMETERS
-        ):
-            classical = tuple(filter(None, [fisher_covariance(data, fit)]))
+        if family.squared and fit.factorisation:
+            classical = least_squares_covariances(fit, data.observations, levels)
+        elif not family.squared and (fit.factorisation or size <= _MOST_PARAMETERS):
+            classical = tuple(filter(None, [fisher_covariance(data, fit, levels)]))
         if middle is None:
             return classical
         if len(classical) < 2:
@@ -151,16 +150,10 @@ def _quick_tally(data: Dataset, fit: Fit, brief: bool) -> Tally:
         total = moments.centred_squares[moments.p :]
         return ErrorTally(moments.n, moments.weight, moments.mean[moments.p :], total, fit.deviance)
     if family.categorical and brief:
-        deviance = (
-            data.reduce(partial(_deviance, fit.bare())) if fit.deviance is None else fit.deviance[0]
-        )
+        deviance = data.reduce(fit.bare().deviance_of) if fit.deviance is None else fit.deviance[0]
         return ClassTally(data.observations, data.add_up(family.totals)[1], deviance)
     tally = data.reduce(partial(tally_rows, fit.bare()))
     return tally.closed() if isinstance(tally, ClassTally) else tally
-
-
-def _deviance(fit: Fit, rows: Rows) -> float:
-    return fit.family.deviance(fit.linear_predictor(rows), rows)
 
 
 def _uncertainty(fit: Fit, covariances: tuple[Covariance, ...], n: int) -> Uncertainty:

@@ -1,8 +1,7 @@
 """Errors that are clustered by one column or by two, by the conventions of R's fixest."""
 
-import operator
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,8 +30,8 @@ class ByCluster(Middle):
         ways = tuple(len(codes) for codes, _ in summed)
         if (clusters := min(ways)) < 2:
             raise DataError("Clustered errors need two clusters or more, and all rows are in one.")
-        products = _cluster_arrow if classical.compact else _cluster_products
-        middle: Any = reduce(operator.add, (products(classical, sums) for _, sums in summed))
+        middle: Any = len(ways) == 1 and _cluster_arrow(classical, summed[0][1][0])
+        middle = middle or sum(_cluster_products(classical, sums) for _, sums in summed)
         if len(ways) > 1:
             middle -= _by_cell(data, fit, classical)
         n, counted = data.observations, classical.coefficients + classical.absorbed_ranks[1]
@@ -159,9 +158,14 @@ def _cluster_products(classical: Covariance, sums: list[Any]) -> Floats:
     )
 
 
-def _cluster_arrow(classical: Covariance, sums: list[Any]) -> Arrow:
-    """Without the products of two disjoint columns."""
+def _cluster_arrow(classical: Covariance, sums: Any) -> Arrow | None:
+    """Without the products of two disjoint columns, unless their joint test needs those."""
+    if not classical.compact:
+        return None
     white, at = classical.whitening, classical.whitening.disjoint_at
-    own, shared = sums[0][:, at] * white.scales[at], sums[0] @ white.root
+    own = sums[:, at] * white.scales[at]
     whole = bool(own.count_nonzero(axis=1).max() <= 1)
+    if not whole and sums.shape[0] > len(at) - classical.null.shape[1] and classical.has_room:
+        return None
+    shared = sums @ white.root
     return Arrow((own * own).sum(axis=0), own.T @ shared, shared.T @ shared, whole)

@@ -8,17 +8,21 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from lineal.data import EPS, Array, Dataset, Floats, Mask, Rows, lazy, namespace
-from lineal.families.family import LEAST_CURVATURE
+from lineal.data import EPS, Array, Dataset, Floats, Mask, Rows, lazy
 from lineal.inference.uncertainty import Alias, Uncertainty
-from lineal.solvers.factorisation import Factorisation, factorise_curvature
+from lineal.solvers.factorisation import Inverse, factorise_curvature
 from lineal.solvers.result import Fit
 from lineal.solvers.whitening import Arrow, Whitening
+from lineal.terms.size_limits import has_room_for_sandwich
 
 # A share of a variance below which it is only rounding.
 NEGLIGIBLE = 1e-12
 # Residuals within this many roundings of the values that they came from are no residuals.
 _ROUNDINGS = 4.0
+# The most coefficients whose robust or multinomial covariance a model keeps.
+MOST_KEPT = 1000
+# The share of the coordinates that are not disjoint, up to which an arrow is quicker to sum.
+_FEW_SHARED = 0.1
 
 
 @dataclass(frozen=True)
@@ -51,17 +55,21 @@ class Covariance:
     repaired: bool = False
     # See `Fit.absorbed_ranks`.
     absorbed_ranks: tuple[int, int] = (0, 0)
-    # Whether a sandwich is to give an `arrow` in the place of `inner`: it has all that the errors
-    # and the tests of whole terms need, where the disjoint columns are one large category.
-    compact: bool = False
+    # In the place of `inner`, where the covariance is `compact`.
     arrow: Arrow | None = None
 
     @classmethod
-    def of(cls, factor: Factorisation) -> "Covariance":
-        """The inverse of the weighted cross-products."""
+    def of(cls, factor: Inverse, levels: range = range(0)) -> "Covariance":
+        """The inverse of the weighted cross-products. `levels` are columns that share no row."""
         null, totals = factor.null, factor.centre @ factor.null
         totals *= np.abs(totals) > 1e-9 * (np.abs(factor.centre) @ np.abs(null))
-        return cls.with_null(factor.whitening, factor.inflation, null, totals)
+        whitening = factor.whitening
+        if levels and not len(whitening.disjoint_at):
+            at = np.array(levels)[(factor.inflation[levels] > 0) & (whitening.origin[levels] == 0)]
+            columns = factor.columns
+            squares = columns.squares[at] + columns.weight * columns.mean[at] ** 2
+            whitening = whitening.with_disjoint(at, squares)
+        return cls.with_null(whitening, factor.inflation, null, totals)
 
     @classmethod
     def kept_in(cls, kept: Uncertainty) -> "Covariance":
@@ -116,6 +124,22 @@ class Covariance:
         """The same with the absorbed effects."""
         return self.coefficients + self.absorbed_ranks[0]
 
+    @property
+    def has_room(self) -> bool:
+        """Whether there is room for a whole `inner`."""
+        return has_room_for_sandwich(self.coefficients)
+
+    @property
+    def compact(self) -> bool:
+        """Whether a sandwich is to give an `arrow`, which has all that a summary needs.
+
+        That is where the disjoint columns are nearly all, or leave no room for more.
+        """
+        white = self.whitening
+        if self.outputs > 1 or self.coefficients <= MOST_KEPT or not len(white.disjoint_at):
+            return False
+        return white.root.shape[1] < _FEW_SHARED * white.rank or not self.has_room
+
     def around(self, middle: Floats | Arrow) -> "Covariance":
         """With a sandwich's middle."""
         return (
@@ -151,14 +175,14 @@ class Covariance:
         return np.where(np.abs(coef) > noise[:, None], coef, 0.0)
 
 
-def least_squares_covariances(fit: Fit, n: int) -> tuple[Covariance, ...]:
+def least_squares_covariances(fit: Fit, n: int, levels: range = range(0)) -> tuple[Covariance, ...]:
     """Of a direct solve, for each target. An exact fit has a scale of zero."""
     assert fit.factorisation is not None and fit.deviance is not None
-    moments, p = fit.factorisation.moments, len(fit.coef)
-    inverse = replace(Covariance.of(fit.factorisation), absorbed_ranks=fit.absorbed_ranks)
+    columns, p = fit.factorisation.columns, len(fit.coef)
+    inverse = replace(Covariance.of(fit.factorisation, levels), absorbed_ranks=fit.absorbed_ranks)
     df = max(n - inverse.parameters, 0)
-    spread = np.sqrt(moments.centred_squares)
-    level = np.abs(moments.mean[p:]) * moments.weight**0.5
+    spread = np.sqrt(columns.squares)
+    level = np.abs(columns.mean[p:]) * columns.weight**0.5
     roundings = _ROUNDINGS * EPS * (spread[:p] @ np.abs(fit.coef) + spread[p:] + level)
     norms = np.sqrt(np.abs(fit.deviance))
     scales = norms * (norms > roundings) / (df**0.5 or np.nan)
@@ -168,14 +192,11 @@ def least_squares_covariances(fit: Fit, n: int) -> tuple[Covariance, ...]:
     )
 
 
-def fisher_covariance(data: Dataset, fit: Fit) -> Covariance | None:
+def fisher_covariance(data: Dataset, fit: Fit, levels: range = range(0)) -> Covariance | None:
     """The inverse of Fisher's information: one pass, or two for coupled outputs or a scale."""
     family, bare = fit.family, fit.bare()
-    if fit.effects is not None and fit.factorisation:  # its last step had these weights
-        factor = fit.factorisation
-    else:
-        factor = factorise_curvature(data.map(partial(_with_curvature, bare)), fit.has_intercept)
-    covariance = replace(Covariance.of(factor), absorbed_ranks=fit.absorbed_ranks)
+    factor = fit.factorisation or factorise_curvature(data.map(bare.curved), fit.has_intercept)
+    covariance = replace(Covariance.of(factor, levels), absorbed_ranks=fit.absorbed_ranks)
     df = max(data.observations - covariance.parameters, 0)
     if family.has_dispersion:
         dispersion = data.reduce(partial(_pearson, bare)) / (df or np.nan)
@@ -209,12 +230,6 @@ def cholesky(matrix: Floats) -> Floats | None:
     except np.linalg.LinAlgError:
         return None
     return factor if (factor.diagonal() ** 2 > 100 * NEGLIGIBLE * matrix.diagonal()).all() else None
-
-
-def _with_curvature(fit: Fit, rows: Rows) -> Rows:
-    curvature = fit.family.curvature(fit.linear_predictor(rows))
-    weights = namespace(curvature).mean(curvature, axis=1) + LEAST_CURVATURE
-    return replace(rows, weights=rows.weighted(weights))
 
 
 def _pearson(fit: Fit, rows: Rows) -> float:

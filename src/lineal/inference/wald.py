@@ -35,14 +35,15 @@ def wald(covariance: Covariance, coef: Floats, positions: Indices) -> tuple[floa
         return 0.0, 0
     # The tested rows of F: each has a coordinate of its own, and shares those of `root`.
     scales, pivots = white.scales[tested.rest], white.scales[tested.pivots]
-    root = np.hstack([tested.of(white.root[tested.rows]), (tested.shares * pivots)[:, pivots > 0]])
+    root = np.hstack([tested.of(white.root[tested.rows]), -(tested.shares * pivots)[:, pivots > 0]])
     if covariance.inner is None and not covariance.arrow:
         return _least_squared_norm(scales, root, b[:, 0]), b.size
     if covariance.unmeasured[positions].any() or b.size >= (covariance.clusters or np.inf):
         return np.nan, b.size
     own = white.disjoint_at.searchsorted(tested.rows).clip(max=white.rank - 1)
     if covariance.arrow:
-        return _by_arrow(covariance.arrow, own, scales, root, b[:, 0]), b.size
+        arrow = covariance.arrow.widened(own[len(scales) :][pivots > 0])
+        return _by_arrow(arrow, own[: len(scales)], scales, root, b[:, 0]), b.size
     assert covariance.inner is not None
 
     def restrict(matrix: Floats) -> Floats:
@@ -138,22 +139,18 @@ def _least_squared_norm(scales: Floats, root: Floats, b: Floats) -> float:
 
 
 def _by_arrow(arrow: Arrow, own: Indices, scales: Floats, root: Floats, b: Floats) -> float:
-    """V is a diagonal plus U·M·Uᵀ. Woodbury's identity removes the rows that have a diagonal."""
-    own, k = own.clip(max=len(arrow.shaft) - 1), root.shape[1]
-    U = np.hstack([arrow.edge[own] * scales[:, None], root])
-    M = np.block([[np.zeros((k, k)), np.eye(k)], [np.eye(k), arrow.corner]])
-    has_diagonal = (scales > 0) & (arrow.shaft[own] > NEGLIGIBLE)
-    if np.count_nonzero(~has_diagonal) > k or (scales.any() and not arrow.whole):
+    """The rows' own coordinates are independent, so a rotation leaves only a few that matter."""
+    own = own.clip(max=len(arrow.shaft) - 1)
+    varies = (scales > 0) & (arrow.shaft[own] > NEGLIGIBLE)
+    if np.count_nonzero(~varies) > root.shape[1] or (scales.any() and not arrow.whole):
         return np.nan
-    units = (scales * np.sqrt(arrow.shaft[own]))[has_diagonal]
-    scaled, first, rest = (
-        U[has_diagonal] / units[:, None],
-        b[has_diagonal] / units,
-        U[~has_diagonal],
-    )
-    M, along = np.linalg.solve(np.eye(2 * k) + M @ scaled.T @ scaled, M), scaled.T @ first
-    total = float(first @ first - along @ M @ along)
-    if not len(rest):
-        return total
-    classical = (scales**2 + np.vecdot(root, root))[~has_diagonal]
-    return total + _quadratic(rest @ M @ rest.T, classical, b[~has_diagonal] - rest @ M @ along)
+    still = np.flatnonzero((scales > 0) & ~varies)
+    arrow = arrow.widened(own[still])
+    root = np.hstack([root, scales[:, None] * (np.arange(len(b))[:, None] == still)])
+    units = scales[varies] * np.sqrt(arrow.shaft[own[varies]])
+    columns = np.column_stack([root, arrow.edge[own] * scales[:, None], b])
+    rotated: Array = np.linalg.qr(columns[varies] / units[:, None], mode="r")
+    (shared, edge), m = np.hsplit(rotated[:, :-1], 2), len(rotated)
+    rows = np.hstack([np.eye(m + len(b) - len(units), m), np.vstack([shared, root[~varies]])])
+    inner = np.block([[np.eye(m), edge], [edge.T, arrow.corner]])
+    return wald_of_rows(rows, inner, np.append(rotated[:, -1], b[~varies]))

@@ -64,8 +64,8 @@ def absorbed_model(learned: Learned, judge: Callable[[Learned, Fit], FittedModel
     schema, present = model.schema, found.linkage.rows > 0
     spans = zip(schema.absorbed, schema.absorbed_spans, strict=True)
     schema = replace(schema, absorbed=tuple(labels.only(present[at]) for labels, at in spans))
-    assert found.fit.factorisation is not None and found.fit.effects is not None
-    if (null := found.fit.factorisation.null).size or found.rank.shifts.any():
+    assert found.fit.effects is not None
+    if (null := found.within.factor.null).size or found.rank.shifts.any():
         tie = dependence_of(
             null, found.data, False, (found.within.table[:, :-1], found.rank.shifts)
         )
@@ -98,9 +98,9 @@ def _kept_row_number(row_number: Callable[[int], int], kept: Mask, at: int) -> i
 def _summary(summary: Summary, schema: Schema, found: "AbsorbedFit", lost: int) -> Summary:
     scores, within = summary.fit, found.within.fit
     if schema.family.squared:
-        assert within.moments and within.factorisation and within.deviance is not None
+        assert within.deviance is not None
         left, total = within.deviance[0], found.within.variation
-        terms, sigma = within.factorisation.rank, scores.sigma
+        terms, sigma = found.within.factor.rank, scores.sigma
         f = finite((total - left) / terms / sigma**2) if terms and sigma else None
         scores = replace(scores, within_r2=explained(left, total), f=f)
     return replace(

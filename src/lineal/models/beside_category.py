@@ -1,91 +1,84 @@
-"""Least squares with one large category as an ordinary term, by absorbing it.
+"""Whether a fit absorbs a large category that is an ordinary term. Its output is the same."""
 
-The coefficients, errors and tests are those of the indicators, whose cross-products are never made.
-"""
-
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from lineal.absorbing.absorbed_fit import gathered_links, in_small_parts
-from lineal.absorbing.level_kernels import is_decided
-from lineal.absorbing.linkage import Linkage
-from lineal.absorbing.within import Absorber, WithinFit
-from lineal.data import ColumnMoments, Dataset, Floats, Indices, Rows, one_blas_thread
-from lineal.families.gaussian import Gaussian
-from lineal.inference.covariance import Covariance, least_squares_covariances
-from lineal.solvers.factorisation import ILL_CONDITIONED
+from lineal.data import Dataset, lazy, one_blas_thread
+from lineal.limits import MAX_SQUARE_BYTES
+from lineal.options import Options
 from lineal.solvers.result import Fit
-from lineal.solvers.whitening import Whitening
+from lineal.solvers.task import Steering, Task
+from lineal.terms.factors import Effect
+from lineal.terms.learn import Learned
+from lineal.terms.schema import Schema
+from lineal.terms.size_limits import absorbable, check_size, square_bytes, squares_held
+
+if TYPE_CHECKING:  # it needs Numba, which other models do not
+    from lineal.absorbing.as_terms import Category
+
+# The cross-products of fewer terms are factorised in less time than Numba takes to load.
+_MANY_TERMS = 1000
+# Absorbing holds some numbers for each row, which past so many rows for each cross-product is more.
+_ROWS_A_PRODUCT = 1.5
+# Firth's method finds every row's leverage in each step, which repays absorbing from rows × terms.
+_LEVERAGE_CELLS = 1 << 22
+# Absorbing takes as long as so many of Newton's steps, apart from the other columns' algebra.
+_STEPS, _PRODUCTS_A_CELL = 4.0, 100
 
 
-@one_blas_thread()
-def fit_beside_category(
-    data: Dataset, span: range, has_room: bool
-) -> tuple[Fit, Covariance] | None:
-    """With its classical covariance. `span` has the indicators, of all levels but the baseline.
+@dataclass
+class LargeCategory:
+    """Of a fit without a penalty. `squares` are those that it holds if it does not absorb."""
 
-    It declines dependent columns. Where the cross-products would have room, it also declines
-    clusters under which the levels' joint test needs them.
-    """
-    others, levels = np.delete(np.arange(data.p), span), len(span) + 1
-    numbering = np.zeros(data.p)
-    numbering[span] = np.arange(1, levels)
-    coded = data.map(partial(_coded, numbering, others))
-    coded = in_small_parts(replace(coded, p=len(others), cells=data.n * len(others)).keep())
-    _, codes, *clusters = gathered_links(coded, Gaussian())
-    if has_room and not all(_spares_pairs(way, codes, levels) for way in clusters):
+    schema: Schema
+    data: Dataset
+    span: range
+    squares: int
+
+    @classmethod
+    def of(cls, learned: Learned, asked: Options) -> "LargeCategory | None":
+        """If the model has one that can be absorbed."""
+        schema, data = learned.schema, learned.train
+        span = span_of(schema, absorbable(schema.effects, data.n, asked, schema.target))
+        return cls(schema, data, span, squares_held(asked, schema.target)) if span else None
+
+    @one_blas_thread()
+    def least_squares(self) -> Fit | None:
+        """The fit, unless the cross-products are to give it."""
+        return self._category.least_squares() if self._pays and self._category else None
+
+    @one_blas_thread()
+    def maximise(self, task: Task) -> Fit | None:
+        """The same for a likelihood, by the steps and the checks of any other such fit."""
+        p, k = self.data.p, self.data.p - len(self.span)
+        pays = self._pays or (task.firth and self.data.n * p > _LEVERAGE_CELLS)
+        if not (pays and (category := self._category)):
+            return None
+        from lineal.absorbing.as_terms import LevelHessian
+        from lineal.solvers.newton.fits import NewtonFits
+
+        cost = _STEPS + p * k**2 / (_PRODUCTS_A_CELL * self.data.cells)
+        steering = Steering(cost, hessian=partial(LevelHessian, category))
+        fit = NewtonFits(task, lambda *_: steering).solve(screens=False)
+        return category.completed(fit, category.inverse(task.data.map(fit.bare().curved)))
+
+    @property
+    def _pays(self) -> bool:
+        n, p = self.data.n, self.data.p
+        has_room = square_bytes(p, n, self.squares) <= MAX_SQUARE_BYTES
+        return not has_room or (p > _MANY_TERMS and n < _ROWS_A_PRODUCT * p**2)
+
+    @lazy
+    def _category(self) -> "Category | None":
+        from lineal.absorbing.as_terms import Category
+
+        if (category := Category(self.data, self.span, self.schema.intercept)).is_whole:
+            return category
+        check_size(self.schema.effects, self.data.n, self.squares)
         return None
-    linkage = Linkage((codes,), [slice(0, levels)], None, np.ones(data.n, bool))
-    within = Absorber(coded, linkage, in_memory=False).fit(Rows.less_offset)
-    (plain,) = least_squares_covariances(replace(within.fit, absorbed_ranks=(levels, 0)), data.n)
-    if not data.has_offset:
-        data.column_moments = _column_moments(within, span, others)
-    white = _whitening(data, within, span, others)
-    inflation = white.diagonal()[:-1] * data.column_moments.squares[:-1]
-    if plain.null.size or inflation.max() > ILL_CONDITIONED:
-        return None
-    coef, effects = np.empty((data.p, 1)), within.effects
-    coef[others], coef[span, 0] = within.fit.coef, effects[1:] - effects[0]
-    fit = Fit(coef, effects[:1], Gaussian(), route="absorbed", deviance=within.fit.deviance)
-    covariance = Covariance.with_null(white, inflation, np.empty((data.p, 0)), np.empty(0))
-    return fit, replace(
-        covariance, scale=plain.scale, rounding=plain.rounding, df=plain.df, compact=True
-    )
 
 
-def _coded(numbering: Floats, others: Indices, rows: Rows) -> Rows:
-    codes = rows.X.dot(numbering).astype(np.int32)
-    return replace(rows.on_columns(others), absorbed=codes[:, None])
-
-
-def _spares_pairs(clusters: Indices, codes: Indices, levels: int) -> bool:
-    """Whether they are too few to test the levels together, or none holds two of them."""
-    rows = np.bincount(clusters)
-    return int(np.count_nonzero(rows)) < levels or is_decided(clusters, codes > 0, codes, len(rows))
-
-
-def _column_moments(within: WithinFit, span: range, others: Indices) -> ColumnMoments:
-    """Without a pass: the squares within the levels, and those between them."""
-    assert within.fit.moments is not None
-    weights, total, p = within.totals, within.totals.sum(), len(span) + len(others)
-    mean, squares, at = np.empty(p + 1), np.empty(p + 1), np.append(others, p)
-    mean[span], mean[at] = weights[1:] / total, weights @ within.table / total
-    squares[span] = mean[span] * (total - weights[1:])
-    squares[at] = within.fit.moments.centred_squares + weights @ (within.table - mean[at]) ** 2
-    return ColumnMoments(total, mean, squares)
-
-
-def _whitening(data: Dataset, within: WithinFit, span: range, others: Indices) -> Whitening:
-    """The levels' indicators, the baseline's last, and the other columns less their means there."""
-    assert within.fit.factorisation is not None
-    own, means, weights = within.fit.factorisation.root, within.table[:, :-1], within.totals
-    origin, scales = np.zeros(data.p), np.zeros(data.p)
-    dense = data.typical[others] != 0
-    origin[others], scales[span] = weights @ means / weights.sum() * dense, weights[1:] ** -0.5
-    root = np.zeros((data.p + 1, own.shape[1] + 1))
-    root[others, :-1], root[span, :-1] = own, (means[0] - means[1:]) @ own
-    root[-1, :-1] = (origin[others] - means[0]) @ own
-    root[span, -1], root[-1, -1] = -(weights[0] ** -0.5), weights[0] ** -0.5
-    return Whitening(origin, scales, root)
+def span_of(schema: Schema, category: Effect | None) -> range:
+    """Its first run of columns, no two of which share a row."""
+    return next((one.span for one in schema.products if one.effect == category), range(0))

@@ -15,14 +15,13 @@ from lineal.fitting.estimate import problem_of, solution_of
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.tuning import held_out_fits
 from lineal.inference.assess import assess
-from lineal.inference.covariance import Covariance
 from lineal.inference.evaluation import score
 from lineal.inference.findings.residuals import watched_columns
 from lineal.inference.labels import labels_of
 from lineal.inference.tabulate import at_level, summarise
-from lineal.limits import MAX_SQUARE_BYTES
 from lineal.models.absorbed_levels import scorable
 from lineal.models.absorbed_model import absorbed_model, check_absorbable
+from lineal.models.beside_category import LargeCategory, span_of
 from lineal.models.conflicts import check_conflicts
 from lineal.models.identification import identified
 from lineal.models.model import Model
@@ -37,7 +36,7 @@ from lineal.terms.back_transform import smeared
 from lineal.terms.design import formula_of
 from lineal.terms.learn import Learned, learn
 from lineal.terms.schema import Schema
-from lineal.terms.size_limits import check_size, large_category, square_bytes, squares_held
+from lineal.terms.size_limits import largest_category
 
 # A model keeps its path only to draw it, so a wide one keeps fewer alphas and digits.
 _PATH_CELLS, _FEWEST_ALPHAS, _PATH_DIGITS = 200_000, 12, 4
@@ -115,12 +114,15 @@ def model_of(
     se: str | None,
     held_out: Sequence[tuple[Dataset, Fit]] = (),
     lags: int | None = None,
-    classical: Covariance | None = None,
 ) -> Model:
     """The model of a fit to the training rows. See `FitStatistics.uncertainty` for `held_out`."""
     schema = learned.schema
     labels = labels_of(schema, learned.row_number, learned.time_order)
-    statistics = assess(learned.train, fit, se, watched_columns(fit, labels), lags, classical)
+    watched, levels = (
+        watched_columns(fit, labels),
+        span_of(schema, largest_category(schema.effects)),
+    )
+    statistics = assess(learned.train, fit, se, watched, lags, levels)
     with one_blas_thread():
         summary, uncertainty = summarise(statistics, labels), statistics.uncertainty(held_out)
         known = identified(learned, statistics)
@@ -156,16 +158,10 @@ def _fitted(learned: Learned, asked: Options, command: str) -> Model:
         )
     if learned.schema.absorbed:
         return Model(**vars(absorbed_model(learned, partial(model_of, command=command, se=se))))
-    schema, n = learned.schema, learned.train.n
-    if schema.intercept and (large := large_category(schema.effects, n, asked, schema.target)):
-        from lineal.models.beside_category import fit_beside_category
-
-        (span,) = (product.span for product in schema.products if product.effect == large)
-        squares = squares_held(asked, schema.target)
-        has_room = square_bytes(schema.p, n, squares) <= MAX_SQUARE_BYTES
-        if found := fit_beside_category(learned.train, span, has_room):
-            return model_of(learned, found[0], command, se, classical=found[1])
-        check_size(schema.effects, n, squares)
+    if (category := LargeCategory.of(learned, asked)) and not request.family.squared:
+        request = replace(request, solver=category.maximise)
+    elif category and (fit := category.least_squares()):
+        return model_of(learned, fit, command, se, lags=asked.lags)
     with in_the_tables_terms(learned):
         problem = problem_of(learned.train, request)
         fit = solution_of(problem)

@@ -12,8 +12,7 @@ import numpy as np
 from lineal.data import Floats, Mask, lazy
 from lineal.errors import LinealError
 from lineal.fitted import FittedModel
-from lineal.inference.assess import MOST_KEPT
-from lineal.inference.covariance import NEGLIGIBLE, Covariance
+from lineal.inference.covariance import MOST_KEPT, NEGLIGIBLE, Covariance
 from lineal.inference.distributions import critical_value, two_sided_p
 from lineal.inference.studentised_range import tukey
 from lineal.inference.uncertainty import Alias

@@ -6,8 +6,10 @@ it from the rows, and the same step repeats on those remainders. That has the ac
 cost of products with a few vectors, for every kind of block.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
@@ -16,6 +18,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs, dpstrf, dtrtri
 from lineal.data import (
     EPS,
     Centre,
+    ColumnMoments,
     Dataset,
     Floats,
     Indices,
@@ -39,66 +42,51 @@ _COLUMNS_EACH = 4
 _ROUNDINGS = 8.0
 # Nor, for Newton's method, is one within this share of their spread. Its coefficients would be so
 # large that rounding in the predictors hid the loss's slope.
-_ITERATED = 1e-10
+ITERATED = 1e-10
 
 # Past this variance inflation, products of the raw columns would keep fewer than 9 digits.
-ILL_CONDITIONED = 1e7
+_ILL_CONDITIONED = 1e7
 
 
-@dataclass
-class Factorisation:
-    """With C the (penalised) cross-products of `moments`: rootᵀ·C·root = I and C·null = 0.
+class Inverse(ABC):
+    """What errors and Newton's steps need of the cross-products C, which need not have been formed.
 
-    `root`·`root`ᵀ is a generalised inverse of C. `null` has a column for each dependency, with
-    exact zeros for the columns that take no part in it. `norms` is the square root of C's diagonal,
-    and `inflation` each column's variance inflation factor. With an intercept, C is about the mean.
+    With an intercept, C is about the mean. `null` has a column for each dependency, with exact
+    zeros for the columns that take no part in it. `inflation` has the variance inflation factors.
     """
 
-    moments: Moments
     intercept: bool
-    norms: Floats
-    root: Floats
     null: Floats
     inflation: Floats
 
     @property
+    @abstractmethod
+    def columns(self) -> ColumnMoments:
+        """Those of X and y."""
+
+    @property
+    @abstractmethod
+    def whitening(self) -> Whitening:
+        """A root of the inverse with the intercept, which gives leverages and errors."""
+
+    @abstractmethod
+    def log_volume(self, plain: Self) -> float:
+        """Of that root, beside the dependencies of the same rows under other weights."""
+
+    @property
     def rank(self) -> int:
         """The number of independent columns, not counting the intercept."""
-        return self.root.shape[1]
+        return len(self.null) - self.null.shape[1]
 
     @property
     def centre(self) -> Floats:
         """The point that C is taken about."""
-        return self.moments.mean[: self.moments.p] * self.intercept
+        return self.columns.mean[: len(self.null)] * self.intercept
 
-    def with_intercept(self, origin: Floats) -> Floats:
-        """The root for [X − origin, 1]. Its last column is zero in a model without an intercept."""
-        return self.moments.with_intercept(self.root, origin, self.intercept)
-
-    @lazy
-    def whitening(self) -> Whitening:
-        """The root with the intercept, in the compact form that gives leverages and errors."""
-        moments, p = self.moments, self.moments.p
-        origin = self.centre * (moments.origin[:p] != 0)  # zero keeps a sparse column sparse
-        root = self.with_intercept(origin)[:, : self.rank + self.intercept]
-        kept = self.inflation > 0
-        at = moments.disjoint[kept[moments.disjoint]]
-        scales = np.zeros(p)
-        scales[at] = moments.squares[at] ** -0.5
-        if len(at):  # the other rows span what is left
-            others = np.append(kept & (scales == 0), self.intercept)
-            root = root @ np.linalg.qr(root[others].T)[0]
-        return Whitening(
-            origin, scales, root, bool(self.inflation.max(initial=0) > ILL_CONDITIONED)
-        )
-
-    def solve(self, gradient: Floats) -> Floats:
-        """Of all w with C·w = gradient, the shortest in the user's units."""
-        if gradient.size == len(gradient):  # one vector has nothing to share among threads
-            return self.shortest(self.root.dot(self.root.T.dot(gradient)))
-        work = 2 * len(self.root) * gradient.size
-        along = matrix_product(self.root.T, gradient, work)
-        return self.shortest(matrix_product(self.root, along, work))
+    @property
+    def ill_conditioned(self) -> bool:
+        """Whether products of the raw columns would lose too many digits."""
+        return bool(self.inflation.max(initial=0) > _ILL_CONDITIONED)
 
     def shortest(self, coef: Floats) -> Floats:
         """The shortest coefficients that fit the same values as these."""
@@ -114,6 +102,52 @@ class Factorisation:
     def _null_inverse(self) -> Floats:
         q, r, pivots = graded_qr(self.null)
         return solve_triangular(r, q.T)[np.argsort(pivots)]
+
+
+@dataclass
+class Factorisation(Inverse):
+    """With C the (penalised) cross-products of `moments`: rootᵀ·C·root = I and C·null = 0.
+
+    `root`·`root`ᵀ is a generalised inverse of C, and `norms` the square root of C's diagonal.
+    """
+
+    moments: Moments
+    intercept: bool
+    norms: Floats
+    root: Floats
+    null: Floats
+    inflation: Floats
+
+    @property
+    def rank(self) -> int:
+        return self.root.shape[1]
+
+    @property
+    def columns(self) -> ColumnMoments:
+        return ColumnMoments(self.moments.weight, self.moments.mean, self.moments.centred_squares)
+
+    def with_intercept(self, origin: Floats) -> Floats:
+        """The root for [X − origin, 1]. Its last column is zero in a model without an intercept."""
+        return self.moments.with_intercept(self.root, origin, self.intercept)
+
+    @lazy
+    def whitening(self) -> Whitening:
+        p = self.moments.p
+        origin = self.centre * (self.moments.origin[:p] != 0)  # zero keeps a sparse column sparse
+        root = self.with_intercept(origin)[:, : self.rank + self.intercept]
+        return Whitening(origin, np.zeros(p), root, self.ill_conditioned)
+
+    def log_volume(self, plain: Self) -> float:
+        volume = np.linalg.slogdet(np.hstack([self.root, plain.null]))[1]
+        return volume - self.intercept * np.log(self.moments.weight) / 2
+
+    def solve(self, gradient: Floats) -> Floats:
+        """Of all w with C·w = gradient, the shortest in the user's units."""
+        if gradient.size == len(gradient):  # one vector has nothing to share among threads
+            return self.shortest(self.root.dot(self.root.T.dot(gradient)))
+        work = 2 * len(self.root) * gradient.size
+        along = matrix_product(self.root.T, gradient, work)
+        return self.shortest(matrix_product(self.root, along, work))
 
 
 def graded_qr(matrix: Floats) -> tuple[Floats, Floats, Indices]:
@@ -135,10 +169,7 @@ def factorise(
     centre, plain = centre[:p], products[:p, :p]
     squares = plain.diagonal() if l2 is None else plain.diagonal() + l2
     norms = np.sqrt(squares)
-    if len(moments.disjoint):
-        root = _absorbing(_copy(plain, l2), moments.disjoint, centre * moments.weight**0.5)
-    else:
-        root = _inverse_cholesky(_copy(plain, l2))
+    root = _inverse_cholesky(_copy(plain, l2))
     if root is not None:
         inflation = np.vecdot(root, root) * squares
         worst = largest(inflation)
@@ -182,7 +213,7 @@ def factorise_curvature(data: Dataset, intercept: bool, l2: Floats | None = None
     if l2 is not None:
         return factorise(data, intercept, l2)
     squares = data.moments.about(True)[2][: data.p]
-    return factorise(data, intercept, blur=_ITERATED * np.sqrt(squares))
+    return factorise(data, intercept, blur=ITERATED * np.sqrt(squares))
 
 
 def solve_held_apart(moments: Moments, intercept: bool, l2: Floats) -> Floats | None:
@@ -192,7 +223,7 @@ def solve_held_apart(moments: Moments, intercept: bool, l2: Floats) -> Floats | 
     """
     p, (_, products, squares) = moments.p, moments.about(intercept)
     few_targets = _COLUMNS_EACH * (len(squares) - p) <= p
-    if not (few_targets and (squares[:p] / _PENALTY_APART < l2).all()) or len(moments.disjoint):
+    if not (few_targets and (squares[:p] / _PENALTY_APART < l2).all()):
         return None
     factor, failed = dpotrf(_copy(products[:, :p], l2).T, lower=1, clean=0, overwrite_a=1)
     return None if failed else dpotrs(factor, products[:, p:], lower=1)[0]
@@ -230,28 +261,6 @@ def _inverse_cholesky(gram: Floats) -> Floats | None:
         return gram
     factor, failed = dpotrf(gram.T, lower=1, overwrite_a=1)
     return None if failed else dtrtri(factor, lower=1, overwrite_c=1)[0].T
-
-
-def _absorbing(gram: Floats, disjoint: Indices, totals: Floats) -> Floats | None:
-    """A root in O(p²): the `disjoint` columns' block of `gram` is diagonal less totals·totalsᵀ."""
-    p, others = len(gram), np.delete(np.arange(len(gram)), disjoint)
-    unit = np.zeros(p)
-    unit[disjoint] = (gram[disjoint, disjoint] + totals[disjoint] ** 2) ** -0.5
-    u = totals * unit
-    if 1 - u @ u < _APART:
-        return None
-    # The disjoint columns' root is unit · (I − u·uᵀ)^(−½), which is unit · (I + c·u·uᵀ).
-    c = 1 / (1 - u @ u + np.sqrt(1 - u @ u))
-    along = unit[:, None] * gram[:, others]
-    along += np.outer(c * u, u @ along)
-    rest = _inverse_cholesky(gram[np.ix_(others, others)] - along.T @ along)
-    if rest is None:
-        return None
-    root = np.outer(c * u * unit, u)
-    root[disjoint, disjoint] += unit[disjoint]
-    root[:, others] = -unit[:, None] * (along + np.outer(c * u, u @ along)) @ rest
-    root[np.ix_(others, others)] = rest
-    return root
 
 
 def _settle(gram: Floats, norms: Floats) -> tuple[Floats, Floats, Indices]:

@@ -1,13 +1,13 @@
 """What a fit returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from lineal.data import Array, Floats, Moments, Rows
-from lineal.families.family import Family
+from lineal.data import Array, Floats, Moments, Rows, namespace
+from lineal.families.family import LEAST_CURVATURE, Family
 
 if TYPE_CHECKING:  # it needs SciPy, which a loaded model does not
-    from lineal.solvers.factorisation import Factorisation
+    from lineal.solvers.factorisation import Inverse
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Fit:
     path: Path | None = None
     # What a solver learned on its way, which spares inference a pass.
     moments: Moments | None = None
-    factorisation: "Factorisation | None" = None
+    factorisation: "Inverse | None" = None
     # Twice the weighted sum of the losses: for each target, the squared residuals.
     deviance: Floats | None = None
     # Each target's duality gap, in the objective's units.
@@ -98,3 +98,13 @@ class Fit:
         if self.effects is not None:
             z[:, 0] += rows.level_sums(self.effects)
         return z
+
+    def deviance_of(self, rows: Rows) -> float:
+        """That of some rows."""
+        return self.family.deviance(self.linear_predictor(rows), rows)
+
+    def curved(self, rows: Rows) -> Rows:
+        """The rows, weighted by their expected curvature, as the standard errors need."""
+        curvature = self.family.curvature(self.linear_predictor(rows))
+        weights = namespace(curvature).mean(curvature, axis=1) + LEAST_CURVATURE
+        return replace(rows, weights=rows.weighted(weights))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from lineal.data import Dataset, Floats, Rows
 from lineal.families.family import Family
@@ -68,6 +69,8 @@ class Steering:
     basis_patience: float = 0.0
     # The gathered rows, on which coordinate descent takes its place.
     rows: Rows | None = None
+    # What stands for `Hessian` in a plain fit that absorbs a large category.
+    hessian: Callable[..., Any] | None = None
 
 
 # Gives the curvature that suits some rows under a penalty: a task's own, or some of its columns.

@@ -39,6 +39,13 @@ class Arrow:
     def __mul__(self, factor: float) -> "Arrow":
         return Arrow(self.shaft * factor, self.edge * factor, self.corner * factor, self.whole)
 
+    def widened(self, at: Indices) -> "Arrow":
+        """For the other coordinates of the shaft, with these ones last in the corner."""
+        corner = np.block(
+            [[self.corner, self.edge[at].T], [self.edge[at], np.diag(self.shaft[at])]]
+        )
+        return replace(self, edge=np.pad(self.edge, ((0, 0), (0, len(at)))), corner=corner)
+
 
 @dataclass(frozen=True)
 class Whitening:
@@ -64,10 +71,22 @@ class Whitening:
         """The number of coordinates: the independent columns and the intercept."""
         return len(self.disjoint_at) + self.root.shape[1]
 
+    def about(self, origin: Floats) -> "Whitening":
+        """The same for another origin, which is zero in the disjoint columns."""
+        last = self.root[-1] + (origin - self.origin) @ self.root[:-1]
+        return replace(self, origin=origin, root=np.vstack([self.root[:-1], last]))
+
     def about_zero(self) -> "Whitening":
         """The same for A = [X 1], where the last row of F belongs to the intercept."""
-        root = np.vstack([self.root[:-1], self.root[-1] - self.origin @ self.root[:-1]])
-        return replace(self, origin=np.zeros_like(self.origin), root=root)
+        return self.about(np.zeros_like(self.origin))
+
+    def with_disjoint(self, at: Indices, squares: Floats) -> "Whitening":
+        """The same inverse, where these independent columns have these squares and share no row."""
+        scales = np.zeros_like(self.scales)
+        scales[at] = squares**-0.5
+        others = self.root.any(axis=1) & np.append(scales == 0, True)
+        root = self.root @ np.linalg.qr(self.root[others].T)[0]  # those rows span what is left
+        return replace(self, scales=scales, root=root)
 
     def project(self, columns: Floats) -> Floats:
         """Fᵀ · columns."""

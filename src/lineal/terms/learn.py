@@ -37,7 +37,7 @@ from lineal.terms.misfits import check_first_rows, check_target
 from lineal.terms.quantiles import Counted, present
 from lineal.terms.resolve import forbid_undefined_fills
 from lineal.terms.schema import Schema
-from lineal.terms.size_limits import check_size, large_category, squares_held
+from lineal.terms.size_limits import absorbable, check_size, squares_held
 from lineal.terms.training_stats import TrainingStats
 
 # No random fold holds all of so many rows.
@@ -240,13 +240,9 @@ def _schema(
         effects += _indicators(
             formula, [n for n in columns if stats.filled[n] and columns[n].fill is not None]
         )
-    large = (
-        absorbs
-        and formula.intercept
-        and not plan.absorbed
-        and large_category(effects, sum(stats.sizes), options, target)
-    )
-    check_size(effects, sum(stats.sizes), 0 if large else squares_held(options, target))
+    rows = sum(stats.sizes)
+    absorbs = absorbs and not plan.absorbed and bool(absorbable(effects, rows, options, target))
+    check_size(effects, rows, squares_held(options, target, absorbs))
     classes = _classes(target, options.positive)
     if target.name in formula.references and classes != target.levels:
         raise LinealError("The baseline of the target cannot also be its --positive class.")

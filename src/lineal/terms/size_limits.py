@@ -14,37 +14,48 @@ from lineal.terms.factors import AnyFactor, Effect, Levels, levels_in, name_of
 _LINEAR, _ROBUST, _NEWTON = 3, 8, 13
 # Those of levels × terms, where the levels are absorbed.
 _ABSORBING = 5
-# A category is large from more terms than a model keeps the sandwich of, beside no more than that.
-_LARGE = 1000
-# Absorbing it holds so many bytes for each row, which in the end is more than any tables take.
-_BYTES_A_ROW = 16
+# A category is large from so many levels.
+_LARGE = 200
 
 
-def squares_held(options: Options, target: Column) -> int:
-    """How many tables of the terms' square a fit holds. With a penalty, large ones iterate."""
+def squares_held(options: Options, target: Column, absorbs: bool = False) -> int:
+    """How many tables of the terms' square a fit holds, and one that `absorbs` a large category.
+
+    With a penalty, large ones iterate.
+    """
     if options.penalised:
         return 0
+    if absorbs:
+        return _ROBUST * (options.se == "HAC" or len(split_names(options.cluster)) > 1)
     if target.levels or options.trials is not None or options.family not in (None, "linear"):
         return _NEWTON
     return _LINEAR if options.se == "classical" and options.cluster is None else _ROBUST
 
 
-def large_category(
+def largest_category(effects: Sequence[Effect]) -> Effect | None:
+    """Of the large ones, in interactions too."""
+    widths = {effect: prod(map(_width, levels_in(effect))) for effect in effects}
+    largest = max(effects, key=lambda effect: (widths[effect], -len(effect)), default=None)
+    return largest if largest and widths[largest] >= _LARGE else None
+
+
+def absorbable(
     effects: Sequence[Effect], rows: int, options: Options, target: Column
 ) -> Effect | None:
-    """The effect that least squares can absorb, and yet report as terms, where that pays."""
-    two_ways = len(split_names(options.cluster)) > 1
-    plain = squares_held(options, target) in (_LINEAR, _ROBUST) and options.frequency is None
-    if not plain or two_ways or options.se == "HAC" or not effects:
+    """The large category that a fit can absorb, and yet report as terms."""
+    category = largest_category([effect for effect in effects if len(effect) == 1])
+    if not category or options.penalised or len(target.levels) > 2:
         return None
     widths = _widths(effects)
-    widest = max(effects, key=widths.__getitem__)
-    alone = sum(f.name == widest[0].name for effect in effects for f in effect) == len(widest) == 1
-    levels, others = widths[widest], sum(widths.values()) - widths[widest]
-    has_room = level_bytes(levels, others) <= MAX_SQUARE_BYTES
-    squared = square_bytes(levels + others, rows, squares_held(options, target))
-    pays = squared > min(_BYTES_A_ROW * rows, MAX_SQUARE_BYTES)
-    return widest if alone and levels > _LARGE >= others and has_room and pays else None
+    terms, levels = sum(widths.values()), widths[category]
+    needed = level_bytes(levels, terms - levels)
+    needed += square_bytes(terms - levels, rows, squares_held(options, target))
+    return category if terms < rows and needed <= MAX_SQUARE_BYTES else None
+
+
+def has_room_for_sandwich(terms: int) -> bool:
+    """Whether robust errors can hold the square of so many terms."""
+    return square_bytes(terms, terms, _ROBUST) <= MAX_SQUARE_BYTES
 
 
 def level_bytes(levels: int, terms: int) -> int:

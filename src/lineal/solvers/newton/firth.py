@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from lineal.data import Array, Floats, Rows
-from lineal.solvers.factorisation import factorise_curvature
-from lineal.solvers.newton.hessian import Hessian
+from lineal.families.gaussian import Gaussian
+from lineal.solvers.factorisation import Inverse
 from lineal.solvers.newton.likelihood import Likelihood, Point, Predictor, transposed
 from lineal.solvers.newton.method import Newton
 from lineal.solvers.newton.search import Solution
@@ -20,12 +20,12 @@ from lineal.solvers.task import Steering
 from lineal.solvers.whitening import Whitening
 
 
-def fit_firth(likelihood: Likelihood, tolerance: float, tol: float) -> Solution:
+def fit_firth(likelihood: Likelihood, steering: Steering, tolerance: float, tol: float) -> Solution:
     """The estimate. Of several, where columns are dependent, the shortest.
 
     The objective need not be convex, so it takes no start: another might end elsewhere.
     """
-    newton = _Firth(likelihood, tol)
+    newton = _Firth(likelihood, steering, tol)
     start = newton.evaluate([likelihood.null()])
     (found,) = newton.minimise(start, [likelihood.no_penalty], tolerance)
     return replace(found, point=likelihood.start(found.coef), step=0 * found.step)
@@ -41,17 +41,17 @@ class _Adjusted(Point):
 class _Firth(Newton):
     """The Hessian of the adjusted rows steers, and BFGS learns how the leverages move."""
 
-    def __init__(self, likelihood: Likelihood, tol: float) -> None:
-        super().__init__(likelihood, Steering(), tol)
-        self._plain = factorise_curvature(likelihood.data, likelihood.intercept)
-        self._plain_volume = self._log_volume(self._plain.root)
+    def __init__(self, likelihood: Likelihood, steering: Steering, tol: float) -> None:
+        super().__init__(likelihood, steering, tol)
+        null = likelihood.start(likelihood.null()).coef  # which refuses a cell that is not finite
+        self._plain = self._information(replace(likelihood, family=Gaussian()), null)
+        self._plain_volume = self._plain.log_volume(self._plain)
 
     def evaluate(self, coefs: list[Floats]) -> list[Point]:
         """Three passes: the loss, the information, and the gradient."""
         likelihood, data = self.likelihood, self.likelihood.data
         (point,) = likelihood.evaluate(coefs)
-        hessian = Hessian(likelihood, point.coef)
-        factor, total = hessian.factorisation(np.zeros(data.p)), hessian.moments.weight
+        factor = self._information(likelihood, point.coef)
         if factor.rank != self._plain.rank:  # the information is singular here
             return [replace(point, value=np.inf)]
         model, weight = likelihood.at(point.coef), likelihood.weight
@@ -60,17 +60,16 @@ class _Firth(Newton):
         gradient[-1] *= likelihood.intercept
         adjusted = replace(likelihood, data=data.map(partial(_heavier, gain)))
         # Against the information without curvature, the determinant has no units and is below 1.
-        volume = self._log_volume(factor.root / weight**0.5) - self._plain_volume
-        value = point.value + (volume - likelihood.intercept * np.log(total) / 2) / weight
+        value = point.value + (factor.log_volume(self._plain) - self._plain_volume) / weight
         return [_Adjusted(point.coef, value, gradient, adjusted)]
 
     def renew(self, point: Point) -> bool:
         assert isinstance(point, _Adjusted)
-        self.curvature = Hessian(point.likelihood, point.coef)
+        self.curvature = self.hessian(point.likelihood, point.coef)
         return False
 
-    def _log_volume(self, root: Floats) -> float:
-        return np.linalg.slogdet(np.hstack([root, self._plain.null]))[1]
+    def _information(self, likelihood: Likelihood, coef: Floats) -> Inverse:
+        return self.hessian(likelihood, coef).factorisation(likelihood.no_penalty.l2)
 
 
 def _gain(model: Predictor, whitening: Whitening, weight: float, rows: Rows) -> Array:

@@ -18,7 +18,7 @@ from lineal.solvers.newton.unpenalised import fit_unpenalised
 from lineal.solvers.penalty import Penalty
 from lineal.solvers.result import Fit, Path
 from lineal.solvers.row_space import RowSpace
-from lineal.solvers.task import Steer, Task
+from lineal.solvers.task import Steer, Steering, Task
 from lineal.solvers.working_set import follow_path
 from lineal.stages import Stage
 
@@ -81,7 +81,8 @@ class NewtonFits:
             if mixed and not task.family.coupled and data.p <= _MOST_SETTLED:
                 found = [settle_ties(likelihood, penalty * alphas[0], found[0])]
             if task.firth:
-                found = [fit_firth(likelihood, tolerance, self._tol)]
+                steering = Steering(hessian=self._steer(data, penalty).hessian)
+                found = [fit_firth(likelihood, steering, tolerance, self._tol)]
             elif rest := len(task.alphas) - len(alphas):
                 found += [self._plain(likelihood, self._tol, self._warm)] * rest
 

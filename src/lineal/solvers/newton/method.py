@@ -47,6 +47,7 @@ class Newton:
     ) -> None:
         self.likelihood, self.steering, self.tol, self.gap = likelihood, steering, tol, gap
         self.forms_matrix = not steering.products and steering.rows is None
+        self.hessian = steering.hessian or Hessian
         self.curvature: Curvature | None = None
         self._exact_at: Point | None = None
 
@@ -176,7 +177,7 @@ class Newton:
     def renew(self, point: Point) -> bool:
         """Take the curvature of all the rows at a point. Says whether it is the loss's own."""
         if self.forms_matrix:
-            self.curvature = Hessian(self.likelihood, point.coef)
+            self.curvature = self.hessian(self.likelihood, point.coef)
         else:
             self.curvature, self._iteration.point = self._iteration, point
         return True
