@@ -98,6 +98,11 @@ def test_multinomial_is_no_name_of_a_family(options):
         lineal.fit("absent.csv", "grade", family="multinomial", **options)
 
 
+def test_a_missing_test_file_is_refused_before_the_data_is_read():
+    with pytest.raises(lineal.DataError, match=r"held\.csv"):
+        lineal.fit("absent.csv", "y", test="held.csv")
+
+
 def in_parts(frame, folder):
     for number, part in enumerate(frame.iter_slices(len(frame) // 4)):
         part.write_csv(folder / f"{number}.csv")

@@ -29,6 +29,7 @@ from lineal.models.no_estimate import in_the_tables_terms
 from lineal.notes import Note
 from lineal.options import FITTING, L1_RATIOS, Options, takes
 from lineal.reading.access import Access, Progress, accessing
+from lineal.reading.folders import find_paths
 from lineal.solvers.result import Fit, Path
 from lineal.stages import Stage
 from lineal.terms.apply_schema import labelled_rows
@@ -62,6 +63,7 @@ def fit_as_asked(data: Any, asked: Options, command: str, progress: Progress | N
     check_conflicts(asked)
     if formula_of(asked).absorbed:
         check_absorbable(asked)
+    find_paths(asked.test)  # it is read last, so a wrong name would cost the whole fit
     for read in (data, asked.test):
         check_apart(read, asked.save, asked.report)
     with ExitStack() as stack:
