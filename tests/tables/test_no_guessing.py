@@ -517,6 +517,14 @@ def test_a_first_field_with_every_day_of_the_month_is_the_day(form, column):
     assert model.predict(pl.read_csv(path)[14:15]).equals(model.predict(path)[14:15])
 
 
+def test_a_named_month_says_nothing_of_the_order_of_numbers(column):
+    days = pd.date_range("1996-01-01", periods=40, freq="97D")
+    model = lineal.fit(column(list(days.strftime("%d-%b-%y"))), formula="y ~ x")
+    assert model.predict({"x": "03-Apr-06"}).equals(model.predict({"x": "2006-04-03"}))
+    with pytest.raises(DataError, match="day or the month may come first"):
+        model.predict({"x": "03/04/2006"})
+
+
 @pytest.mark.parametrize("others", [["US", "DE"], ["ZA", "MW"], ["EMEA", "APJ"]])
 def test_na_beside_places_is_a_level_with_a_finding(others, column):
     path = column([*others, "NA"] * 9)
@@ -589,7 +597,7 @@ def test_parts_in_two_orders_of_dates_are_refused(column):
 def test_dates_that_may_be_versions_are_asked_about(times, column):
     cells = ["1.1.70", "10.1.70", "19.1.70", "6.2.70"] * times
     path = column(cells)
-    with pytest.raises(DataError, match=r"--date-format %d\.%m\.%y"):
+    with pytest.raises(DataError, match=r"--date-format '%d\.%m\.%y'"):
         learned(path, "y")
     assert encoded(path, "y", date_format="%d.%m.%y")["x"] == [0, 9, 18, 36] * times
     assert {*learned(path, formula="y ~ C(x)").schema.by_name["x"].levels} == {*cells}

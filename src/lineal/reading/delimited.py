@@ -71,7 +71,7 @@ class TextBlock:
             if names := [name for name in texts if layout.plain.get(name) == mark]:
                 numbers = read_bare([columns[name] for name in names], mark, layout.na)
                 columns |= zip(names, numbers, strict=True)
-        skipped, notes = mended.skipped(np.flatnonzero(~keep)), _notes(lines, found)
+        skipped, notes = mended.skipped(np.flatnonzero(~keep)), _notes(lines.frame, found)
         ledger = self._ledger(pl.DataFrame(columns)) if self.totals is None else None
         return Piece(columns, len(frame), skipped, notes, ledger=ledger)
 
@@ -181,10 +181,13 @@ def _describe(row: list[str], layout: Layout) -> str:
     return f"has {cells}, and ends with {quote(row[-1])}. {remedy}"
 
 
-def _notes(lines: Lines, found: dict[int, str]) -> list[Note]:
+def _notes(frame: pl.DataFrame, found: dict[int, str]) -> list[Note]:
     notes = []
     for what in sorted(set(found.values()) - {RULED_LINE}):
         rows = sorted(at for at in found if found[at] == what)
-        message = f"Skipped {count(len(rows), 'line')} holding {what}: {lines.shown(rows[0])}."
+        cells = (
+            str(cell).strip().removesuffix(".0") for cell in frame.row(rows[0]) if cell is not None
+        )
+        message = f"Skipped {count(len(rows), 'line')} holding {what}: {quote(' '.join(cells))}."
         notes.append(Note("lines-skipped", message))
     return notes

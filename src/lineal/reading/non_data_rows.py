@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from operator import eq
 
 import numpy as np
 import polars as pl
 
 from lineal.data import Indices, Mask, lazy
-from lineal.notes import quote
 from lineal.reading.header import NUMERIC
 from lineal.reading.layout import Layout
 from lineal.reading.names import fold
@@ -16,8 +16,7 @@ from lineal.reading.spelling import CURRENCY, NO_NUMBER, UNITS
 from lineal.reading.totals import rows_named_total
 
 RULED_LINE, SECOND_TABLE, _UNITS = "a rule", "a second table", "units or descriptions"
-# "#B-2" may be a name and "#N/A" is a missing cell, so in a whole row a comment needs its space.
-_COMMENT, _HASH = re.compile(r"#[#\s]+\D|//"), re.compile(r"#(?![A-Z/0]+[!?]?$|\d+$)|//|```")
+_COMMENT = re.compile(r"#(?!\d|N/A)|//|```")
 _RULE = re.compile(r"[-=_+:]*[-=_]{3}[-=_+:]*")
 # Words that start a footer, and no name; and those that do in a line with too few cells.
 _CREDIT = re.compile(
@@ -65,10 +64,6 @@ class Lines:
                 keep[at] = False
         return keep
 
-    def shown(self, at: int) -> str:
-        """A row, for a message."""
-        return quote(" ".join(cell.removesuffix(".0") for cell in self._cells(at) if cell))
-
     def _unscorable_totals(self) -> pl.Series:
         """The rows that start with such a label, where a model reads numbers or dates."""
         lead = self.frame.to_series(0)
@@ -101,8 +96,7 @@ class Lines:
     def _kind(self, at: int, on_top: bool, aligned: bool) -> str | None:
         cells, layout, ragged = self._cells(at), self.layout, at in self.ragged
         numbers, words = self._numbers_and_words(cells)
-        comment = _HASH if ragged or 0 in layout.numeric else _COMMENT
-        if comment.match(cells[0]) and self._is_text(at, aligned):
+        if _COMMENT.match(cells[0]) and self._is_text(at, aligned):
             return "a comment"
         if ragged and not "".join(cells).strip("-=_+:*\x1a"):
             return RULED_LINE
@@ -110,8 +104,10 @@ class Lines:
             # Dashes also stand for missing cells, but not under the header of a drawn table.
             drawn = on_top and layout.separator not in ",;\t"
             return None if {*cells} <= {*NO_NUMBER, *layout.na} and not drawn else RULED_LINE
-        same = sum(_bare(a) == _bare(b) for a, b in zip(cells, layout.names, strict=True))
-        named = sum(map({*map(_bare, layout.names)}.__contains__, map(_bare, cells)))
+        own, names = (
+            [fold(text).replace(" ", "") for text in row] for row in (cells, layout.names)
+        )
+        same, named = sum(map(eq, own, names)), len({*own} & {*names})
         # Among text alone, a column "married" may well hold "married".
         is_copy = same == len(cells) and (layout.numeric or not aligned)
         if is_copy or (2 * named > len(cells) and len(words) >= max(numbers, 1)):
@@ -181,7 +177,3 @@ class Lines:
             elif cells[at].lower() not in NO_NUMBER and cells[at] not in layout.na:
                 words.append(cells[at])
         return numbers, words
-
-
-def _bare(name: str) -> str:
-    return fold(name).replace(" ", "")

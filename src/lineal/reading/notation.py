@@ -16,10 +16,12 @@ from lineal.reading.cells import Texts
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column, Kind
 from lineal.reading.pieces import Part
+from lineal.reading.profiles import ColumnProfile
 from lineal.reading.spelling import (
     CLOCK,
     CURRENCY,
     DAY_FIRST,
+    DAY_NAME_YEAR,
     DOTTED,
     MONTH_FIRST,
     NO_YEAR,
@@ -43,7 +45,7 @@ def numeric_column(
     remedy = "Correct the cell, or give --na if it means missing."
     if kind == "date":
         column = Column(name, kind, date_format=_date_order(table, name, saved))
-        way = column.date_format or DAY_FIRST
+        way = MONTH_FIRST if column.date_format == MONTH_FIRST else DAY_FIRST
         remedy += " For dates in another order or form, give --date-format."
     else:
         mark, unit = _decimal_mark(table, name, saved), _unit(table, name, saved)
@@ -154,21 +156,13 @@ def _unit(table: Table, name: str, saved: Column | None) -> str:
 def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
     found = table.profiles[name]
     form = table.options.date_format or (saved.date_format if saved else None)
-    example = min(found.present_texts(), default="24-01-15")
-    mark = next((sign for sign in example if sign in "-. "), "/")
-    if found[NO_YEAR] == found["filled"] > 0 and not (form or saved):
-        _refuse(
-            name,
-            f"holds cells such as {quote(example)}, which may end in a year or in a day. For "
-            f"years, give --date-format '%b{mark}%y'." + ways_out(name),
-        )
-    if found[DOTTED] and not (form or saved):
-        _refuse(
-            name,
-            "holds cells such as '1.2.23', which may be dates or versions. For dates, give "
-            "--date-format %d.%m.%y." + ways_out(name),
-        )
     years = sorted(found.short_years)
+    if not form and (forms := _possible_forms(found, bool(saved))):
+        example = min(found.present_texts(), default="24-01-15")
+        mark = next((sign for sign in example if sign in "-. "), "/")
+        listed = " or ".join(repr(mark.join(f"%{part}" for part in way)) for way in forms)
+        problem = f"holds cells such as {quote(example)}, which do not show where their year is."
+        _refuse(name, f"{problem} Give --date-format {listed}." + ways_out(name) * (not saved))
     # A century is safe to supply where it ends in the widest gap between the years.
     if len(years) > 1 and not saved and 100 - (years[-1] - years[0]) <= np.diff(years).max():
         _refuse(
@@ -178,17 +172,8 @@ def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
         )
     orders = {label: part.way("date") for label, part in found.parts.items()}
     _agreed(name, orders, "dates in the order", "Write them all in one order.")
-    if lead := re.match("%-?([dem])", form or ""):
+    if lead := re.match("%-?([dem]).%-?[dem]", form or ""):
         return MONTH_FIRST if lead[1] == "m" else DAY_FIRST
-    # Dates that span decades do not fall on only a few days of the month, but for those of periods.
-    firsts = sorted(found.first_years)
-    scattered = len(firsts) > 2 * len(years) and firsts[-1] - firsts[0] >= 20
-    days_first = scattered and not saved and not {year % 100 for year in years} <= _PERIOD_DAYS
-    if not (form or days_first) and found[YEAR_FIRST] >= max(found.readable("date"), 1):
-        ways = ("ybd", "dby") if re.search("[a-zA-Z]{3}", example) else ("ymd", "dmy", "mdy")
-        forms = " or ".join(repr(mark.join(f"%{part}" for part in way)) for way in ways)
-        problem = f"holds dates such as {quote(example)}, whose year may come first or last."
-        _refuse(name, f"{problem} Give --date-format {forms}")
     unsettled = any("date" in part.doubts and not orders[at] for at, part in found.parts.items())
     if "date" in found.doubts and (saved or unsettled):
         _refuse(
@@ -197,7 +182,24 @@ def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
             f"come first{', and the model does not say which' if saved else ''}. Give "
             f"--date-format {DAY_FIRST} or --date-format {MONTH_FIRST}",
         )
-    return found.way("date") or (DAY_FIRST if days_first else None)
+    return found.way("date") or (DAY_NAME_YEAR if found[YEAR_FIRST] and not form else None)
+
+
+def _possible_forms(found: ColumnProfile, is_new: bool) -> tuple[str, ...]:
+    """Where no cell shows that it is a date, or which field is its year."""
+    if not is_new and (found[DOTTED] or found[NO_YEAR] == found["filled"] > 0):
+        return ("dmy",) if found[DOTTED] else ("by",)
+    # Dates that span decades do not fall on only a few days of the month, but for those of periods.
+    firsts, lasts = found.first_years, {year % 100 for year in found.short_years}
+    scattered = len(firsts) > 2 * len(lasts) and max(firsts) - min(firsts) >= 20
+    settled = scattered and not is_new and not lasts <= _PERIOD_DAYS
+    if settled or found[YEAR_FIRST] < max(found.readable("date"), 1):
+        return ()
+    return (
+        ("ybd", "dby")
+        if re.search("(?im)^\\d+.[a-z]", "\n".join(found.texts))
+        else ("ymd", "dmy", "mdy")
+    )
 
 
 def _refuse(name: str, problem: str) -> NoReturn:

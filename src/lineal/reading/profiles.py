@@ -42,6 +42,8 @@ _PLACES = re.compile(
 # As in "18-24", and in "65+" or "5 or more".
 _RANGE = re.compile(r"(\d+)[kKM%]? ?(?:[-–~]|to) ?\D?(\d+)\D*$")
 _OPEN = re.compile(r"\d[ \w]*(?:\+|plus|more|less|over|under|above|이상|以上)\D*$|^[<>≤≥].*\w{4}$")
+# Among a few, "06:00" names a shift and "1:20" a dilution.
+_SLOT = re.compile(r"\d+:\d\d( ?[AaPp][Mm])?|\D*")
 # Labels are no more than this, and bands have no more single values between them.
 _MOST_LABELS, _MOST_POINTS = 25, 12
 
@@ -140,40 +142,28 @@ class ColumnProfile:
     @lazy
     def kind(self) -> Kind:
         """Either "number" or "date", if most cells or nearly all distinct texts are; or "text"."""
-        filled = self["filled"]
-        if self._is_dated:
-            return "text" if not self["typed"] and self._are_labels_like_dates() else "date"
-        # Two values give one model either way. Beside words, "<5" and ">10" are bands.
-        marked = self["marked"] > 0.75 * filled and self._has_over(3 if self["words"] else 2)
-        # Labels are few, and repeat.
-        few = 6 if 2 * self["suffixed"] > filled else min(_MOST_LABELS, max(6, filled // 2))
-        varied = self["figures"] > 5 * self["words"] and self._has_over(few)
-        # So "06:00" beside "14:00" and "22:00" names a shift, and "1:20" a dilution.
-        plain = (2 * self["numeric"] > filled or marked) and not self._are_slots(few)
-        bands = not self["typed"] and not self._has_over(few) and _are_bands(self.present_texts())
-        return "number" if (plain or varied) and not bands and self.declared is None else "text"
-
-    def _are_slots(self, few: int) -> bool:
-        timed = self.units and all(re.fullmatch(r"\d+:\d\d\D*", t) for t in self.present_texts())
-        return bool(timed) and not self._has_over(few)
-
-    def _are_labels_like_dates(self) -> bool:
-        """Versions, days with no year, seasons such as 2007-08, and declared quarters."""
-        texts = self.present_texts()
-        spans = (re.fullmatch(r"(\d{4})[-/](\d\d)", text) for text in texts)
-        if len(texts) > 1 and all(at and (int(at[1]) + 1) % 100 == int(at[2]) for at in spans):
-            return True
+        filled, texts = self["filled"], self.present_texts()
         if self.declared is not None:
-            return bool(self[DOTTED] or self[NO_YEAR]) or any("Q" in text for text in texts)
-        return bool(self[NO_DATE] and self[DOTTED] + self[NO_YEAR])
+            return "text"
+        if self._is_dated:
+            doubted = self[NO_DATE] and self[DOTTED] + self[NO_YEAR]
+            return "text" if doubted or (not self["typed"] and _are_seasons(texts)) else "date"
+        values = np.inf if self["many"] or self["typed"] else len(texts)
+        # Labels are few, and repeat.
+        is_few = values <= 6 or (
+            values <= _MOST_LABELS and 2 * max(values, self["suffixed"]) <= filled
+        )
+        if is_few and (_are_bands(texts) or all(map(_SLOT.fullmatch, texts))):
+            return "text"
+        # Two values give one model either way. Beside words, "<5" and ">10" are bands.
+        marked = self["marked"] > 0.75 * filled and values > (3 if self["words"] else 2)
+        varied = self["figures"] > 5 * self["words"] and not is_few
+        return "number" if 2 * self["numeric"] > filled or marked or varied else "text"
 
     @property
     def is_typed(self) -> bool:
         """Whether no cell came as text, so that there is no spelling to judge."""
         return self["typed"] == self["filled"]
-
-    def _has_over(self, values: int) -> bool:
-        return bool(self["many"]) or len(self.present_texts()) > values
 
     def is_levels(self, levelled: bool) -> bool:
         """Whether it is text; or, where the user asks for levels, numbers would not keep them."""
@@ -249,6 +239,12 @@ def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
 def _years(days: Floats) -> frozenset[int]:
     years = days[~np.isnan(days)].astype(int).astype("M8[D]").astype("M8[Y]").astype(int)
     return frozenset((1970 + np.unique(years)).tolist())
+
+
+def _are_seasons(texts: Collection[str]) -> bool:
+    """As 2007-08 and 2008-09 are."""
+    spans = (re.fullmatch(r"(\d{4})[-/](\d\d)", text) for text in texts)
+    return len(texts) > 1 and all(at and (int(at[1]) + 1) % 100 == int(at[2]) for at in spans)
 
 
 def _are_bands(texts: Collection[str]) -> bool:

@@ -25,6 +25,8 @@ NO_NUMBER = MISSING | frozenset(
 )
 IS_MARKER = pl.first().str.strip_chars().str.to_lowercase().is_in(list(NO_NUMBER))
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
+# What a model remembers of "15-Jan-06", which says nothing of "03/04/2024".
+DAY_NAME_YEAR = "%d/%B/%y"
 # Beside the readings of a time: how far its clock is ahead of UTC, in days.
 ZONE = "zone"
 DAY = 86_400_000_000  # in microseconds
@@ -238,7 +240,7 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
         # A year of two digits must not pass as %Y.
         return pl.coalesce(pl.when(date.dt.year() >= 1000).then(date) for date in dates)
 
-    sure = days("%Y/%m/%d", "%d/%B/%Y", "%B/%d/%Y", "%d/%B/%y", "%Y/%B/%d", "%G/W%V/%u")
+    sure = days("%Y/%m/%d", "%d/%B/%Y", "%B/%d/%Y", DAY_NAME_YEAR, "%Y/%B/%d", "%G/W%V/%u")
     # Neither the number 2024.01 nor the code 10-2345 is a month.
     is_month = ~day.str.contains(r"^\d+\.\d+$") & day.str.contains(rf"{_YEAR}|^\p{{L}}.*\d\d$")
     firsts = days("%d/%Y/%m", "%d/%m/%Y", "%d/%B/%Y", "%d/%Y/%B", "%d/%B/%y", lead="1/")

@@ -94,9 +94,7 @@ def _as_times(cells: Numbers | Texts, kind: Kind, named: bool) -> list[Floats]:
     if isinstance(cells, Numbers):
         years = _YEARS[0] <= cells.low and cells.high <= _YEARS[1]
         return [cells.values] * (named or years or kind == "date")
-    if named and kind == "text":  # such as 1990M01, which sorts as text
-        ranks = np.where(cells.markers, np.nan, cells.texts.rank("dense").to_numpy())
+    if named and kind == "text":  # such as Jan and Feb, in the order that they come
         _, first_rows, codes = np.unique(cells.positions, return_index=True, return_inverse=True)
-        as_met = first_rows[codes].astype(float)  # such as Jan and Feb, which do not
-        return [ranks[cells.positions]] + [as_met] * (len(first_rows) <= _MONTHS)
+        return [first_rows[codes].astype(float)] * (len(first_rows) <= _MONTHS)
     return [times[cells.positions] for times in cells.readings.values() if named or kind == "date"]

@@ -19,7 +19,7 @@ from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
 from lineal.reading.notation import numeric_column
 from lineal.reading.profiles import ColumnProfile
-from lineal.reading.spelling import DAY_FIRST, MONTH_FIRST
+from lineal.reading.spelling import DAY_FIRST, DAY_NAME_YEAR, MONTH_FIRST
 from lineal.reading.table import Table
 from lineal.terms.encode import Plan, Values
 from lineal.terms.learn import dataset_of
@@ -28,6 +28,8 @@ from lineal.terms.schema import Schema
 
 # A value is far outside the training range when it is beyond it by this share of its width.
 _FAR = 0.5
+# A model's formats that were found in its cells, and not given.
+_ORDERS = {None, DAY_FIRST, MONTH_FIRST, DAY_NAME_YEAR}
 _WORDED = ("text", "boolean")
 UNIDENTIFIED = "the values are combined as in no training row, so the fit cannot tell the result"
 
@@ -198,7 +200,7 @@ def apply_schema(
 def _remembering(schema: Schema, saved: list[Column], access: Access) -> Access:
     """With the missing codes and the date format that the model was fitted with."""
     options = access.options
-    formats = {column.date_format for column in saved} - {None, DAY_FIRST, MONTH_FIRST}
+    formats = {column.date_format for column in saved} - _ORDERS
     if formats and options.date_format is None:
         options = replace(options, date_format=formats.pop())
     if schema.na:
