@@ -168,6 +168,16 @@ def test_dependent_and_ill_conditioned_columns(terms, se, family, monkeypatch):
     assert_same(*both(monkeypatch, frame, f"{target} ~ {terms}", se=se, **own), frame, 1e-5)
 
 
+def test_two_large_categories_have_the_tests_of_their_sums_of_squares():
+    frame = stores(9000, 700).with_columns(maker=pl.format("m{}", pl.int_range(pl.len()) % 600))
+    model, less = (
+        lineal.fit(frame, formula=f"y ~ x + {terms}") for terms in ("store + maker", "maker")
+    )
+    assert model.fit.route == "absorbed"
+    (want,) = model.anova(less).rows
+    assert model.summary().tests[1].statistic == pytest.approx(want["statistic"], rel=1e-9)
+
+
 @pytest.mark.parametrize("family", ["linear", "logistic"])
 def test_questions_have_the_same_answers(family, monkeypatch, tmp_path):
     frame, formula = workers(), f"{FAMILIES[family][0]} ~ a * kind + C(worker)"

@@ -8,7 +8,7 @@ from operator import attrgetter
 import numpy as np
 
 from lineal.absorbing.linkage import Linkage
-from lineal.absorbing.newton import newton, sides_of
+from lineal.absorbing.newton import newton
 from lineal.absorbing.rank import Rank, rank_of
 from lineal.absorbing.within import Absorber, WithinFit, codes_of, held
 from lineal.data import Dataset, Indices, Mask, Rows, one_blas_thread
@@ -81,7 +81,7 @@ def _gathered_links(data: Dataset, family: Family) -> Sequence[Indices]:
 
 def _links(family: Family, rows: Rows) -> tuple[Indices, ...]:
     return (
-        sides_of(family, rows),
+        family.sides(rows.y),
         *codes_of(rows),
         *(() if rows.clusters is None else rows.clusters.T),
     )

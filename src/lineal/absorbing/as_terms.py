@@ -13,6 +13,7 @@ import numpy as np
 from lineal.absorbing.linkage import Linkage
 from lineal.absorbing.within import Absorber, WithinFit, without_target
 from lineal.data import EPS, ColumnMoments, Dataset, Floats, Indices, Rows, itself, lazy
+from lineal.data.blocks import matrix_product
 from lineal.data.moments import is_constant
 from lineal.solvers.factorisation import ITERATED, Inverse
 from lineal.solvers.newton.hessian import curved
@@ -121,7 +122,8 @@ class LevelInverse(Inverse):
         origin[others] = self._totals @ self._means / self._totals.sum() * self._category.is_centred
         scales[span] = self._totals[1:] ** -0.5
         root = np.zeros((self._p + 1, rank + self.intercept))
-        root[others, :rank], root[span, :rank] = own, (self._baseline - self._means[1:]) @ own
+        gaps = self._baseline - self._means[1:]
+        root[others, :rank], root[span, :rank] = own, matrix_product(gaps, own, gaps.size * rank)
         if self.intercept:
             root[-1, :rank] = (origin[others] - self._baseline) @ own
             root[span, -1], root[-1, -1] = -(self._totals[0] ** -0.5), self._totals[0] ** -0.5

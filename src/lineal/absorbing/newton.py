@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from lineal.absorbing.within import Absorber, WithinFit, without_target
-from lineal.data import Dataset, Floats, Indices, Mask, Rows
+from lineal.data import Dataset, Floats, Mask, Rows
 from lineal.errors import ConvergenceError
 from lineal.families.family import Family
 from lineal.solvers.result import Fit
@@ -26,26 +26,18 @@ _REACH = 4.0
 _LEVEL = 1e-12
 
 
-def sides_of(family: Family, rows: Rows) -> Indices:
-    """−1 or 1 where the linear predictor fits a row ever better as it falls or rises; or else 0."""
-    y = rows.y[:, 0]
-    if family.squared:
-        return np.zeros(len(y), np.int8)
-    return (y == 1).astype(np.int8) * (family.link == "logit") - (y <= 0)
-
-
 def newton(absorber: Absorber, family: Family) -> tuple[WithinFit, Fit, Mask]:
     """The last step and the fit; or, sooner, the rows that have no finite best predictor."""
     data = absorber.data
     totals = data.reduce(family.totals)
     start = np.zeros(len(absorber.linkage.rows))
     start[absorber.linkage.spans[0]] = family.start(totals)
-    typical, mean = _sizes(family, totals)
-    within = absorber.fit(partial(_first_problem, family, mean))
+    typical = family.typical_gradient(totals)
+    within = absorber.fit(partial(_first_problem, family, totals))
     # At an extreme value that fit may be far worse than a constant, so it too is only a step.
     fit = Fit(np.zeros((data.p, 1)), np.zeros(1), family, effects=start)
     step = replace(fit, coef=within.fit.coef, effects=within.effects - start)
-    fit, deviance = _stepped(data, fit, step, data.reduce(partial(_deviance, fit)), 1.0)
+    fit, deviance = _stepped(data, fit, step, data.reduce(fit.deviance_of), 1.0)
     for steps in range(2, _MOST_STEPS + 1):
         try:
             within = absorber.fit(partial(_next_problem, fit))
@@ -76,22 +68,8 @@ def newton(absorber: Absorber, family: Family) -> tuple[WithinFit, Fit, Mask]:
     )
 
 
-def _sizes(family: Family, totals: Floats) -> tuple[float, float]:
-    """Of a typical gradient, and of the target. A count's are at most its unit."""
-    if family.link != "log":
-        return 1.0, 1.0
-    most = np.inf if family.has_dispersion else 1.0
-    return min(family.floor(totals), most), min(abs(totals[2].sum()) / totals[1].sum(), most)
-
-
-def _first_problem(family: Family, mean: float, rows: Rows) -> Rows:
-    """The first step starts near each row's own outcome, as R's does."""
-    if family.link == "logit":
-        z = np.log((rows.y + 0.5) / (1.5 - rows.y))
-    elif family.has_dispersion:
-        z = np.log(np.where(rows.y > 0, rows.y, mean / 10))
-    else:
-        z = np.log(rows.y + mean / 10)
+def _first_problem(family: Family, totals: Floats, rows: Rows) -> Rows:
+    z = family.near(rows.y, totals)
     problem = _least_squares(family, z, rows)
     return replace(problem, y=problem.y + replace(rows, y=z).less_offset().y)
 
@@ -115,7 +93,7 @@ def _expected(fit: Fit, rows: Rows) -> Rows:
 @np.errstate(over="ignore", invalid="ignore")
 def _moves(typical: float, fit: Fit, step: Fit, rows: Rows) -> tuple[float, float, Floats]:
     """The furthest that a row moves against its side, and along it; and each row's own."""
-    move, sides = step.linear_predictor(replace(rows, offset=None)), sides_of(fit.family, rows)
+    move, sides = step.linear_predictor(replace(rows, offset=None)), fit.family.sides(rows.y)
     along = sides * move[:, 0]
     idle = _is_idle(typical, fit.family, fit.linear_predictor(rows) + move, rows)
     against = np.abs(move[:, 0]).max(where=(along <= 0) & ~idle, initial=0.0)
@@ -124,7 +102,7 @@ def _moves(typical: float, fit: Fit, step: Fit, rows: Rows) -> tuple[float, floa
 
 def _is_idle(typical: float, family: Family, z: Floats, rows: Rows) -> Mask:
     gradient = family.evaluate(z, rows.y)[1][:, 0]
-    return (sides_of(family, rows) != 0) & (np.abs(gradient) < _IDLE * typical)
+    return (family.sides(rows.y) != 0) & (np.abs(gradient) < _IDLE * typical)
 
 
 def _furthest(step: Fit, rows: Rows) -> float:
@@ -139,11 +117,6 @@ def _stepped(
     for length in longest * 0.5 ** np.arange(_MOST_HALVINGS):
         coef, effects = fit.coef + length * step.coef, fit.effects + length * step.effects
         trial = replace(fit, coef=coef, effects=effects)
-        if (reached := data.reduce(partial(_deviance, trial))) <= deviance * (1 + _LEVEL) + _LEVEL:
+        if (reached := data.reduce(trial.deviance_of)) <= deviance * (1 + _LEVEL) + _LEVEL:
             return trial, reached
     return fit, deviance
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _deviance(fit: Fit, rows: Rows) -> float:
-    return fit.deviance_of(rows)

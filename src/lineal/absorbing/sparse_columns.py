@@ -13,7 +13,7 @@ from scipy.sparse import csc_array
 
 from lineal.absorbing.linkage import Linkage
 from lineal.data import Block, Dataset, Floats, Indices, Moments, Rows, block_of
-from lineal.data.blocks import DenseBlock
+from lineal.data.blocks import DenseBlock, matrix_product
 from lineal.data.sparse import MixedBlock
 
 # Fewer columns are swept more quickly than their sparse products are found.
@@ -61,7 +61,7 @@ def with_sparse_columns(swept: Swept, at: Indices, linkage: Linkage) -> Swept | 
     means = _level_means(swept.left, totals, weighted=True)
     _, products, squares = moments.about(False)
     sums, between = np.pad(products, (0, 1)), means * np.sqrt(totals)[:, None]
-    sums[np.ix_(at, at)] -= between.T @ between
+    sums[np.ix_(at, at)] -= matrix_product(between.T, between, between.size * len(at))
     sums[-1, -1] = moments.weight
     if len(shrunk := np.flatnonzero(sums[at, at] < _ENOUGH * squares[at])):
         shares = _level_means(swept.left, linkage.rows, weighted=False)[:, shrunk]

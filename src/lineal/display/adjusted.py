@@ -25,7 +25,7 @@ from lineal.fitted import FittedModel
 from lineal.inference.scan import choose_rows
 from lineal.questions.averages import MOST_CELLS, Question
 from lineal.questions.combinations import Combiner, Estimates
-from lineal.questions.margins import Asked, range_of_mean
+from lineal.questions.margins import Asked
 from lineal.questions.variables import Readers, Value, Variables, crossed, readers_of
 from lineal.terms.expression import Call
 from lineal.terms.factors import Levels
@@ -115,7 +115,7 @@ def _draw(
 ) -> Picture:
     """`ends` is classes × (estimate, low, high) × values."""
     schema, name, family = model.schema, values[0].column, model.fit.family
-    outcome, ends = label(schema.target_name, 24), ends.clip(*range_of_mean(family))
+    outcome, ends = label(schema.target_name, 24), ends.clip(*family.response.bounds)
     if family.link in ("logit", "softmax"):
         positive = model.results.positive
         outcome = "probability" + (

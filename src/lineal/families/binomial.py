@@ -6,7 +6,7 @@ import numpy as np
 
 from lineal.data import Array, Floats, Rows, namespace
 from lineal.families.categorical import Categorical
-from lineal.families.family import LEAST_CURVATURE, LEAST_OBSERVED, SURE
+from lineal.families.family import LEAST_CURVATURE, LEAST_OBSERVED, SURE, shrunken_log_odds
 
 # Beyond this width the exponentials are nothing beside the products, which BLAS does better.
 _SWEPT_COLUMNS = 1000
@@ -45,6 +45,9 @@ class Binomial(Categorical):
 
     def most_probable(self, z: Array) -> Array:
         return namespace(z).astype(z[:, 0] > 0, namespace(z).int64)
+
+    def near(self, y: Floats, totals: Floats) -> Floats:
+        return shrunken_log_odds(y)
 
     def steering(self, z: Array, y: Array) -> Array:
         against = namespace(z).minimum(z * (1.0 - 2.0 * y), -math.log(LEAST_OBSERVED))

@@ -24,7 +24,7 @@ class Categorical(Family):
 
     name, ratio = "logistic", "odds"
     loss_key, loss_name, loss_factor = "log_loss", "log loss", 1.0
-    categorical = True
+    categorical, takes_expression = True, False
     # The log loss of separated classes falls for ever, and each step down is a harder fit.
     least_gain = 1e-3
     separation_message = (

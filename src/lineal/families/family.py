@@ -22,6 +22,7 @@ from lineal.data import (
     count_codes,
     namespace,
 )
+from lineal.families.links import LINKS, Link
 from lineal.scoring.tallies import DevianceTally, ErrorTally, Tally
 
 # Rows whose linear predictor is farther out than this have a curvature that rounding would hide.
@@ -58,6 +59,8 @@ class Family(ABC):
     # The variance has a factor that is estimated, so tests are t and F.
     has_dispersion: ClassVar[bool] = False
     has_firth: ClassVar[bool] = False
+    # The target may be computed from a column, as log(price) is.
+    takes_expression: ClassVar[bool] = True
     # No eigenvalue of a row's Hessian in z is larger. Gradient descent needs a finite one.
     most_curvature: ClassVar[float] = np.inf
     # A fall in the held-out loss below this share of its curve's height is no gain.
@@ -76,6 +79,11 @@ class Family(ABC):
     def outside_message(self) -> str:
         """What is said of a y that `outside` picks, if it can pick any."""
         return ""
+
+    @property
+    def response(self) -> Link:
+        """The bounds and the derivatives of its mean."""
+        return LINKS[self.link]
 
     @abstractmethod
     def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
@@ -104,8 +112,16 @@ class Family(ABC):
         mean = totals[2].sum(keepdims=True) / totals[1].sum()
         return np.log(mean) if self.link == "log" else mean
 
+    def near(self, y: Floats, totals: Floats) -> Floats:
+        """A finite z for each row, from which absorbed effects start: at best, near its own y."""
+        return np.full_like(y, self.start(totals)[0])
+
     def floor(self, totals: Floats) -> float:
         """The size against which a mean loss counts as solved, where the loss itself may vanish."""
+        return 1.0
+
+    def typical_gradient(self, totals: Floats) -> float:
+        """The size against which a row's gradient counts as none."""
         return 1.0
 
     def stretch(self, promise: float) -> float:
@@ -138,6 +154,11 @@ class Family(ABC):
     def strata(self) -> int:
         """The kinds of row that a sample must hold. Only two or more can be separated."""
         return 1
+
+    def sides(self, y: Floats) -> Array:
+        """For each row, −1 or 1 where z fits it ever better as it falls or rises; or else 0."""
+        low, high = self.response.bounds
+        return (y[:, 0] >= high).view(np.int8) - (y[:, 0] <= low).view(np.int8)
 
     def stratum(self, y: Array) -> Array:
         """Each row's code among them, as a float."""
@@ -200,6 +221,11 @@ class Family(ABC):
         return np.array(
             [[float(xp.sum(m if each is None else m * each)) for m in masks] for each in weighted]
         )
+
+
+def shrunken_log_odds(y: Floats) -> Floats:
+    """Of shares, with half a trial added to each side, as R starts from."""
+    return np.log((y + 0.5) / (1.5 - y))
 
 
 def log_or_zero(y: Array) -> Array:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from lineal.data import Array, Rows, namespace, to_host
+import numpy as np
+
+from lineal.data import Array, Floats, Rows, namespace, to_host
 from lineal.families.family import log_or_zero
 from lineal.families.tweedie import Tweedie
 
@@ -27,6 +29,14 @@ class Poisson(Tweedie):
         xp = namespace(z)
         excess = xp.exp(z) - y
         return xp.maximum(excess - y * (z - log_or_zero(y)), 0.0)[..., 0], excess
+
+    def near(self, y: Floats, totals: Floats) -> Floats:
+        """R adds a tenth, which would swamp small rates."""
+        return np.log(y + min(totals[2].sum() / totals[1].sum(), 1.0) / 10)
+
+    def typical_gradient(self, totals: Floats) -> float:
+        """A count's is at most its unit."""
+        return min(self.floor(totals), 1.0)
 
     def likelihood_sum(self, rows: Rows) -> float:
         """The log-likelihood of a model that fits every count exactly."""

@@ -4,14 +4,21 @@ import numpy as np
 
 from lineal.data import Array, Dataset, Floats, Indices, Rows, namespace, to_host
 from lineal.families.categorical import Categorical
-from lineal.families.family import LEAST_CURVATURE, LEAST_OBSERVED, SURE, Family, log_or_zero
+from lineal.families.family import (
+    LEAST_CURVATURE,
+    LEAST_OBSERVED,
+    SURE,
+    Family,
+    log_or_zero,
+    shrunken_log_odds,
+)
 
 
 class Proportion(Family):
     """z is the log-odds of success. As in R, the deviance is against each row's own share."""
 
     name, title, link, ratio = "logistic", "Logistic", "logit", "odds"
-    has_firth = True
+    has_firth, takes_expression = True, False
     strata = 2
     outside_message = "is not a share between 0 and 1. For a count of successes, give --trials."
     degenerate_message = "Every trial has the same outcome, so there are no odds to estimate."
@@ -36,6 +43,9 @@ class Proportion(Family):
         """An outcome that the rows lack counts as half a trial."""
         _, trials, successes = totals.sum(axis=1)
         return np.log([(successes or 0.5) / (trials - successes or 0.5)])
+
+    def near(self, y: Floats, totals: Floats) -> Floats:
+        return shrunken_log_odds(y)
 
     def floor(self, totals: Floats) -> float:
         return float(self.curvature(self.start(totals))[0])

@@ -94,6 +94,12 @@ class Tweedie(Family):
             )
         return np.log([(observed if observed > 0 else weight / rows / 2) / expected])
 
+    def near(self, y: Floats, totals: Floats) -> Floats:
+        return np.log(np.where(y > 0, y, abs(totals[2].sum()) / totals[1].sum() / 10))
+
+    def typical_gradient(self, totals: Floats) -> float:
+        return self.floor(totals)
+
     def floor(self, totals: Floats) -> float:
         """The mean curvature at the start, to which the loss's rounding is proportional too."""
         _, weight, _, expected, observed = totals[:5].sum(axis=1)

@@ -7,12 +7,15 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from lineal.data import Array, Floats, Indices
+from lineal.data.blocks import matrix_product
 from lineal.inference.covariance import NEGLIGIBLE, Covariance, cholesky, symmetric
 from lineal.inference.summary import WholeTerm
 from lineal.solvers.whitening import Arrow
 
 # Among vectors of about unit length, a remainder this short is rounding.
 DEPENDENT = 1e-8
+# From so many shared coordinates, as a second large category gives, their QR would take seconds.
+_MANY_SHARED = 500
 
 
 def type_two(covariance: Covariance, coef: Floats, term: WholeTerm) -> tuple[float, int]:
@@ -37,6 +40,9 @@ def wald(covariance: Covariance, coef: Floats, positions: Indices) -> tuple[floa
     scales, pivots = white.scales[tested.rest], white.scales[tested.pivots]
     root = np.hstack([tested.of(white.root[tested.rows]), -(tested.shares * pivots)[:, pivots > 0]])
     if covariance.inner is None and not covariance.arrow:
+        if _MANY_SHARED < root.shape[1] > b.size / 2 and not white.ill_conditioned:
+            variance = matrix_product(root, root.T, root.size * b.size) + np.diag(scales**2)
+            return _quadratic(variance, variance.diagonal(), b[:, 0]), b.size
         return _least_squared_norm(scales, root, b[:, 0]), b.size
     if covariance.unmeasured[positions].any() or b.size >= (covariance.clusters or np.inf):
         return np.nan, b.size

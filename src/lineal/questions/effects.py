@@ -21,7 +21,7 @@ from lineal.questions.anova import with_error_term
 from lineal.questions.answer import NUMBERS, Answer, AnswerRow
 from lineal.questions.averages import Question, check_cells
 from lineal.questions.combinations import Combiner, Estimates
-from lineal.questions.margins import Asked, range_of_mean
+from lineal.questions.margins import Asked
 from lineal.questions.variables import Setting, Value, Variables, crossed, readers_of
 from lineal.reading.access import Access
 from lineal.terms.apply_schema import Applied, Scorable, apply_schema
@@ -121,7 +121,7 @@ class Averaging:
 
     def _within_range(self, row: AnswerRow) -> AnswerRow:
         """An interval covers no less for leaving out what the mean cannot be."""
-        low, high = range_of_mean(self._model.fit.family)
+        low, high = self._model.fit.family.response.bounds
         ends = {end: value for end in ("low", "high") if isinstance(value := row[end], float)}
         return row | {end: min(max(value, low), high) for end, value in ends.items()}
 

@@ -8,10 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from lineal.data import Block, Floats, Indices, lazy
-from lineal.families.family import Family
 from lineal.questions.variables import Readers, Setting, reads, set_to
 from lineal.solvers.result import Fit
 from lineal.terms.raw_rows import RawRows
@@ -19,14 +17,6 @@ from lineal.terms.schema import Product
 
 # The margins × classes that share one product with X.
 _BATCH = 32
-# A logistic margin is smooth in a shift of the log-odds, with no pole within π of it. So over such
-# a stretch, the polynomial through so many of Chebyshev's nodes gives it to rounding.
-_STRETCH, _NODES = 2.0, 21
-
-
-def range_of_mean(family: Family) -> tuple[float, float]:
-    """What its link lets a mean be."""
-    return {"identity": (-np.inf, np.inf), "log": (0.0, np.inf)}.get(family.link, (0.0, 1.0))
 
 
 class Asked(NamedTuple):
@@ -51,7 +41,7 @@ class Margins:
         self, fit: Fit, readers: Readers, raw: RawRows, X: Block, frequency: Indices | None
     ) -> None:
         self._fit, self._readers, self._raw, self._X = fit, readers, raw, X
-        self._frequency = frequency
+        self._frequency, self._link = frequency, fit.family.response
 
     def each(self, asked: Asked) -> Iterator[Floats]:
         """The margins in order, a few at a time."""
@@ -62,7 +52,7 @@ class Margins:
     @lazy
     def _response(self) -> tuple[Floats, Floats]:
         z = self._predictor(self._X, self._fit.coef, self._raw.offset())
-        return _inverse_link(self._fit.family, z + self._fit.intercept[:, None])
+        return self._link.inverse(z + self._fit.intercept[:, None])
 
     def _slopes(self, columns: Sequence[str]) -> Floats:
         (mean, first), owns = self._response, [self._own({column}) for column in columns]
@@ -70,7 +60,7 @@ class Margins:
         rates = np.empty((len(columns), *mean.shape))
         for rate, block, (_, at), column in zip(rates, blocks, owns, columns, strict=True):
             rate[:] = self._predictor(block, self._fit.coef[at], self._raw.offset(column))
-        slopes, second = _along(self._fit.family, mean, first, self._repeated(rates))
+        slopes, second = self._link.along(mean, first, self._repeated(rates))
         gradients = self._gradients(second)
         for gradient, block, (_, at) in zip(gradients, blocks, owns, strict=True):
             gradient[..., at] += _transposed(block, self._repeated(first))
@@ -87,7 +77,7 @@ class Margins:
         # Without an interaction, a setting's terms are the same in every row: one row will do.
         if not moves_offset and all(reads(f) <= columns for p in products for f in p.effect):
             table = set_to(raw.take(np.zeros(len(settings), np.intp)), settings).block(products)
-            margins = self._shifted(rest, table.dot(fit.coef[at]))
+            margins = self._link.shifted(self._shifted, rest, table.dot(fit.coef[at]))
             gradients = margins[..., 1:].reshape(*margins.shape[:2], -1, len(fit.coef) + 1)
             gradients[..., at] = gradients[..., -1:] * table.array()[:, None, None, :]
             yield margins
@@ -98,37 +88,22 @@ class Margins:
             offsets = [rows.offset() if moves_offset else None for rows in changed]
             pairs = zip(blocks, offsets, strict=True)
             own = np.stack([self._predictor(X, fit.coef[at], offset) for X, offset in pairs])
-            mean, first = map(self._repeated, _inverse_link(fit.family, rest + own))
+            mean, first = map(self._repeated, self._link.inverse(rest + own))
             gradients = self._gradients(first)
             gradients[..., at] = np.stack(list(map(_transposed, blocks, first)))
             yield _joined(mean.sum(axis=-1), gradients)
 
     def _shifted(self, rest: Floats, shifts: Floats) -> Floats:
-        """The margin with each row of `shifts` added to every row's z, in X as it is.
-
-        With one output, a few sums over the rows serve any number of shifts.
-        """
-        link = self._fit.family.link
-        if link == "identity":
-            margins = self._summed(rest[None]).repeat(len(shifts), 0)
-            margins[..., 0] += shifts * margins[..., -1]
-            return margins
-        if link == "log":
-            top = rest.max()  # taken out, so that the sum cannot overflow
-            return self._summed((rest - top)[None]) * np.exp(shifts + top)[..., None]
-        mix = None
-        if link == "logit" and np.isfinite(shifts).all():
-            shifts, mix = _interpolation(shifts)
+        """The margin with each row of `shifts` added to every row's z, in X as it is."""
         each = (self._summed(rest + some[..., None]) for some in self._batches(shifts))
-        margins = np.concatenate(list(each))
-        return margins if mix is None else np.tensordot(mix, margins, 1)
+        return np.concatenate(list(each))
 
     def _batches(self, items: Any) -> Iterator[Any]:
         size = max(_BATCH // self._fit.family.outputs, 1)
         return (items[at : at + size] for at in range(0, len(items), size))
 
     def _summed(self, z: Floats) -> Floats:
-        mean, first = map(self._repeated, _inverse_link(self._fit.family, z))
+        mean, first = map(self._repeated, self._link.inverse(z))
         return _joined(mean.sum(axis=-1), self._gradients(first))
 
     def _repeated(self, values: Floats) -> Floats:
@@ -152,19 +127,6 @@ class Margins:
         return np.concatenate([_transposed(self._X, weights), weights.sum(-1, keepdims=True)], -1)
 
 
-def _interpolation(shifts: Floats) -> tuple[Floats, Floats | None]:
-    """Fewer shifts, if any will do, and the matrix that gives all the margins from theirs."""
-    stretches, own = np.unique(np.floor(shifts[:, 0] / _STRETCH), return_inverse=True)
-    if len(stretches) * _NODES >= len(shifts):
-        return shifts, None
-    nodes, places = chebpts1(_NODES), 2 * (shifts[:, 0] / _STRETCH - stretches[own]) - 1
-    at_nodes, at_places = (chebvander(x, _NODES - 1) for x in (nodes, places))
-    mix = np.zeros((len(shifts), len(stretches), _NODES))
-    mix[np.arange(len(shifts)), own] = at_places @ np.linalg.inv(at_nodes)
-    few = _STRETCH * (stretches[:, None] + (nodes + 1) / 2)
-    return few.reshape(-1, 1), mix.reshape(len(shifts), -1)
-
-
 def _transposed(X: Block, weights: Floats) -> Floats:
     """Xᵀ times the last axis."""
     sums = X.tdot(weights.reshape(-1, X.shape[0]).T)
@@ -174,34 +136,3 @@ def _transposed(X: Block, weights: Floats) -> Floats:
 def _joined(values: Floats, gradients: Floats) -> Floats:
     flat = gradients.reshape(*gradients.shape[:2], -1)
     return np.concatenate([values[..., None], flat], axis=-1)
-
-
-def _inverse_link(family: Family, z: Floats) -> tuple[Floats, Floats]:
-    """The mean, classes × rows, and its derivatives in z, classes × outputs × rows."""
-    if family.link == "softmax":
-        mean = np.exp(z - z.max(axis=-2, keepdims=True))
-        mean /= mean.sum(axis=-2, keepdims=True)
-        own = np.eye(family.outputs)[:, 1:, None]
-        return mean, mean[..., None, :] * (own - mean[..., None, 1:, :])
-    if family.link == "logit":
-        odds = np.exp(-np.abs(z))
-        likelier = 1 / (1 + odds)
-        return np.where(z > 0, likelier, odds * likelier), (odds * likelier**2)[..., None, :]
-    mean = family.mean(z)
-    return mean, (mean if family.link == "log" else np.ones_like(z))[..., None, :]
-
-
-def _along(family: Family, mean: Floats, first: Floats, rates: Floats) -> tuple[Floats, Floats]:
-    """The mean's summed slope as z moves at each of these rates, and each row's derivatives in z.
-
-    Those may take the place of the rates.
-    """
-    if family.link == "softmax":
-        excess = rates - (mean * rates).sum(axis=1, keepdims=True)
-        slopes = mean * excess
-        second = first * excess[:, :, None] - mean[:, None] * slopes[:, None, 1:]
-        return slopes.sum(axis=-1), second
-    slopes = np.vecdot(rates, first[:, 0])
-    bend = 1 - 2 * mean if family.link == "logit" else float(family.link == "log")
-    rates *= first[:, 0] * bend
-    return slopes, rates[:, :, None]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from lineal.data import Array, Floats, Moments, Rows, namespace
 from lineal.families.family import LEAST_CURVATURE, Family
 
@@ -100,8 +102,9 @@ class Fit:
         return z
 
     def deviance_of(self, rows: Rows) -> float:
-        """That of some rows."""
-        return self.family.deviance(self.linear_predictor(rows), rows)
+        """That of some rows, which after too long a step is not finite."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.family.deviance(self.linear_predictor(rows), rows)
 
     def curved(self, rows: Rows) -> Rows:
         """The rows, weighted by their expected curvature, as the standard errors need."""

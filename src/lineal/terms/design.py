@@ -224,7 +224,7 @@ def _column(
 def implied_family(formula: Formula, options: Options) -> Family | None:
     """The one that the options give, unless the target's cells must decide. All must suit it."""
     family, target = _family(formula, options), formula.target
-    if family and family.name == "logistic" and not isinstance(target, Power):
+    if family and not family.takes_expression and not isinstance(target, Power):
         raise LinealError(f"A logistic model cannot predict {target.name}.")
     if family and options.positive is not None and not family.categorical:
         raise LinealError(f"--positive names a class, and {quote(target.name)} is a quantity.")
