@@ -6,6 +6,7 @@ cancels digits, so it serves only for columns that the levels leave enough of, o
 
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,7 @@ from scipy.sparse import csc_array
 
 from lineal.absorbing.linkage import Linkage
 from lineal.data import Block, Dataset, Floats, Indices, Moments, Rows, block_of
-from lineal.data.blocks import DenseBlock, matrix_product
-from lineal.data.sparse import MixedBlock
+from lineal.data.blocks import matrix_product
 
 # Fewer columns are swept more quickly than their sparse products are found.
 _FEWEST = 16
@@ -39,20 +39,18 @@ def sparse_columns(data: Dataset, linkage: Linkage) -> Indices:
     """The positions of those that are to stay sparse."""
     if len(linkage.spans) > 1 or data.p < _FEWEST:
         return _NONE
-    at = data.source.pick([0]).reduce(_sparse_at)
+    at = data.source.pick([0]).reduce(attrgetter("X.sparse_at"))
     return at if len(at) >= _FEWEST else _NONE
 
 
 def swept_columns(X: Block, count: int) -> Floats:
     """All of them, or else the dense ones."""
-    return (X.dense if isinstance(X, MixedBlock) and count < X.shape[1] else X).array()
+    return (X.parted()[0] if count < X.shape[1] else X).array()
 
 
 def with_swept(X: Block, swept: Floats) -> Block:
     """With other values in those columns."""
-    if isinstance(X, MixedBlock) and swept.shape[1] < X.shape[1]:
-        return MixedBlock(DenseBlock(swept, X.compiled), X.thin, X.sparse_at)
-    return block_of(swept)
+    return X.with_dense(swept) if swept.shape[1] < X.shape[1] else block_of(swept)
 
 
 def with_sparse_columns(swept: Swept, at: Indices, linkage: Linkage) -> Swept | None:
@@ -95,20 +93,16 @@ def in_small_parts(data: Dataset) -> Dataset:
     return data.subset(source, [run.stop - run.start for run in slices])
 
 
-def _sparse_at(rows: Rows) -> Indices:
-    return rows.X.sparse_at if isinstance(rows.X, MixedBlock) else _NONE
-
-
 def _level_means(data: Dataset, totals: Floats | Indices, weighted: bool) -> Floats:
     sums = data.reduce(partial(_level_sums, len(totals), weighted)).toarray()
     return np.divide(sums, totals[:, None], out=sums, where=totals[:, None] > 0)
 
 
 def _level_sums(levels: int, weighted: bool, rows: Rows) -> Any:
-    assert isinstance(rows.X, MixedBlock) and rows.absorbed is not None
+    assert rows.absorbed is not None
     weights = rows.weights if weighted and rows.weights is not None else np.ones(len(rows))
     entries = weights, rows.absorbed[:, 0], np.arange(len(rows) + 1, dtype=np.int32)
-    return csc_array(entries, shape=(levels, len(rows))).tocsr() @ rows.X.thin.values
+    return csc_array(entries, shape=(levels, len(rows))).tocsr() @ rows.X.parted()[1].matrix()
 
 
 def _less_means(at: Indices, means: Floats, rows: Rows) -> Rows:

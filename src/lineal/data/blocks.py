@@ -33,6 +33,8 @@ class Block(ABC):
     shape: tuple[int, int]
     # Whether the whole data is on the host, and large enough to repay loading Numba.
     compiled = False
+    # The positions of any sparse columns that stand beside dense ones.
+    sparse_at: Indices = np.empty(0, np.intp)
 
     @property
     def cells(self) -> int:
@@ -56,6 +58,14 @@ class Block(ABC):
     @abstractmethod
     def columns(self, columns: Indices) -> "Block":
         """The columns at these positions, which ascend."""
+
+    def parted(self) -> "tuple[Block, Block]":
+        """The other columns, and those at `sparse_at`."""
+        return self, self.columns(self.sparse_at)
+
+    def with_dense(self, values: Floats) -> "Block":
+        """With these values in those other columns."""
+        return DenseBlock(values, self.compiled)
 
     def in_use(self, coef: Floats) -> "tuple[Block, Floats]":
         """The block and the coefficients without the columns of zeros, where that saves time."""

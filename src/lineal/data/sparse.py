@@ -180,6 +180,12 @@ class MixedBlock(Block):
     def rounded(self) -> "MixedBlock":
         return MixedBlock(self.dense.rounded, self.thin.rounded, self.sparse_at)
 
+    def parted(self) -> tuple[Block, Block]:
+        return self.dense, self.thin
+
+    def with_dense(self, values: Floats) -> "MixedBlock":
+        return MixedBlock(DenseBlock(values, self.compiled), self.thin, self.sparse_at)
+
     def minus(self, origin: Floats) -> "MixedBlock":
         if not origin.any():
             return self
