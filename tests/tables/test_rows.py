@@ -68,9 +68,10 @@ def test_a_mean_goes_with_the_total_above_it(save):
         learned(save(firms(5, "Total,900,9000", "Mean,29.2,225.4")), "y")
 
 
-def test_a_mean_with_no_known_label_is_kept_with_a_note(save):
-    path = save(firms(12, "Ortalama,26.83,213.9"))
-    assert targets(path) == [*Y, 213.9]
+@pytest.mark.parametrize("below", [[], [",9.2,87.5"]])
+def test_a_mean_with_no_known_label_is_kept_with_a_note(below, save):
+    path = save(firms(12, "Ortalama,26.83,213.9", *below))
+    assert targets(path)[:13] == [*Y, 213.9]
     assert "Kept 'Ortalama" in said(learned(path, "y"))
     assert targets(path, totals="skip") == Y
 
@@ -144,6 +145,7 @@ def test_missing_codes_are_neither_words_nor_part_of_a_sum(save):
         "id,x,age\nA,1,1\n#b-2,,\nC,9,3\n",
         "id,x\nA,1\nB,2\nEnd terrace,\n",
         "id,x\nA,1\nB,2\nEnd,\n",
+        "id,x\nA,1\n___,\nB,2\n",
         "id,x\nA,1\n---,---\nB,2\n---,---\n",
         "id,x,z\n---,---,---\nA,1,1\nB,2,2\n",
         "id,x\n1001A,\n1002,10\n1003,20\n1004,30\n",

@@ -103,7 +103,7 @@ class Lines:
         if len(cells) > 1 and _RULE.fullmatch("".join(cells)) and max(map(len, cells)) > 2:
             # Dashes also stand for missing cells, but not under the header of a drawn table.
             drawn = on_top and layout.separator not in ",;\t"
-            return None if {*cells} <= {*NO_NUMBER, *layout.na} and not drawn else RULED_LINE
+            return RULED_LINE if drawn or self._is_text(at, aligned) else None
         own, names = (
             [fold(text).replace(" ", "") for text in row] for row in (cells, layout.names)
         )

@@ -17,7 +17,7 @@ import polars as pl
 from lineal.data import LocalSource, Mask, Source, itself
 from lineal.data.spool import Spool
 from lineal.errors import DataError
-from lineal.notes import Note, quote
+from lineal.notes import Note, listing, quote
 from lineal.reading.access import Access, Progress
 from lineal.reading.cells import Texts
 from lineal.reading.chunks import Chunk, Recipe, parse_chunk
@@ -138,8 +138,7 @@ class Table:
 
     def _settle_totals(self, files: Collection[dict[int, Ledger]], recipe: Recipe) -> None:
         """Tell each reader which of its rows are totals, and parse again if any are."""
-        totals = defaultdict(list)
-        kept: list[Note] = []
+        totals, kept = defaultdict(list), []
         for at, row, shown, verdict in chain(*map(find_totals, files)):
             if verdict == CERTAIN or self.options.totals == "skip":
                 totals[at].append(row)
@@ -148,17 +147,18 @@ class Table:
                     f"{self._place(at, row)}: {quote(shown)} may be a total of other rows. Give "
                     "--totals skip, or --totals keep if it is data."
                 )
-            elif not kept:
-                message = f"Kept {quote(shown)} as data. If it is a total, give --totals skip."
-                kept.append(Note("possible-total", message))
+            else:
+                kept.append(quote(shown))
         places = [(part.readers, own) for part in self.parts for own in range(len(part.readers))]
         for at in chain(*files):
             readers, own = places[at]
             readers[own] = replace(readers[own], totals=totals.get(at, []))
         if totals:
             self._parse(recipe)
-        self.notes += kept
-        self.parts[0] = replace(self.parts[0], notes=[*self.parts[0].notes, *kept])
+        if kept:
+            message = f"Kept {listing(kept, 2)} as data. If it is a total, give --totals skip."
+            self.notes.append(note := Note("possible-total", message))
+            self.parts[0] = replace(self.parts[0], notes=[*self.parts[0].notes, note])
 
     def _readers(self) -> Source[Reader]:
         if isinstance(self.parts[0].readers, Source):

@@ -67,8 +67,9 @@ def ledger_of(
             labels[rows[0]] = _OTHER * (label == _SUM)
     for end in [range(n)] * first + [range(n)[::-1]] * last:
         labels[_statistics(texts, labels, end[:_END])] = _OTHER
-    heading = (n - 1 - at for at in _subtotals(amounts.reverse(), last, first))
-    if subtotals := _subtotals(amounts, first, last) or [*heading]:
+    if np.count_nonzero(labels == _SUM) < 3:
+        heading = (n - 1 - at for at in _subtotals(amounts.reverse(), last, first))
+        subtotals = _subtotals(amounts, first, last) or [*heading]
         # Small counts, and designs such as 1, 2, 3, may add up in short runs.
         label = _SUM if n > _MANY * len(subtotals) else _OTHER
         labels[subtotals] = np.maximum(labels[subtotals], label)
@@ -119,23 +120,24 @@ def _by_arithmetic(moments: Floats, sizes: Indices, named: Mask) -> Indices:
     """Whatever its label, a row may hold the sums of all the others, or of those above it."""
     own = np.where((sizes == 1)[:, None], _own(moments), np.nan)
     at_end, verdicts = np.isin(np.arange(len(own)), [0, len(own) - 1]), np.zeros(len(own), int)
-    for span in (moments.sum(axis=0) - moments, np.cumsum(moments, axis=0) - moments):
+    above = np.cumsum(moments, axis=0) - moments
+    for span in (moments.sum(axis=0) - moments, above):
         exact, n = np.abs(own / span[:, 0] - 1) <= _EXACT, span[:, 2].max(axis=1)
         adds_up = 2 * exact.sum(axis=1) > (np.abs(own) > 0).sum(axis=1)
         # So many rows of one size would give such a sum. A doubling series comes to three.
         rows = own**2 / span[:, 1]
-        rough = (_summed(own, span) > 0) & (rows > 3.1).any(axis=1)
+        rough = (_summed(own, span) > n * ~at_end) & (rows > 3.1).any(axis=1)
         rows[~exact] = np.nan
         telling = (n >= _MANY) & (np.nansum(np.fmax(rows - 3, 0), axis=1) > 4)
         # Where y is in proportion to x, a design that adds up by chance does so in both.
         twice = adds_up & (np.fmax.reduce(rows, axis=1) > 1.01 * np.fmin.reduce(rows, axis=1))
         certain = adds_up & (telling | (named & (n > 2)))
         doubtful = at_end & ((rough & (n >= _MANY)) | (twice & (n > 2)))
-        signs = [certain, doubtful, rough | (adds_up & (n > 2))]
+        signs = [certain, doubtful, rough | (adds_up & (n > 1) & (np.sum(rows > 1.5, axis=1) > 1))]
         verdicts = np.maximum(verdicts, np.select(signs, [CERTAIN, DOUBTFUL, POSSIBLE]))
-    # In one column, many a last row is the rounded mean.
-    if _averaged(own[-1:], moments[:-1].sum(axis=0, keepdims=True))[0] > max(_MANY, sizes.sum()):
-        verdicts[-1] = max(verdicts[-1], POSSIBLE)
+    # A mean with no label, and what follows it. In one column, many a row is the rounded mean.
+    means = _averaged(own[-3:], above[-3:]) > max(_MANY, sizes.sum())
+    verdicts[-3:] = np.maximum(verdicts[-3:], POSSIBLE * np.logical_or.accumulate(means))
     return verdicts
 
 
