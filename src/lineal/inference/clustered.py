@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lineal.data import Dataset, Floats, Indices, Rows, as_dense, is_sparse, stacked, to_host
+from lineal.data.arrays import COMPILES
 from lineal.data.rows import CACHED_ROWS
 from lineal.errors import DataError
 from lineal.inference.covariance import NEGLIGIBLE, Covariance, symmetric
@@ -113,9 +114,21 @@ def _merge_each_way(left: list[_ClusterSums], right: list[_ClusterSums]) -> list
 def _cluster_sums(fit: Fit, classical: Covariance, rows: Rows, clusters: Indices) -> _ClusterSums:
     tiles = rows.tiles(max(CACHED_ROWS, 4 * len(fit.coef)))
     gradients = np.concatenate([to_host(row_gradients(fit, classical, tile)[1]) for tile in tiles])
-    X = rows.X.minus(classical.whitening.origin).matrix()
+    origin, count = classical.whitening.origin, int(clusters.max()) + 1
+    if classical.outputs == 1 and count <= len(rows) and _suits_kernel(fit, rows):
+        from lineal.inference.cluster_kernel import cluster_sums
+
+        codes, sums = cluster_sums(rows.X.array(), origin, gradients[:, 0], clusters, count)
+        return codes, [sums]
+    X = rows.X.minus(origin).matrix()
     codes, at = _numbered(clusters)
     return codes, [_summed(_adder(at, len(codes), u), X) for u in gradients.T]
+
+
+def _suits_kernel(fit: Fit, rows: Rows) -> bool:
+    """Absorbing has loaded Numba already."""
+    is_large = rows.X.compiled or (fit.effects is not None and len(rows) > CACHED_ROWS)
+    return COMPILES and is_large and rows.X.cells == len(rows) * len(fit.coef)
 
 
 def _summed(adder: Any, X: Any) -> Any:

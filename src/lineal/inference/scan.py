@@ -160,41 +160,31 @@ def _scan_part(
     if not fit.family.squared:
         tally, summed = tally_rows(fit, rows), fit.family.likelihood_sum(rows)
         return tally, summed, _fingerprint(rows), sample, None
-    size = max(CACHED_ROWS, 4 * len(fit.coef))
-    tiles = map(
-        partial(_scan_tile, fit, uncertainty, columns), rows.tiles(size), count(start, size)
-    )
-    *sums, neighbours = reduce(add_each, tiles)
-    return *sums, sample, neighbours
-
-
-def _scan_tile(
-    fit: Fit, uncertainty: Uncertainty, columns: Indices, rows: Rows, start: int
-) -> tuple[Any, ...]:
-    """Of a linear fit."""
-    z = fit.linear_predictor(rows)
-    errors = rows.y[:, 0] - z[:, 0]
-    if rows.weights is not None:
-        errors *= np.sqrt(rows.own_weights)
-    worst = int(np.abs(errors).argmax())
+    errors, size = np.empty(len(rows)), max(CACHED_ROWS, 4 * len(fit.coef))
+    runs = np.split(errors, range(size, len(rows), size))
+    sums = reduce(add_each, map(partial(_scan_tile, fit), rows.tiles(size), runs))
+    worst = max(errors.argmax(), errors.argmin(), key=lambda row: (abs(errors[row]), -row))
     clusters = np.empty((len(rows), 0)) if rows.clusters is None else cluster_codes(rows)
     ends = np.column_stack([errors[[0, -1]], clusters[[0, -1]]])
     row = RowSample.of(fit, uncertainty, columns, rows, start, np.array([worst]))
-    neighbours = Neighbours(_pair_sums(errors, clusters), ends, abs(errors[worst]), row)
-    return (
-        fit.family.tally(z, rows),
-        fit.family.likelihood_sum(rows),
-        _fingerprint(rows),
-        neighbours,
-    )
+    return *sums, sample, Neighbours(_pair_sums(errors, clusters), ends, abs(errors[worst]), row)
+
+
+def _scan_tile(fit: Fit, rows: Rows, errors: Floats) -> tuple[Any, ...]:
+    """Of a linear fit. It fills in the weighted residuals."""
+    z = fit.linear_predictor(rows)
+    np.subtract(rows.y[:, 0], z[:, 0], out=errors)
+    if rows.weights is not None:
+        errors *= np.sqrt(rows.own_weights)
+    return fit.family.tally(z, rows), fit.family.likelihood_sum(rows), _fingerprint(rows)
 
 
 def _pair_sums(errors: Floats, clusters: Indices | Floats) -> Floats:
-    earlier, later = errors[:-1], errors[1:]
+    earlier, later, pairs = errors[:-1], errors[1:], len(errors) - 1
     if clusters.shape[1]:
         apart = (clusters[:-1] != clusters[1:]).all(axis=1)
-        earlier, later = earlier[apart], later[apart]
-    return np.array([earlier @ later, (earlier @ earlier + later @ later) / 2, len(later)])
+        earlier, later, pairs = earlier * apart, later * apart, np.count_nonzero(apart)
+    return np.array([earlier @ later, (earlier @ earlier + later @ later) / 2, pairs])
 
 
 def _fingerprint(rows: Rows) -> Floats:
