@@ -415,3 +415,14 @@ def test_rows_that_have_drifted_too_far_to_steer_by_are_dropped(monkeypatch):
     model = fit(frame, "won ~ a + apart | firm")
     assert said(model, "separation") == said(want, "separation") != ""
     assert column(model, "coef")[0] == pytest.approx(column(want, "coef")[0], 1e-8)
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + b", "count ~ a + b | worker"])
+def test_a_kernel_sums_clusters_to_the_same_errors(formula, monkeypatch):
+    frame = panel().with_columns(w=pl.col("w") * (pl.col("firm") != "f3"))
+    request = {"formula": formula, "cluster": "firm,year", "weights": "w"}
+    want = lineal.fit(frame, **request)
+    monkeypatch.setattr("lineal.inference.clustered._suits_kernel", lambda fit, rows: True)
+    model = lineal.fit(frame, **request)
+    assert model.summary().two_way == (11, 6)
+    assert_allclose(column(model, "se"), column(want, "se"), rtol=1e-9)

@@ -58,9 +58,8 @@ def with_sparse_columns(swept: Swept, at: Indices, linkage: Linkage) -> Swept | 
     totals, moments = swept.totals, swept.left.moments
     means = _level_means(swept.left, totals, weighted=True)
     _, products, squares = moments.about(False)
-    sums, between = np.pad(products, (0, 1)), means * np.sqrt(totals)[:, None]
+    sums, between = products.copy(), means * np.sqrt(totals)[:, None]
     sums[np.ix_(at, at)] -= matrix_product(between.T, between, between.size * len(at))
-    sums[-1, -1] = moments.weight
     if len(shrunk := np.flatnonzero(sums[at, at] < _ENOUGH * squares[at])):
         shares = _level_means(swept.left, linkage.rows, weighted=False)[:, shrunk]
         if not np.isin(shares, (0.0, 1.0)).all():  # as the indicator of whole levels has
@@ -73,8 +72,9 @@ def with_sparse_columns(swept: Swept, at: Indices, linkage: Linkage) -> Swept | 
         in_small_parts(rows).map(partial(_less_means, at, means))
         for rows in (swept.data, swept.left)
     )
-    own = np.append(sums.diagonal()[:-1], squares[-1])
-    left.moments = Moments(moments.n, moments.p, np.zeros_like(own), sums, own, moments.lightest)
+    left.moments = Moments.of_centred(
+        sums, squares[-1], moments.n, moments.weight, moments.lightest
+    )
     return Swept(table, totals, data, left, before)
 
 

@@ -25,6 +25,7 @@ from lineal.data import (
     Floats,
     Indices,
     LocalSource,
+    Moments,
     Rows,
     Source,
     check_magnitudes,
@@ -125,14 +126,15 @@ class Absorber:
                 totals = self._totals(weights)
                 equations = LevelEquations(self.linkage, weights, totals, self._barely_linked)
             table = table + equations.solve(sums, before**2)
-            pairs = held(self.data.source.map(partial(_within, working, table)), self._in_memory)
-            left = self._dataset(pairs.map(itemgetter(1)), has_offset=False)
+            parts = held(self.data.source.map(partial(_within, working, table)), self._in_memory)
+            left = self._dataset(parts.map(itemgetter(1)), has_offset=False)
+            left.moments = parts.reduce(itemgetter(2))
             after = np.delete(np.sqrt(left.moments.about(False)[2]), self._sparse)
             if not ((after < _SHRUNK * before) & (after > _rounding(table, totals))).any():
                 break
         assert equations is not None
         self._table, self._barely_linked = table, equations.barely_linked
-        data = self._dataset(pairs.map(itemgetter(0)), self.data.has_offset)
+        data = self._dataset(parts.map(itemgetter(0)), self.data.has_offset)
         return Swept(table, totals, data, left, before)
 
     def _dataset(self, parts: Source[Rows], has_offset: bool) -> Dataset:
@@ -212,14 +214,18 @@ def _level_sums(working: Working, table: Floats, rows: Rows) -> _LevelSums:
     return _LevelSums((np.arange(len(table), dtype=np.int32),), sums, np.array(squares), weights)
 
 
-def _within(working: Working, table: Floats, rows: Rows) -> tuple[Rows, Rows]:
-    """The rows with X less the effects; and as least squares is to see them."""
+def _within(working: Working, table: Floats, rows: Rows) -> tuple[Rows, Rows, Moments]:
+    """The rows with X less the effects; as least squares is to see them; and their moments."""
     problem = working(rows)
     left = _left(table, problem)
     X = with_swept(rows.X, left[:, :-1])
-    return replace(rows, X=X, gaps=None), Rows(
-        X, left[:, -1:], problem.weights, absorbed=rows.absorbed
-    )
+    within = Rows(X, left[:, -1:], problem.weights, absorbed=rows.absorbed)
+    if len(X.sparse_at) or within.weights is not None:
+        moments = Moments.of(within)
+    else:  # which needs no copy of the columns
+        products = left.T @ left
+        moments = Moments.of_centred(products[:-1], products[-1, -1], len(left), len(left), 1.0)
+    return replace(rows, X=X, gaps=None), within, moments
 
 
 def _times(factors: Floats, rows: Rows) -> Rows:

@@ -64,6 +64,15 @@ class Moments:
         origin = origin + found.shift * far  # as when a few rows hold nearly all the weight
         return cls(n, p, origin, *multiply(rows, origin), found.lightest)
 
+    @classmethod
+    def of_centred(
+        cls, products: Floats, target: float, n: int, weight: float, lightest: float
+    ) -> "Moments":
+        """Of columns whose means are zero, from XᵀW[X y] and the squares of the one `target`."""
+        sums, squares = np.pad(products, (0, 1)), np.append(products.diagonal(), target)
+        sums[-1, -1] = weight
+        return cls(n, len(products), np.zeros_like(squares), sums, squares, lightest)
+
     def __post_init__(self) -> None:
         totals = self.sums[-1, :-1]
         self.weight = float(self.sums[-1, -1])

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -165,7 +164,7 @@ def _scan_part(
     sums = reduce(add_each, map(partial(_scan_tile, fit), rows.tiles(size), runs))
     worst = max(errors.argmax(), errors.argmin(), key=lambda row: (abs(errors[row]), -row))
     clusters = np.empty((len(rows), 0)) if rows.clusters is None else cluster_codes(rows)
-    ends = np.column_stack([errors[[0, -1]], clusters[[0, -1]]])
+    ends: Any = np.column_stack([errors[[0, -1]], clusters[[0, -1]]])
     row = RowSample.of(fit, uncertainty, columns, rows, start, np.array([worst]))
     return *sums, sample, Neighbours(_pair_sums(errors, clusters), ends, abs(errors[worst]), row)
 
@@ -183,7 +182,7 @@ def _pair_sums(errors: Floats, clusters: Indices | Floats) -> Floats:
     earlier, later, pairs = errors[:-1], errors[1:], len(errors) - 1
     if clusters.shape[1]:
         apart = (clusters[:-1] != clusters[1:]).all(axis=1)
-        earlier, later, pairs = earlier * apart, later * apart, np.count_nonzero(apart)
+        earlier, later, pairs = earlier * apart, later * apart, int(np.count_nonzero(apart))
     return np.array([earlier @ later, (earlier @ earlier + later @ later) / 2, pairs])
 
 
