@@ -141,7 +141,10 @@ def test_missing_cells_are_counted_among_rows_with_a_target(rng):
         ["5kg", "300g", "2kg", "50g"] * 5,
         ["82.4°N", "12.5°S", "40°N"] * 9,
         ["5k", "10k", "21k"] * 9,
-        *([form.format(at) for at in range(31, 38)] * 9 for form in ("{}yo", "{}歳", "{}b")),
+        *(
+            [form.format(at) for at in range(31, 38)] * 9
+            for form in ("{}yo", "{}b", "Age {}", "R{}50")
+        ),
         ["1", "2", "3", "4", "3-4"] * 9,
         ["<1", "1", "2", "3", "4"] * 9,
         [*map(str, range(18, 90)), "90+"] * 3,
@@ -253,6 +256,7 @@ def test_numbers_with_marks_are_refused(cells, column):
         [f"{age}s" for age in range(10, 100, 10)],
         sorted([*(f"{age}-{age + 4}" for age in range(0, 100, 5)), "100+"]),
         ["R 1", "R 2", "R 3"],
+        ["Dose 1", "Dose 2", "Dose 3"],
         [f"#{at}" for at in range(10, 40)],
         [f"555-12{at}" for at in range(11, 50)],
         [f"2019_0{at}" for at in range(10, 40)],

@@ -74,9 +74,10 @@ _MONEY = (
     r"|NGN|NPR|OMR|PEN|PHP|PKR|PYG|QAR|RMB|RON|RSD|RUB|RWF|SAR|THB|TND|TRY|TWD|TZS|UAH|UGX|UYU|UZS"
     r"|VND|XAF|XOF|ZMW|RM|TL|S/\.?|[A-Z] "
 )
+_MEASURE = r"(?i:aged?|bmi|ph|score|dose|[hw]eight|price|temp):? ?"
 _LEAD = (
     r"(?:(?i:from|over|under|up to|[a-z]+ than|[kt]sh|dhs?|tk)\.? |[A-Za-z]{1,3} ?=|[A-Z]{2} \$"
-    r"|(?i:aged?|bmi|ph|score|dose|[hw]eight|price|temp):? ?)"
+    rf"|{_MEASURE})"
 )
 # One measure in two numbers: 120/80, 45:10, 38+4, 12x30, 3 of 20, 5 ft 11 in.
 _PAIR = r"[-+]?\d{1,3}(?: ?[/:+xh×] ?| ?\p{L}+\.? (?:of )?)\d{1,3}(?: ?\p{L}+\.?)?"
@@ -130,16 +131,16 @@ def is_missing(text: str, declared: bool = False) -> bool:
 
 
 def are_quantities(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Which texts may be a number among words, and which a whole one before the usual letters."""
+    """Which texts may be a number among words; and which plainly are, as "37yo" and "Age 37"."""
     words = texts.str.extract(r"^\d+ (\p{L}+)$")
     # So many words are no units: "1011 AB" is a postcode, and "12 Broadway" an address.
     worded = texts.str.contains(_QUANTITY) & (words.is_null() | (words.n_unique() <= _MOST_UNITS))
     suffixes = texts.str.extract(_SUFFIXED)
+    usual = suffixes.fill_null("") == (suffixes.drop_nulls().mode().min() or " ")
     # Rand are scattered, where codes such as R101 and R102 count up.
     rand = texts.str.extract(r"^R([1-9]\d{2,8})$").cast(pl.Int64)
-    if (rand.drop_nulls().sort().diff() > 1).sum() > rand.count() / 2:
-        worded |= rand.is_not_null()
-    return worded, suffixes.fill_null("") == (suffixes.drop_nulls().mode().min() or " ")
+    is_money = (rand.drop_nulls().sort().diff() > 1).sum() > rand.count() / 2
+    return worded, usual | texts.str.contains(rf"^{_MEASURE}\d+$") | (rand.is_not_null() & is_money)
 
 
 def written_with(mark: str) -> str:
