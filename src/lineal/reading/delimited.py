@@ -72,17 +72,18 @@ class TextBlock:
                 numbers = read_bare([columns[name] for name in names], mark, layout.na)
                 columns |= zip(names, numbers, strict=True)
         skipped, notes = mended.skipped(np.flatnonzero(~keep)), _notes(lines.frame, found)
-        ledger = self._ledger(pl.DataFrame(columns)) if self.totals is None else None
+        ledger = self._ledger(frame, [*columns.values()]) if self.totals is None else None
         return Piece(columns, len(frame), skipped, notes, ledger=ledger)
 
-    def _ledger(self, frame: pl.DataFrame) -> Ledger | None:
+    def _ledger(self, frame: pl.DataFrame, columns: list[pl.Series]) -> Ledger | None:
         layout = self.layout
         if not (len(frame) and layout.numeric):
             return None
-        columns = map(frame.to_series, {0, *layout.worded[:_LABELS]})
-        texts = [column for column in columns if column.dtype == pl.String]
+        texts = [
+            columns[at] for at in {0, *layout.worded[:_LABELS]} if columns[at].dtype == pl.String
+        ]
         numeric = sorted(layout.numeric, key=lambda at: at not in layout.asked)[:_AMOUNTS]
-        amounts = [_amounts(frame.to_series(at), layout) for at in numeric]
+        amounts = [_amounts(columns[at], layout) for at in numeric]
         return ledger_of(frame, texts, pl.DataFrame(amounts), self.first, self.last)
 
 

@@ -57,19 +57,19 @@ def ledger_of(
     frame: pl.DataFrame, texts: list[pl.Series], amounts: pl.DataFrame, first: bool, last: bool
 ) -> Ledger:
     """By some `texts` and `amounts` of a piece. The flags place it in its file."""
-    n, labels = len(frame), np.zeros(len(frame), np.int8)
+    n, labels, values = len(frame), np.zeros(len(frame), np.int8), amounts.to_numpy(order="fortran")
     for column in texts:
         if len(named := rows_named_total(column)):
             labels[named] = np.where(column[named].str.contains(f"(?i){_SUMS}"), _SUM, _MEAN)
     for label in (_MEAN, _SUM):
-        if len(rows := np.flatnonzero(labels == label)) > 2 and _is_level(amounts, labels, rows):
+        if len(rows := np.flatnonzero(labels == label)) > 2 and _is_level(values, labels, rows):
             labels[rows] = _NONE
             labels[rows[0]] = _OTHER * (label == _SUM)
     for end in [range(n)] * first + [range(n)[::-1]] * last:
         labels[_statistics(texts, labels, end[:_END])] = _OTHER
     if np.count_nonzero(labels == _SUM) < 3:
-        heading = (n - 1 - at for at in _subtotals(amounts.reverse(), last, first))
-        subtotals = _subtotals(amounts, first, last) or [*heading]
+        heading = (n - 1 - at for at in _subtotals(values[::-1], last, first))
+        subtotals = _subtotals(values, first, last) or [*heading]
         # Small counts, and designs such as 1, 2, 3, may add up in short runs.
         label = _SUM if n > _MANY * len(subtotals) else _OTHER
         labels[subtotals] = np.maximum(labels[subtotals], label)
@@ -79,7 +79,7 @@ def ledger_of(
     cells = pl.all().cast(pl.String).str.strip_chars().str.strip_suffix(".0")
     shown = frame[starts, :8].select(pl.concat_str(cells, separator=" ", ignore_nulls=True))
     sizes = np.diff(starts, append=n)
-    return Ledger(starts, sizes, labels[starts], _moments(amounts, starts), shown.to_numpy()[:, 0])
+    return Ledger(starts, sizes, labels[starts], _moments(values, starts), shown.to_numpy()[:, 0])
 
 
 @np.errstate(all="ignore")
@@ -150,9 +150,9 @@ def _leaves_out(moments: Floats, total: Indices, data: Mask, below: Mask) -> boo
     return 2 * gaps[0] < gaps[1]
 
 
-def _moments(amounts: pl.DataFrame, starts: Indices) -> Floats:
+def _moments(amounts: Floats, starts: Indices) -> Floats:
     layers, sizes = [], np.diff(starts, append=len(amounts))
-    for values in map(pl.Series.to_numpy, amounts):
+    for values in amounts.T:
         gaps = np.flatnonzero(~np.isfinite(values))
         values = np.nan_to_num(values, posinf=0, neginf=0) if len(gaps) else values
         counts = sizes - np.diff(np.searchsorted(gaps, starts), append=len(gaps))
@@ -203,7 +203,7 @@ def _averaged(rows: Floats, span: Floats) -> Floats:
     return np.where(holds, (telling * counts).sum(axis=1), -1)
 
 
-def _is_level(amounts: pl.DataFrame, labels: np.ndarray, rows: Indices) -> bool:
+def _is_level(amounts: Floats, labels: np.ndarray, rows: Indices) -> bool:
     """Whether the arithmetic fails in most of a label's first rows."""
     stop = int(rows[_PROBE]) if len(rows) > _PROBE else len(labels)
     marks = np.flatnonzero(labels[:stop])
@@ -223,12 +223,12 @@ def _statistics(texts: list[pl.Series], labels: np.ndarray, end: range) -> list[
     return [at for at in block if not labels[at]] * any(is_named(at, _STATISTIC) for at in block)
 
 
-def _subtotals(rows: pl.DataFrame, first: bool, last: bool) -> list[int]:
+def _subtotals(rows: Floats, first: bool, last: bool) -> list[int]:
     """In any language: rows that each have the exact sums since the last, to the piece's end."""
     if first:
         return _chain(rows, 0, last) or _chain(rows, 1, last)  # after a grand total
     # The piece may start inside a group. If there are subtotals, its largest early row is one.
-    sizes = np.abs(rows[: min(_REACH, len(rows) // 3) + 1].to_numpy())
+    sizes = np.abs(rows[: min(_REACH, len(rows) // 3) + 1])
     known = int(np.nansum(sizes / np.nansum(sizes, axis=0), axis=1).argmax())
     if not _chain(rows, known + 1, last):
         return []
@@ -236,10 +236,10 @@ def _subtotals(rows: pl.DataFrame, first: bool, last: bool) -> list[int]:
     return [*range(start)[-1:], *_chain(rows, start, last)]
 
 
-def _chain(rows: pl.DataFrame, start: int, last: bool) -> list[int]:
+def _chain(rows: Floats, start: int, last: bool) -> list[int]:
     """The subtotals, if a group starts at this row."""
     found = []
-    while len(run := rows[start : start + _REACH].to_numpy()) > 2:
+    while len(run := rows[start : start + _REACH]) > 2:
         sums = np.nancumsum(run, axis=0)[:-1]
         largest = np.fmax.accumulate(np.abs(run))[:-1]
         exact = (np.abs(run[1:] / sums - 1) <= _EXACT) & (np.abs(sums) > largest)
