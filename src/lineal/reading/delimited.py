@@ -83,7 +83,7 @@ class TextBlock:
             columns[at] for at in {0, *layout.worded[:_LABELS]} if columns[at].dtype == pl.String
         ]
         numeric = sorted(layout.numeric, key=lambda at: at not in layout.asked)[:_AMOUNTS]
-        amounts = [_amounts(columns[at], layout) for at in numeric]
+        amounts = [_amounts(columns[at].alias(layout.names[at]), layout) for at in numeric]
         return ledger_of(frame, texts, pl.DataFrame(amounts), self.first, self.last)
 
 
