@@ -393,12 +393,8 @@ def test_late_accents_and_line_breaks_in_cells(save, small_pieces):
         ("cp1251", ["да", "нет"]),
         ("utf-32", ["£", "남"]),
         ("cp1252", ["5 m²", "José £"]),
-        ("cp1250", ["Plzeň", "České Budějovice"]),
-        ("cp1250", ["mężczyzna", "Wrocław"]),
-        ("cp1253", ["Αθήνα", "Πάτρα"]),
-        ("cp1254", ["Şanlıurfa", "Diyarbakır"]),
-        ("cp1255", ["ירושלים", "חיפה"]),
-        ("cp1256", ["القاهرة", "الرياض"]),
+        ("cp1252", ["Genève", "Bern"]),
+        ("cp1252", ["Tromsø", "Malmö"]),
     ],
 )
 def test_a_few_letters_show_the_encoding(encoding, levels, save):
@@ -413,10 +409,12 @@ def test_a_name_that_another_encoding_hides_is_explained(save):
     assert encoded(path, "Größe", encoding="mac_roman")["Größe"] == [2, 5, 7]
 
 
-def test_a_word_that_two_alphabets_may_spell_is_asked_about(save):
-    path = save("g,y\nGenève,1\nBern,2\nGenève,4\nBern,3\n".encode("cp1252"))
-    with pytest.raises(DataError, match=r"'Genčve' or 'Genève'.*cp1250.*--encoding cp1252"):
-        learned(path, "y")
+def test_another_code_page_gives_the_same_numbers_and_a_note_with_the_flag(save):
+    frame = pl.DataFrame({"g": ["Plzeň", "Brno"] * 30, "y": range(60)})
+    path = save(frame.write_csv().encode("cp1250"))
+    assert [*encoded(path, "y").values()] == [*encoded(frame, "y").values()]
+    assert any("--encoding" in note.message for note in learned(path, "y").notes)
+    assert encoded(path, "y", encoding="cp1250") == encoded(frame, "y")
 
 
 def test_the_end_of_a_doubling_series_is_no_total(save):

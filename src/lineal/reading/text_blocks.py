@@ -10,20 +10,17 @@ from typing import IO
 
 from lineal.errors import DataError, LinealError
 from lineal.limits import MAX_LINE_BYTES
-from lineal.notes import Note, quote
+from lineal.notes import Note
 from lineal.reading.pieces import NotSplittable
 
 BLOCK_BYTES = 20 << 20
 HEAD_BYTES = 1 << 16
 _HEAD_LINES = 12
-# Unicode, and what spreadsheets save in each language.
+# Offered other code pages too, chardet would misread one short Western text in twenty.
 _ENCODINGS = (
-    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp874"),
-    *(f"cp{page}" for page in range(1250, 1258)),
-    *("cp932", "cp949", "gb18030", "big5hkscs", "euc_jis_2004"),
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp932", "cp949", "gb18030", "big5hkscs", "euc_jis_2004"),
 )
-# A few Western words may look up to so many times as likely in another alphabet.
-_CLEAR = 3
 # Digits, spaces and common marks: none is half of a two-byte letter.
 _BETWEEN_WORDS = bytes.maketrans(bytes(range(64)), b" " * 64)
 _FOREIGN = re.compile(rb"[\x80-\xff]{2}|(?=...).*[\x80-\xff]")
@@ -163,15 +160,14 @@ def in_utf8(
 
 
 def _encoding_of(data: bytes, label: str) -> str:
-    from chardet import detect_all
+    from chardet import detect
 
     if b"\0" not in data:
         # Digits, repeats and signs such as m² say nothing, and would drown the words that do.
         words = dict.fromkeys(data.translate(_BETWEEN_WORDS).split())
         data = b" ".join(word for word in words if _FOREIGN.match(word))
-    best, *others = detect_all(
+    best = detect(
         data,
-        ignore_threshold=True,
         max_bytes=BLOCK_BYTES,
         compat_names=False,
         include_encodings=_ENCODINGS,
@@ -182,14 +178,4 @@ def _encoding_of(data: bytes, label: str) -> str:
             f"{label} is in no format that lineal reads. Unpack it, or save it as CSV or Parquet. "
             "If it is text, give its --encoding."
         )
-    near = [each["encoding"] for each in others if _CLEAR * each["confidence"] > best["confidence"]]
-    if "cp1252" not in near:
-        return encoding
-    for word in data.split():
-        own, western = word.decode(encoding, "replace"), word.decode("cp1252", "replace")
-        if own != western:
-            raise DataError(
-                f"{label} may hold {quote(own)} or {quote(western)}. For the first give --encoding "
-                f"{encoding}, and for the second --encoding cp1252."
-            )
-    return "cp1252"
+    return encoding
