@@ -426,3 +426,17 @@ def test_a_kernel_sums_clusters_to_the_same_errors(formula, monkeypatch):
     model = lineal.fit(frame, **request)
     assert model.summary().two_way == (11, 6)
     assert_allclose(column(model, "se"), column(want, "se"), rtol=1e-9)
+
+
+@pytest.mark.parametrize(("target", "family"), [("y", "linear"), ("count", "poisson")])
+@pytest.mark.parametrize("terms", ["kind * firm", "firm + team", "firm + team:I(worker / 9)"])
+def test_categories_that_stay_sparse_give_the_same_fit(terms, target, family, monkeypatch):
+    frame = panel(years=20).with_columns(team=pl.format("t{}", pl.col("worker") // 7))
+    request = {"formula": f"{target} ~ a + {terms} | worker", "family": family, "cluster": "year"}
+    model = lineal.fit(frame, **request)
+    monkeypatch.setattr(sparse_columns, "_FEWEST", 1000)
+    want = lineal.fit(frame, **request)
+    for key in ("coef", "se", "identified"):
+        assert_allclose(column(model, key), column(want, key), rtol=1e-7, atol=1e-10)
+    assert model.summary().notes == want.summary().notes
+    assert_allclose(model.predict(frame), want.predict(frame), rtol=1e-7)

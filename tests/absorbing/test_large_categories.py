@@ -168,6 +168,18 @@ def test_dependent_and_ill_conditioned_columns(terms, se, family, monkeypatch):
     assert_same(*both(monkeypatch, frame, f"{target} ~ {terms}", se=se, **own), frame, 1e-5)
 
 
+@pytest.mark.parametrize("family", ["linear", "firth"])
+def test_parts_do_not_matter(family, monkeypatch, tmp_path):
+    (target, own), frame = FAMILIES[family], workers(years=30).sort("firm")
+    request = {"formula": f"{target} ~ a + team + C(worker) + firm", "cluster": "spell", **own}
+    want = lineal.fit(frame, **request)
+    for number, part in enumerate(frame.iter_slices(700)):
+        part.write_parquet(tmp_path / f"{number}.parquet")
+    absorb(monkeypatch)
+    monkeypatch.setattr(sparse_columns, "_PART_CELLS", 5000)
+    assert_same(lineal.fit(tmp_path, **request), want, frame)
+
+
 def test_two_large_categories_have_the_tests_of_their_sums_of_squares():
     frame = stores(9000, 700).with_columns(maker=pl.format("m{}", pl.int_range(pl.len()) % 600))
     model, less = (
@@ -264,12 +276,14 @@ def test_memory_does_not_follow_the_square_of_the_levels(tmp_path):
     [
         ("y ~ x + store", {"se": "HAC"}),
         ("won ~ x * store", {}),
+        ("y ~ store + maker", {"se": "HC1"}),
         ("y ~ 0 + won + store", {"se": "HC1"}),
     ],
 )
 def test_what_needs_the_square_is_refused(formula, options):
+    frame = stores(27_000, 9000).with_columns(maker=pl.format("m{}", pl.int_range(pl.len()) % 2500))
     with pytest.raises(lineal.DataError, match=r"'store'.*--absorb, add a --penalty"):
-        lineal.fit(stores(27_000, 9000), formula=formula, **options)
+        lineal.fit(frame, formula=formula, **options)
 
 
 @pytest.mark.parametrize("levels", [12_000, 25_000])

@@ -12,8 +12,12 @@ from lineal.terms.factors import AnyFactor, Effect, Levels, levels_in, name_of
 
 # The tables of terms × terms at a fit's peak: linear, with robust errors, and of another family.
 _LINEAR, _ROBUST, _NEWTON = 3, 8, 13
+# Those of the terms beside a large category, for robust joint tests that have no room for more.
+_ARROW = 70
 # Those of levels × terms, where the levels are absorbed.
 _ABSORBING = 5
+# Reporting them as terms as well takes so many times the memory.
+_AS_TERMS = 1.5
 # A category is large from so many levels.
 _LARGE = 200
 
@@ -29,7 +33,7 @@ def squares_held(options: Options, target: Column, absorbs: bool = False) -> int
         return _ROBUST * (options.se == "HAC" or len(split_names(options.cluster)) > 1)
     if target.levels or options.trials is not None or options.family not in (None, "linear"):
         return _NEWTON
-    return _LINEAR if options.se == "classical" and options.cluster is None else _ROBUST
+    return _ROBUST if _is_robust(options) else _LINEAR
 
 
 def largest_category(effects: Sequence[Effect]) -> Effect | None:
@@ -48,9 +52,13 @@ def absorbable(
         return None
     widths = _widths(effects)
     terms, levels = sum(widths.values()), widths[category]
-    needed = level_bytes(levels, terms - levels)
-    needed += square_bytes(terms - levels, rows, squares_held(options, target))
-    return category if terms < rows and needed <= MAX_SQUARE_BYTES else None
+    squares, others = squares_held(options, target), terms - levels
+    as_arrow = _is_robust(options) and not has_room_for_sandwich(terms)
+    needed = level_bytes(levels, others) + square_bytes(
+        others, rows, _ARROW if as_arrow else squares
+    )
+    has_room = min(_AS_TERMS * needed, square_bytes(terms, rows, squares)) <= MAX_SQUARE_BYTES
+    return category if terms < rows and has_room else None
 
 
 def has_room_for_sandwich(terms: int) -> bool:
@@ -87,6 +95,10 @@ def check_size(effects: Sequence[Effect], rows: int, squares: int) -> None:
         f"{quote(name_of(max(coded, key=widths.__getitem__)))}: take it out with --absorb, "
         f"{'add a --penalty, ' * bool(squares)}or merge its rare levels."
     )
+
+
+def _is_robust(options: Options) -> bool:
+    return options.se != "classical" or options.cluster is not None
 
 
 def _widths(effects: Sequence[Effect]) -> dict[Effect, int]:
