@@ -154,6 +154,7 @@ def test_the_answers_are_those_of_r(family, errors, monkeypatch):
     [
         "0 + C(worker) + a + firm",
         "0 + C(worker)",
+        "a + firm * C(copies)",
         "C(worker) * a",
         "C(worker) + a + I(worker / 7)",
         "team + C(worker) + a + firm",
@@ -178,6 +179,13 @@ def test_parts_do_not_matter(family, monkeypatch, tmp_path):
     absorb(monkeypatch)
     monkeypatch.setattr(sparse_columns, "_PART_CELLS", 5000)
     assert_same(lineal.fit(tmp_path, **request), want, frame)
+
+
+def test_a_crossing_with_empty_cells_keeps_the_cross_products(monkeypatch):
+    model, want = both(monkeypatch, workers(), "y ~ a + firm * team")
+    assert model.fit.route == want.fit.route == "cholesky"
+    assert np.isnan(column(want, "se")).any()
+    assert_allclose(column(model, "se"), column(want, "se"), rtol=1e-8)
 
 
 def test_two_large_categories_have_the_tests_of_their_sums_of_squares():

@@ -8,7 +8,7 @@ from lineal.limits import MAX_INDICATORS, MAX_PLAIN_INDICATORS, MAX_SQUARE_BYTES
 from lineal.notes import quote
 from lineal.options import Options, split_names
 from lineal.reading.column import Column
-from lineal.terms.factors import AnyFactor, Effect, Levels, levels_in, name_of
+from lineal.terms.factors import AnyFactor, Effect, Levels, levels_in, name_of, numbers_in
 
 # The tables of terms × terms at a fit's peak: linear, with robust errors, and of another family.
 _LINEAR, _ROBUST, _NEWTON = 3, 8, 13
@@ -46,8 +46,9 @@ def largest_category(effects: Sequence[Effect]) -> Effect | None:
 def absorbable(
     effects: Sequence[Effect], rows: int, options: Options, target: Column
 ) -> Effect | None:
-    """The large category that a fit can absorb, and yet report as terms."""
+    """The large category, or else crossing of some, that a fit can absorb and report as terms."""
     category = largest_category([effect for effect in effects if len(effect) == 1])
+    category = category or largest_category([each for each in effects if not numbers_in(each)])
     if not category or options.penalised or len(target.levels) > 2:
         return None
     widths = _widths(effects)
