@@ -181,6 +181,13 @@ def test_parts_do_not_matter(family, monkeypatch, tmp_path):
     assert_same(lineal.fit(tmp_path, **request), want, frame)
 
 
+def test_a_row_of_leverage_one_is_blamed_only_for_identified_terms(monkeypatch):
+    frame = workers(lone=2).with_columns(rare=1.0 * (pl.col("index") == 9))
+    model, want = both(monkeypatch, frame, "y ~ rare + team + C(worker)", se="HC3")
+    assert "leverage 1 decides 'rare' by itself" in " ".join(str(model.summary()).split())
+    assert model.summary().notes == want.summary().notes
+
+
 def test_a_crossing_with_empty_cells_keeps_the_cross_products(monkeypatch):
     model, want = both(monkeypatch, workers(), "y ~ a + firm * team")
     assert model.fit.route == want.fit.route == "cholesky"

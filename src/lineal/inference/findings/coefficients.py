@@ -91,11 +91,12 @@ def _covariance_notes(covariance: Covariance, labels: Labels) -> Iterator[Note]:
             "There are as many coefficients as rows, which leaves nothing to measure errors "
             "with: use more rows, fewer columns or a penalty.",
         )
-    if covariance.unmeasured.any():
+    # Which of some dependent terms it decides would rest on the choice of their coefficients.
+    if len(pinned := np.flatnonzero(covariance.unmeasured & ~covariance.unidentified)):
         yield Note(
             "leverage-one",
             "A row with leverage 1 decides "
-            f"{_names(labels, np.flatnonzero(covariance.unmeasured))} by itself, so "
+            f"{_names(labels, pinned)} by itself, so "
             "HC2 and HC3 give no error there: merge rare levels, or drop the row.",
         )
     lost = np.isnan(covariance.errors[:-1]).any(axis=1) & ~covariance.unidentified[:-1]
