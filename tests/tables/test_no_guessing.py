@@ -537,7 +537,9 @@ def test_na_beside_places_is_a_level_with_a_finding(others, column):
     assert learned(path, "y", na="NA").train.n == 18
 
 
-@pytest.mark.parametrize("others", [["AA", "AG", "GG"], ["CA", "NY", "TX"]])
+@pytest.mark.parametrize(
+    "others", [["AA", "AG", "GG"], ["CA", "NY", "TX"], ["IT", "HR", "Sales"], ["FR", "SO", "JR"]]
+)
 def test_na_beside_other_codes_is_missing(others, column):
     assert learned(column([*others, "NA"] * 9), "y").train.n == 27
 
@@ -711,3 +713,32 @@ def test_a_few_coded_treatments_stay_beside_their_kind(codes, rng):
 def test_case_tells_the_symbols_of_genes_apart(column):
     result = learned(column(["Sox2"] * 30 + ["SOX2"] * 3), "y")
     assert result.schema.by_name["x"].levels == ("SOX2", "Sox2")
+
+
+@pytest.mark.parametrize(
+    ("form", "remedy"), [("{}.{:02}", "write it as 1995-01"), ("{}{:02}", "--date-format %Y%m.")]
+)
+def test_digits_that_may_be_months_stay_numbers_with_a_finding(form, remedy, column):
+    months = [form.format(year, month) for year in (1995, 1996) for month in range(1, 11)]
+    assert encoded(column(months), "y")["x"] == [*map(float, months)]
+    assert remedy in said(learned(column(months), "y"))
+    assert remedy not in said(learned(column([*months, form.format(1996, 13)]), "y"))
+
+
+def test_terms_are_not_taken_for_months(column):
+    terms = ["1970-1", "1970-2", "1971-1", "1971-2"]
+    with pytest.raises(DataError, match=r"--date-format '%Y-%m'.* C\(x\)"):
+        learned(column(terms), "y")
+    assert encoded(column(terms), "y", date_format="%Y-%m")["x"] == [0, 31, 365, 396]
+    assert encoded(column(terms), formula="y ~ C(x)")["x[1971-1]"] == [0, 0, 1, 0]
+    assert encoded(column([*terms, "1970-5"]), "y")["x"] == [0, 31, 365, 396, 120]
+
+
+def test_days_with_no_year_may_be_a_category(column):
+    assert encoded(column(["Jan-20", "Jan-21"] * 2), formula="y ~ C(x)")["x[Jan-21]"] == [0, 1] * 2
+
+
+@pytest.mark.parametrize("last", ["7.2-8", "8+"])
+def test_a_range_among_decimals_does_not_make_bands(last, column):
+    with pytest.raises(DataError, match="is not a number"):
+        learned(column(["4.8", "5.1", "5.7", "6.2", "6.8", last] * 3), "y")

@@ -52,7 +52,7 @@ def test_a_doubtful_total_is_asked_about(row, save):
 def test_a_row_that_cannot_sum_up_the_others_stays_whatever_its_label(row, save):
     result = learned(save(firms(12, row)), "y")
     assert result.train.n == 13
-    assert "If it is a total, give --totals skip" in said(result)
+    assert "If it is not, give --totals skip" in said(result)
 
 
 def test_a_sum_in_only_some_columns_is_asked_about(save):
@@ -286,7 +286,7 @@ def test_subtotals_with_no_label_are_found_in_a_file_of_any_size(piece, low, sav
 def test_the_sum_of_a_few_rows_is_kept_with_a_note(text, save):
     result = learned(save(text), "y", features=["x"])
     assert result.train.n + result.dropped == text.count("\n") - 1
-    assert "If it is a total, give --totals skip" in said(result)
+    assert "If it is not, give --totals skip" in said(result)
 
 
 @pytest.mark.parametrize("row", ["Max,5,1", "Min,1,0", "Median,3,0.5"])
@@ -494,3 +494,49 @@ def test_a_total_is_found_beside_larger_numbers_that_it_leaves_out(n, share, sav
     rows = [f"{10**9 + 7 * at},{x[at]},{y[at]}" for at in range(n)]
     rows.insert(int(share * n), f",{x.sum()},{y.sum()}")
     assert targets(save("\n".join(["id,x,y", *rows]))) == y.tolist()
+
+
+@pytest.mark.parametrize("label", ["", "World"])
+def test_a_total_at_both_ends_is_skipped(label, save):
+    row = total(12, label)
+    assert targets(save(firms(12, row).replace("x,y", f"x,y\n{row}"))) == Y
+
+
+@pytest.mark.parametrize("row", ["SD,9.2,87.5", "S.D.,9.2,87.5", "n,12,12"])
+def test_a_lone_terse_statistic_is_kept_with_a_note(row, save):
+    path = save(firms(12, row))
+    assert len(targets(path)) == 13
+    assert f"Kept '{row.replace(',', ' ')}'" in said(learned(path, "y"))
+    assert targets(path, totals="skip") == Y
+
+
+@pytest.mark.parametrize("row", [",2019,2020", "Year,2020,2020"])
+def test_years_under_the_header_are_kept_with_a_note(row, save):
+    path = save(firms(12).replace("x,y", f"x,y\n{row}"))
+    assert targets(path) == [2020, *Y]
+    assert "2020' as data" in said(learned(path, "y"))
+    assert targets(path, totals="skip") == Y
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(1990 + at, 1995 + at % 5) for at in range(12)],
+        [(1, 4), (2, 3), (3, 7), *zip(X, Y, strict=True)],
+        [*zip([1, 2, 3, 4, 5] * 4, [2, 5, 1, 4, 3] * 4, strict=True), (3, 3)],
+    ],
+    ids=["years in every row", "the sum of two rows", "ratings at their means"],
+)
+def test_ordinary_rows_are_not_doubted(rows, save):
+    path = save("x,y\n" + "".join(f"{x},{y}\n" for x, y in rows))
+    assert targets(path, totals="skip") == [y for _, y in rows]
+
+
+def test_a_last_piece_may_start_inside_a_group(save, monkeypatch):
+    groups, rows = np.random.default_rng(0).integers(1, 999, (3, 60, 2)), ["g,x,y"]
+    for group in groups:
+        rows += [*(f"a,{x},{y}" for x, y in group), "Subtotal,{},{}".format(*group.sum(axis=0))]
+    text = "\n".join([*rows, "Total,{},{}".format(*groups.sum(axis=(0, 1)))])
+    monkeypatch.setattr(files, "_BYTES_PER_COLUMN", 1)
+    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", len(text) // 2)
+    assert targets(save(text)) == groups[..., 1].ravel().tolist()

@@ -96,14 +96,7 @@ class Sample:
         fitting = sum(len(row) == self.width for row in self.body) / max(len(self.body), 1)
         made, exact = (len(row) == self.width for row in (self.header(), self.rows[self.at]))
         named, several = self._ranks[self.at][0], self.width > 1
-        return (
-            named,
-            several and (exact if named else made),
-            made,
-            round(fitting, 1),
-            exact,
-            several,
-        )
+        return named, several and (exact if named else made), made, round(fitting, 1), exact
 
     def check_header(self, label: str) -> None:
         """Refuse a header that may be a title or a row of data."""

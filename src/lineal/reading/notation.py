@@ -22,9 +22,7 @@ from lineal.reading.spelling import (
     CURRENCY,
     DAY_FIRST,
     DAY_NAME_YEAR,
-    DOTTED,
     MONTH_FIRST,
-    NO_YEAR,
     TWO_PARTS,
     YEAR_FIRST,
 )
@@ -161,7 +159,7 @@ def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
         example = min(found.present_texts(), default="24-01-15")
         mark = next((sign for sign in example if sign in "-. "), "/")
         listed = " or ".join(repr(mark.join(f"%{part}" for part in way)) for way in forms)
-        problem = f"holds cells such as {quote(example)}, which do not show where their year is."
+        problem = f"holds cells such as {quote(example)}, which leave their year or month in doubt."
         _refuse(name, f"{problem} Give --date-format {listed}." + ways_out(name) * (not saved))
     # A century is safe to supply where it ends in the widest gap between the years.
     if len(years) > 1 and not saved and 100 - (years[-1] - years[0]) <= np.diff(years).max():
@@ -187,19 +185,16 @@ def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
 
 def _possible_forms(found: ColumnProfile, is_new: bool) -> tuple[str, ...]:
     """Where no cell shows that it is a date, or which field is its year."""
-    if not is_new and (found[DOTTED] or found[NO_YEAR] == found["filled"] > 0):
-        return ("dmy",) if found[DOTTED] else ("by",)
+    if found.doubted_forms and not is_new:
+        return found.doubted_forms
     # Dates that span decades do not fall on only a few days of the month, but for those of periods.
     firsts, lasts = found.first_years, {year % 100 for year in found.short_years}
     scattered = len(firsts) > 2 * len(lasts) and max(firsts) - min(firsts) >= 20
     settled = scattered and not is_new and not lasts <= _PERIOD_DAYS
     if settled or found[YEAR_FIRST] < max(found.readable("date"), 1):
         return ()
-    return (
-        ("ybd", "dby")
-        if re.search("(?im)^\\d+.[a-z]", "\n".join(found.texts))
-        else ("ymd", "dmy", "mdy")
-    )
+    names_months = any(re.match(r"(?i)\d+.[a-z]", text) for text in found.texts)
+    return ("ybd", "dby") if names_months else ("ymd", "dmy", "mdy")
 
 
 def _refuse(name: str, problem: str) -> NoReturn:

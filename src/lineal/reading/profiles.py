@@ -15,6 +15,7 @@ from lineal.reading.names import fold
 from lineal.reading.spelling import (
     DAY_FIRST,
     DOTTED,
+    DOUBTED,
     INTERVAL,
     MARKED,
     MONTH_FIRST,
@@ -34,11 +35,8 @@ _TYPED_TAGS = {
 _SLIP = 5
 # Of a column's texts, unless all are asked for. Free text would take as much room as the table.
 _MOST_LISTED = 20_000
-# Beside one of these, "NA" is North America or Namibia. None is a US state or a genotype.
-_PLACES = re.compile(
-    "EUR?|EMEA|APAC|APJ|LATAM|AMER|ASIA|ROW|AF|OC|US|GB|UK|FR|ES|IT|CN|JP|KR|BR|MX|AU|RU"
-    "|ZA|BW|ZM|ZW|AO|MZ|KE|TZ|UG|GH|EG|NZ|NL|NP|NI"
-)
+# Beside one of these, "NA" is North America or Namibia. IT, FR and MZ mean too many other things.
+_PLACES = re.compile("EUR?|EMEA|APAC|APJ|LATAM|AMER|ASIA|ROW|US|GB|UK|JP|KR|MX|Z[AMW]|BW|KE|[NT]Z")
 # As in "18-24", and in "65+" or "5 or more".
 _RANGE = re.compile(r"(\d+)[kKM%]? ?(?:[-–~]|to) ?\D?(\d+)\D*$")
 _OPEN = re.compile(r"\d[ \w]*(?:\+|plus|more|less|over|under|above|이상|以上)\D*$|^[<>≤≥].*\w{4}$")
@@ -161,6 +159,12 @@ class ColumnProfile:
         return "number" if 2 * self["numeric"] > filled or marked or varied else "text"
 
     @property
+    def doubted_forms(self) -> tuple[str, ...]:
+        """Its form as dates, if it may be something else. One version such as 1.2.10 is enough."""
+        shown = (p for p in DOUBTED if self[p] and (p == DOTTED or self[p] == self["filled"]))
+        return tuple(DOUBTED[pattern] for pattern in shown)
+
+    @property
     def is_typed(self) -> bool:
         """Whether no cell came as text, so that there is no spelling to judge."""
         return self["typed"] == self["filled"]
@@ -173,7 +177,7 @@ class ColumnProfile:
         if self.readable(kind) < self["filled"] or max(-self.low, self.high) >= 2**53:
             return True
         if kind == "date":
-            return bool(self[DOTTED])
+            return bool(self.doubted_forms)
         digits = (text for text in self.texts if re.fullmatch(r"[-+]?\d+([.eE]\d+)?", text))
         changed = any(level_of(float(text)) != re.sub(r"\.0+$", "", text) for text in digits)
         return changed or bool(self["trailing"] or self.units - {""})
@@ -221,7 +225,7 @@ def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
     figures = masks["marked"] = numeric | (marked.to_numpy() & filled)
     if DAY_FIRST in masks:
         masks["dated"] = masks[DAY_FIRST] | masks[MONTH_FIRST]
-        masks |= {p: cells.texts.str.contains(p).to_numpy() for p in (DOTTED, NO_YEAR, NO_DATE)}
+        masks |= {p: cells.texts.str.contains(p).to_numpy() for p in (*DOUBTED, NO_DATE)}
     if (filled & ~figures & ~masks.get("dated", figures)).any():
         worded, suffixed = are_quantities(cells.texts)
         figures = figures | (worded | suffixed).to_numpy()
@@ -251,8 +255,8 @@ def _are_bands(texts: Collection[str]) -> bool:
     """Whether they cut a scale into parts, as "0", "1-2" and "3+" do. Lone values leave no gap."""
     ends = {int(end) for found in map(_RANGE.search, texts) if found for end in found.groups()}
     others = [text for text in texts if not (_RANGE.search(text) or _OPEN.search(text))]
-    points = {int(found[0]) for text in others if (found := re.match(r"\d+", text))}
-    counting = not points or max(points) - min(points) < len(points) <= _MOST_POINTS
+    points = {float(found[0]) for text in others if (found := re.match(r"\d+(\.\d+)?", text))}
+    counting = len(points) <= _MOST_POINTS and all(np.diff(sorted(points)) == 1)
     return len(others) < len(texts) and counting and ends.isdisjoint(points)
 
 

@@ -114,9 +114,11 @@ _DATE = (
     rf"^(?:\d{{1,4}}[-/.년年] ?\d|(?:\d{{1,4}}\w{{0,2}}[-/. ]*)?{_MONTH}\w*[-/., ]+\d)"
     rf"|{_RUN_TOGETHER}|^\d{{4}}[- ]{_MONTH}|^\d{{4}}-?W\d|^{_MONTH}\w* ?['’]\d|{_PERIOD}"
 )
-# Dates that may be something else: a version, a day with no year, or a season. And what shows it.
+# Dates that may be something else: a version, or a day with no year. And what shows it.
 DOTTED, NO_YEAR = r"^(?:\d\.\d\d?|\d\d\.\d)\.\d\d$", rf"^{_MONTH}\w*[- ](?:0[1-9]|[12]\d|3[01])$"
 NO_DATE = rf"^\d\d?\.\d\d?\.\d$|^{_MONTH}\w*[- ]\d$"
+# With the form that each would have as a date. 2020-1 to 2020-4 may be quarters or terms.
+DOUBTED = {DOTTED: "dmy", NO_YEAR: "by", r"^\d{4}[-/][1-4]$": "Ym"}
 # Far cheaper than those, and true of all that they match.
 MAYBE_VALUE = (
     r"^[^A-Za-z]*(?:[A-Z]{0,3}|R[sp]|kr|zł|Kč)[^A-Za-z]*[\d∞]"
@@ -160,9 +162,7 @@ def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
     plain = plain.str.replace_many(["−", "–", "’"], ["-", "-", "'"])
     # Ledgers write "12.50-" for a debit, but "50-" may be an open band, and "50.-" a round price.
     plain = plain.str.replace(r"^(\D*\d+[.,]?) ?-$", "$1?")
-    plain = plain.str.replace(
-        rf"^(?:{CURRENCY}) *-$|^- *(?:{CURRENCY})$", "0"
-    )  # as accounts show it
+    plain = plain.str.replace(rf"^(?:{CURRENCY}) *-$|^- *(?:{CURRENCY})$", "0")  # as in accounts
     infinite = plain.str.contains(r"^[-+]?(?i:inf|infinity|∞)$")
     if not (plain.str.contains(_NUMBER) | infinite).any():
         return None

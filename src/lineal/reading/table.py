@@ -156,7 +156,7 @@ class Table:
         if totals:
             self._parse(recipe)
         if kept:
-            message = f"Kept {listing(kept, 2)} as data. If it is a total, give --totals skip."
+            message = f"Kept {listing(kept, 2)} as data. If it is not, give --totals skip."
             self.notes.append(note := Note("possible-total", message))
             self.parts[0] = replace(self.parts[0], notes=[*self.parts[0].notes, note])
 

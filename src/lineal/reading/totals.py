@@ -22,15 +22,15 @@ _MEANS = "average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|средне
 _STARTS = rf"(?i)^\W*(?:(?:{_SUMS}|{_MEANS})(?:\W|$)|(?:all|overall|전체)\W*$)"
 _ENDS = rf"(?i)(?:total|\W(?:{_SUMS}|{_MEANS}|ergebnis))\W*$"
 _STATISTIC = rf"{_MEANS}|median|count|m(?:in|ax)(?:imum)?|variance|std|st\w*\W*(?:dev|err)\w*"
-# These may be a state, a quarter or a dose, so they name a statistic only beside one of those.
-_TERSE = r"n|sd|sem?|var|cv|range|skew|q[1-3]|\d\d ?%"
+# These may be a state, a quarter or a dose, so they name a statistic only alone or beside one.
+_TERSE = r"n|s\.?d|sem?|var|cv|range|skew|q[1-3]|\d\d ?%"
 # The rows at each end that may hold statistics; and the most above a subtotal with no label.
 _END, _REACH = 12, 1000
 # So many rows show that a label such as "Average" is a level.
 _PROBE = 100
 # Chance is ruled out by so many cells under a label, and by so many rows without one.
 _SUMMED, _AVERAGED, _MANY = 6, 20, 10
-_ROUNDING, _EXACT = 0.01, 1e-6
+_ROUNDING, _EXACT, _YEARS = 0.01, 1e-6, np.arange(1900, 2100)
 _NONE, _OTHER, _MEAN, _SUM = range(4)
 # A certain total is skipped, a doubtful one stops a fit, and a possible one gets a note.
 POSSIBLE, DOUBTFUL, CERTAIN = 1, 2, 3
@@ -62,11 +62,16 @@ def ledger_of(
         if len(named := rows_named_total(column)):
             labels[named] = np.where(column[named].str.contains(f"(?i){_SUMS}"), _SUM, _MEAN)
     for label in (_MEAN, _SUM):
-        if len(rows := np.flatnonzero(labels == label)) > 2 and _is_level(values, labels, rows):
+        rows = np.flatnonzero(labels == label)
+        # In a later piece, the first may sum up rows of the one before.
+        if len(rows) > (2 if first else 3) and _is_level(values, labels, rows):
             labels[rows] = _NONE
             labels[rows[0]] = _OTHER * (label == _SUM)
     for end in [range(n)] * first + [range(n)[::-1]] * last:
         labels[_statistics(texts, labels, end[:_END])] = _OTHER
+    years = np.isin(values[:3], _YEARS)
+    if first and years[0].sum() == np.isfinite(values[0]).sum() > 1 and not years[1:].any():
+        labels[0] = max(labels[0], _OTHER)  # perhaps a second line of the header
     if np.count_nonzero(labels == _SUM) < 3:
         heading = (n - 1 - at for at in _subtotals(values[::-1], last, first))
         subtotals = _subtotals(values, first, last) or [*heading]
@@ -117,11 +122,11 @@ def _by_labels(moments: Floats, labels: Indices) -> Indices:
 
 
 def _by_arithmetic(moments: Floats, sizes: Indices, named: Mask) -> Indices:
-    """Whatever its label, a row may hold the sums of all the others, or of those above it."""
+    """Whatever its label, a row may sum up all the others, those above, or all but the ends."""
     own = np.where((sizes == 1)[:, None], _own(moments), np.nan)
     at_end, verdicts = np.isin(np.arange(len(own)), [0, len(own) - 1]), np.zeros(len(own), int)
     above = np.cumsum(moments, axis=0) - moments
-    for span in (moments.sum(axis=0) - moments, above):
+    for span in (moments.sum(axis=0) - moments, above, moments[1:-1].sum(axis=0, keepdims=True)):
         exact, n = np.abs(own / span[:, 0] - 1) <= _EXACT, span[:, 2].max(axis=1)
         adds_up = 2 * exact.sum(axis=1) > (np.abs(own) > 0).sum(axis=1)
         # So many rows of one size would give such a sum. A doubling series comes to three.
@@ -131,12 +136,12 @@ def _by_arithmetic(moments: Floats, sizes: Indices, named: Mask) -> Indices:
         telling = (n >= _MANY) & (np.nansum(np.fmax(rows - 3, 0), axis=1) > 4)
         # Where y is in proportion to x, a design that adds up by chance does so in both.
         twice = adds_up & (np.fmax.reduce(rows, axis=1) > 1.01 * np.fmin.reduce(rows, axis=1))
-        certain = adds_up & (telling | (named & (n > 2)))
-        doubtful = at_end & ((rough & (n >= _MANY)) | (twice & (n > 2)))
-        signs = [certain, doubtful, rough | (adds_up & (n > 1) & (np.sum(rows > 1.5, axis=1) > 1))]
-        verdicts = np.maximum(verdicts, np.select(signs, [CERTAIN, DOUBTFUL, POSSIBLE]))
-    # A mean with no label, and what follows it. In one column, many a row is the rounded mean.
-    means = _averaged(own[-3:], above[-3:]) > max(_MANY, sizes.sum())
+        doubtful = at_end & (twice | (rough & (n >= _MANY)))
+        possible = rough | (adds_up & (np.sum(rows > 1.5, axis=1) > 1))
+        signs = [adds_up & (telling | named), doubtful, possible]
+        verdicts = np.maximum(verdicts, np.select(signs, [CERTAIN, DOUBTFUL, POSSIBLE]) * (n > 2))
+    # A mean with no label, and what follows it. Many a row has one mean, or all in whole numbers.
+    means = _averaged(np.where(own % 1, own, np.nan)[-3:], above[-3:]) > max(_MANY, sizes.sum())
     verdicts[-3:] = np.maximum(verdicts[-3:], POSSIBLE * np.logical_or.accumulate(means))
     return verdicts
 
@@ -220,7 +225,8 @@ def _statistics(texts: list[pl.Series], labels: np.ndarray, end: range) -> list[
         return any((column == column[at]).sum() == 1 for column in named)
 
     block = list(takewhile(lambda at: labels[at] or is_named(at), end))
-    return [at for at in block if not labels[at]] * any(is_named(at, _STATISTIC) for at in block)
+    is_plain = len(block) == 1 or any(is_named(at, _STATISTIC) for at in block)
+    return [at for at in block if is_plain and not labels[at]]
 
 
 def _subtotals(rows: Floats, first: bool, last: bool) -> list[int]:

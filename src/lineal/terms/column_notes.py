@@ -32,7 +32,12 @@ _LIKE_A_DATE = re.compile(
     r"(?i)(^|\D)(19|20)\d\d\D\d|\d\D+(19|20)\d\d($|\D)|^(19|20)\d{6}T|^(\dQ|Q\d\W)\d\d$"
     r"|^(?=.*\d\d)[\d\W]*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[\d\W]*$"
 )
-_DIGITS_OF_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+# Numbers that may be dates, and what to do if so. As a number, October 1995 is 1995.1.
+_DIGITS_OF_DATES = {
+    re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"): "a date, give --date-format %Y%m%d",
+    re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])"): "a month, give --date-format %Y%m",
+    re.compile(r"(1[89]|20)\d\d\.(0[1-9]|1[12]?)"): "a month, write it as 1995-01",
+}
 
 
 def left_out(table: Table, reasons: dict[str, str]) -> list[Note]:
@@ -60,13 +65,14 @@ def column_notes(table: Table, columns: list[Column], doubts: dict[str, str]) ->
         if column.name in doubts:
             doubted[doubts[column.name]].append(column.name)
         name, found = quote(column.name), table.profiles[column.name]
-        ends = found.low, found.high
+        ends = _written(found.low), _written(found.high)
         if not column.levels and IDENTIFIER.search(column.name) and found.high > 1:
             message = f"{name} is fitted as a number, but is named as a code."
             notes.append(Note("doubtful-column", message + ways_out(column.name)))
-        if not column.levels and all(_DIGITS_OF_DATE.fullmatch(_written(end)) for end in ends):
-            message = f"{name} is fitted as a number: if it is a date, give --date-format %Y%m%d."
-            notes.append(Note("doubtful-column", message))
+        for digits, remedy in _DIGITS_OF_DATES.items():
+            if not column.levels and all(map(digits.fullmatch, ends)):
+                message = f"{name} is fitted as a number: if it is {remedy}."
+                notes.append(Note("doubtful-column", message))
         if column.kind == "text" and (groups := look_alikes(column.levels)):
             levels = listing([*map(quote, groups[0])])
             message = f"{name} has the levels {levels}: if they are one, respell them."
