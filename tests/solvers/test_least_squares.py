@@ -130,6 +130,17 @@ def test_iteration_agrees_with_the_pseudo_inverse(shape, ridge):
     np.testing.assert_allclose(fit.coef, want, atol=1e-8)
 
 
+@pytest.mark.parametrize("levels", [(300,), (300, 40, 5), (300, *[3] * 8)])
+def test_iteration_gives_the_shortest_answer_for_categories_with_every_level(levels):
+    rng = np.random.default_rng(0)
+    hot = [np.eye(count)[(count * rng.random(5000) ** 3).astype(int)] for count in levels]
+    X, y = np.hstack([rng.normal(size=(5000, 2)) * [1, 50], *hot]), rng.normal(size=(5000, 2))
+    fit = fit_by_iteration(read_training(sparse.csr_array(X), y, None).data, True, None, 1000)
+    want = np.linalg.pinv(X - X.mean(axis=0), 1e-12) @ y
+    np.testing.assert_allclose(fit.coef, want, atol=1e-8)
+    assert (fit.iterations < 40) == (len(levels) <= 3)
+
+
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("ridge", [0, 0.3])
 def test_hundreds_of_levels_beside_numbers(intercept, ridge):

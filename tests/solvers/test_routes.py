@@ -9,6 +9,8 @@ import lineal
 from lineal.data.dataset import Dataset
 from lineal.data.sources import LocalSource
 from lineal.estimators.training import read_training
+from lineal.families.gaussian import Gaussian
+from lineal.families.poisson import Poisson
 from lineal.fitting.estimate import estimate, problem_of
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.tuning import trace
@@ -112,6 +114,33 @@ def test_kept_eigenvectors_give_the_fit_of_a_solve():
 def test_a_shape_takes_its_route(route, family, shape, filled, settings):
     training = dataset(family, shape, filled)
     assert estimate(training.data, Request(training.family, **settings)).route == route
+
+
+@pytest.mark.parametrize(
+    ("family", "route", "direct"),
+    [(Gaussian(), "conjugate-gradients", "cholesky"), (Poisson(), "newton-cg", "newton")],
+)
+def test_one_hot_rows_iterate_to_the_direct_answer(family, route, direct):
+    rng = np.random.default_rng(0)
+    codes = (650 * rng.random(30_000) ** 2).astype(int)
+    hot = sparse.csr_array((np.ones(30_000), codes, np.arange(30_001)))
+    X = sparse.hstack([rng.normal(size=(30_000, 2)), hot], "csr")
+    data = read_training(X, rng.poisson(3.0 + codes % 5), None).data
+    got, want = (estimate(data, Request(family, inference=False, route=r)) for r in (None, direct))
+    assert got.route == route
+    assert_allclose(got.coef, want.coef, atol=1e-8)
+
+
+def test_powers_of_a_year_beside_one_hot_rows_keep_their_digits():
+    rng = np.random.default_rng(0)
+    year, codes = rng.integers(1990, 2020, (20_000, 1)), rng.integers(900, size=20_000)
+    hot = sparse.csr_array((np.ones(20_000), codes, np.arange(20_001)))
+    y, powers = rng.poisson(np.exp(2 + (year[:, 0] - 2005) ** 4 / 1e5)), np.arange(1.0, 5.0)
+    raw, centred = (
+        lineal.PoissonRegressor(alpha=0).fit(sparse.hstack([t**powers, hot], "csr"), y).coef_[3]
+        for t in (year, year - 2005)
+    )
+    assert raw == pytest.approx(centred, rel=1e-6)
 
 
 def test_too_many_cells_are_not_gathered(monkeypatch):

@@ -120,11 +120,8 @@ def model_of(
     """The model of a fit to the training rows. See `FitStatistics.uncertainty` for `held_out`."""
     schema = learned.schema
     labels = labels_of(schema, learned.row_number, learned.time_order)
-    watched, levels = (
-        watched_columns(fit, labels),
-        span_of(schema, largest_category(schema.effects)),
-    )
-    statistics = assess(learned.train, fit, se, watched, lags, levels)
+    levels = span_of(schema, largest_category(schema.effects))
+    statistics = assess(learned.train, fit, se, watched_columns(fit, labels), lags, levels)
     with one_blas_thread():
         summary, uncertainty = summarise(statistics, labels), statistics.uncertainty(held_out)
         known = identified(learned, statistics)

@@ -15,6 +15,10 @@ from lineal.solvers.result import Fit
 _TOLERANCE = 1e-11
 # A column whose known coefficient comes back this far off is part of a dependency.
 _ASTRAY = 1e-6
+# So many dependencies, as a few categories with all their levels have, are sought one by one.
+_MOST_SOUGHT = 6
+# How far one is from those before, if it is the same; and if it is new. Between, they are blurred.
+_SAME, _NEW = 1e-9, 1e-4
 
 Operator = Callable[[Floats], Floats]
 
@@ -83,15 +87,34 @@ def fit_by_iteration(
     else:
         # Scaled steps are quick, but end at the shortest answer in scaled units. Solving for
         # known coefficients beside the targets shows the columns for which that matters.
-        known = np.random.default_rng(0).uniform(1, 2, (p, 1)) * np.sqrt(inverse)
+        draw = np.random.default_rng(0).uniform
+        probes = (draw(1, 2, (p, 1)) * np.sqrt(inverse) for _ in range(_MOST_SOUGHT + 1))
+        known = next(probes)
         coef, used, gap = solve(np.hstack([products, multiply(known)]), inverse)
-        coef, astray = coef[:, :-1], np.abs(coef[:, -1:] - known) > _ASTRAY * known
-        if astray.any() and gap is not None:
-            shortest, more, gap = solve(multiply(coef * astray), astray)
+        coef, lost = coef[:, :-1], known - coef[:, -1:]
+        if (astray := np.abs(lost) > _ASTRAY * known).any() and gap is not None:
+            # Unscaled steps end at the shortest answer, but are slow where levels differ in size.
+            # Among indicators, which have no unit, dependencies are sharp enough to give a start.
+            at, start = np.flatnonzero(astray), None
+            if np.allclose(columns.variance[at], columns.mean[at] - columns.mean[at] ** 2, atol=0):
+                losses = (astray * (each - solve(multiply(each), inverse)[0]) for each in probes)
+                start = _shortened(coef * astray, lost * astray, losses, known)
+            shortest, more, gap = solve(multiply(coef * astray), astray, start)
             coef, used = np.where(astray, shortest, coef), used + more
     if gap is None:
         return None
     return Fit(coef, level[p:] - level[:p] @ coef, Gaussian(), used, gap)
+
+
+def _shortened(coef: Floats, lost: Floats, more: Iterator[Floats], sizes: Floats) -> Floats | None:
+    """Without its part along what probes of these sizes have lost, if one loses nothing new."""
+    for other in more:
+        lost = np.linalg.qr(lost)[0]
+        new = _ratio(np.abs(other - lost @ (lost.T @ other)), sizes).max()
+        if new < _NEW:
+            return coef - lost @ (lost.T @ coef) if new < _SAME else None
+        lost = np.hstack([lost, other])
+    return None
 
 
 def _solve(

@@ -22,8 +22,8 @@ _CELLS_EACH = 6
 _LIGHT_CELLS, _COLUMN_CELLS = 1 << 17, 100
 # Up to this many columns a direct solve costs nothing, and up to the next little beside a pass.
 ALWAYS_DIRECT, CHEAP_DIRECT = 60, 600
-# Conjugate gradients seldom end in fewer steps.
-_FEWEST_STEPS = 50
+# Conjugate gradients seldom end in fewer steps, but for thin rows: those of so few cells.
+_FEWEST_STEPS, _THIN_STEPS, _THIN_CELLS = 50, 20, 8
 # The side up to which an eigendecomposition beats iteration on sparse data.
 _SPARSE_SIDE = 2500
 # From this width, a tall lasso's cross-products cost more than the passes that a working set needs.
@@ -71,7 +71,18 @@ def iteration(task: Task) -> bool:
     data = task.data
     if data.p < CHEAP_DIRECT or not data.sparse:
         return False
-    return data.p > MOST_COLUMNS or (not task.wants_errors and direct_steps(data) >= _FEWEST_STEPS)
+    steps = _THIN_STEPS if _is_thin(task) else _FEWEST_STEPS
+    return data.p > MOST_COLUMNS or (not task.wants_errors and direct_steps(data) >= steps)
+
+
+def _is_thin(task: Task) -> bool:
+    """As one-hot rows are, whose columns hardly meet. In memory, a step is cheap too.
+
+    Columns far from zero, as the powers of a year, may be too alike for iteration to tell apart.
+    """
+    data, outputs = task.data, max(task.data.targets, task.family.outputs)
+    is_cheap = data.sparse and data.whole is not None and outputs == 1
+    return is_cheap and data.cells <= _THIN_CELLS * data.n and not data.typical.any()
 
 
 def moments(task: Task) -> bool:
@@ -105,9 +116,9 @@ def matrix(task: Task, share: float = 1.0) -> bool:
         return True
     if not task.penalty.smooth:
         return not _descent(task)
-    dear = (
-        _DEAR_UNPENALISED if task.penalty.free.all() else _DEAR_ON_PATH if task.is_path else _DEAR
-    )
+    dear = _DEAR_ON_PATH if task.is_path else _DEAR
+    if task.penalty.free.all() and not _is_thin(task):
+        dear = _DEAR_UNPENALISED
     return task.data.p < task.data.n and share * cost(task) <= dear
 
 
