@@ -31,8 +31,8 @@ class ByCluster(Middle):
         ways = tuple(len(codes) for codes, _ in summed)
         if (clusters := min(ways)) < 2:
             raise DataError("Clustered errors need two clusters or more, and all rows are in one.")
-        middle: Any = len(ways) == 1 and _cluster_arrow(classical, summed[0][1][0])
-        middle = middle or sum(_cluster_products(classical, sums) for _, sums in summed)
+        arrow = _cluster_arrow(classical, summed[0][1][0]) if len(ways) == 1 else None
+        middle: Any = arrow or sum(_cluster_products(classical, sums) for _, sums in summed)
         if len(ways) > 1:
             middle -= _by_cell(data, fit, classical)
         n, counted = data.observations, classical.coefficients + classical.absorbed_ranks[1]
