@@ -101,13 +101,14 @@ def test_the_roc_curve_encloses_the_auc():
     assert np.trapezoid(y, x) == pytest.approx(auc, abs=2e-3)
 
 
-def test_the_thresholds_on_the_roc_curve_give_its_sensitivity():
-    model = lineal.fit(HOUSES, "garden", features="area,district")
+@pytest.mark.parametrize("weak", [{}, {"penalty": "ridge", "alpha": 20}])
+def test_the_thresholds_on_the_roc_curve_give_its_sensitivity(weak):
+    model = lineal.fit(HOUSES, "garden", features="area,district", **weak)
     marks = model.figures(HOUSES)["roc"].axes[0].texts
     assert len(marks) == 6
     for mark in marks:
         scores = model.evaluate(HOUSES, threshold=float(mark.get_text()))
-        assert mark.xy == pytest.approx((1 - scores.specificity, scores.sensitivity), abs=0.03)
+        assert mark.xy == pytest.approx((1 - scores.specificity, scores.sensitivity), abs=0.01)
 
 
 def test_a_trend_is_drawn_without_its_seasons_from_parts_with_zones(tmp_path):

@@ -101,8 +101,8 @@ def test_hidden_terms_are_owned_up_to():
 
 def test_baselines_are_named_for_each_model_where_they_differ():
     one, other = (lineal.fit(rows(), formula="y ~ g", reference={"g": g}) for g in "ab")
-    assert lineal.table([one, one]).endswith("Baselines: g = a.\n")
-    assert lineal.table([one, other]).endswith("Model 1: g = a.\nBaselines of Model 2: g = b.\n")
+    assert lineal.table([one, one]).endswith("Baseline: g = a.\n")
+    assert lineal.table([one, other]).endswith("Model 1: g = a.\nBaseline of Model 2: g = b.\n")
     assert "Baselines: pick = bus" in lineal.table(model_named("multinomial"))
 
 

@@ -29,6 +29,7 @@ from lineal.scoring.ranking import ClassCurves
 # A trend takes up to this many averages, each of at least this many rows.
 _MOST_BINS, _BIN_ROWS = 12, 25
 _MOST_CURVES, _QUANTILES, _THRESHOLDS = 30, 250, 6
+_NEAR_MARK = 0.07  # of the ROC curve's length of 2: a quarter of the way to the next mark
 
 
 def fitted(sample: RowSample, family: Family, target: str) -> Picture:
@@ -94,7 +95,16 @@ def _mark_thresholds(axes: Axes, curve: ClassCurves) -> None:
     """Evenly along the curve, since a rare class has only small probabilities."""
     along = curve.false_positive + curve.true_positive
     points = np.unique(along.searchsorted(np.linspace(0, along[-1], _THRESHOLDS + 2)[1:-1]))
-    for text, at in {f"{curve.thresholds[at]:.2g}": at for at in points}.items():
+    marks = {}
+    for wanted in points:
+        # A reader will use the rounded value, so it gets enough digits to lead to about this point.
+        for digits in range(2, 7):
+            text = f"{curve.thresholds[wanted]:.{digits}g}"
+            at = np.count_nonzero(curve.thresholds >= float(text)) - 1
+            if abs(along[at] - along[wanted]) < _NEAR_MARK:
+                break
+        marks[text] = at
+    for text, at in marks.items():
         point = curve.false_positive[at], curve.true_positive[at]
         axes.plot(*point, "o", color=INK, ms=4, zorder=4)
         axes.annotate(text, point, (4, -11), textcoords="offset points", fontsize=9)

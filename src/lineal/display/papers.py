@@ -125,7 +125,7 @@ class SideBySide:
         if all(own.items() <= merged.items() for own in each.values()):
             each = {"": merged}
         return [
-            f"Baselines{whose}: {', '.join(map(' = '.join, own.items()))}."
+            f"Baseline{'s' * (len(own) > 1)}{whose}: {', '.join(map(' = '.join, own.items()))}."
             for whose, own in each.items()
             if own
         ]
