@@ -195,9 +195,12 @@ def test_overdispersion_makes_no_row_influential_but_a_mistyped_count_is():
     assert message.startswith(f"Row {table['x'].arg_max() + 1} ")
 
 
-def test_counts_with_an_exposure_and_no_family_are_found():
+def test_counts_with_an_exposure_and_no_family_are_refused():
     table = policies().with_columns(big=pl.col("poisson") + 50)
-    (message,) = findings(lineal.fit(table, formula="big ~ x", exposure="t"), "count-target")
+    for target in ("big", "gamma"):
+        with pytest.raises(lineal.LinealError, match=r"makes a rate.*--family poisson"):
+            lineal.fit(table, formula=f"{target} ~ x", exposure="t")
+    (message,) = findings(lineal.fit(table, formula="big ~ x + offset(log(t))"), "count-target")
     assert "log(t) is only subtracted from 'big'" in message
     assert not findings(lineal.fit(table, formula="log(big) ~ x", exposure="t"), "count-target")
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from table_support import encoded, learned
 
+import lineal
 from lineal.errors import LinealError
 
 DATA = {
@@ -104,7 +105,7 @@ def test_c_makes_levels_of_numbers_with_a_word():
         ("log(y / a) ~ g", "from one column"),
         ("y ~ month(a)", "needs dates"),
         ('y ~ I(g == "z")', "'z' is not a level of 'g'"),
-        ('y ~ C(g, ref="z")', "baseline 'z' is not a level of 'g'.*'p', 'q' and 'r'"),
+        ('y ~ C(g, ref="z")', "'z' is not a level of 'g'.*'p', 'q' and 'r'"),
         ('y ~ C(g, ref="p") + a:C(g, ref="q")', "another baseline"),
         ("y ~ ns(`b c`, 3)", "needs 4 distinct values, and the rows to fit have 3"),
         ("y ~ ns(a, knots = c(2, 9))", "inside the range, from 1 to 9"),
@@ -120,8 +121,10 @@ def test_errors_point_at_the_place(formula, message):
 
 
 def test_a_cell_with_no_log_is_named():
-    with pytest.raises(LinealError, match="row 2, column 'a': '0' has no log"):
+    with pytest.raises(LinealError, match=r"row 2, column 'a': '0' has no log.*log\(a \+ 1\)"):
         learned({"a": [1, 0], "y": [1, 2]}, formula="y ~ log(a)")
+    with pytest.raises(LinealError, match=r"'-3' has no log\. Correct the cell"):
+        learned({"a": [1, -3], "y": [1, 2]}, formula="y ~ log(a)")
 
 
 MORE = ["I(", "ns(", "offset(", "/", ">", "==", '"p"', "ref=", "!"]
@@ -137,3 +140,25 @@ def test_only_lineal_errors_come_out(tokens):
     with contextlib.suppress(LinealError):
         result = learned(DATA, formula="y ~" + "".join(tokens))
         assert result.train.p == len(result.schema.term_names)
+
+
+def test_levels_come_in_the_order_asked_for_and_none_is_lost(tmp_path):
+    data = {"g": ["high", "low", "mid", "other"] * 2, "y": [9, 1, 4, 6, 11, 3, 6, 8]}
+    formula = 'y ~ factor(g, levels = c("low", "mid", "high"))'
+    lineal.fit(data, formula=formula, reference={"g": "low"}).save(tmp_path / "m.json")
+    table = lineal.load(tmp_path / "m.json").coefficients()
+    assert table["term"].to_list() == ["Intercept", "g[mid]", "g[high]", "g[other]"]
+    assert table["coef"].to_list() == pytest.approx([2, 3, 8, 5])
+    with pytest.raises(LinealError, match="two baselines"):
+        lineal.fit(data, formula=formula, reference={"g": "mid"})
+    with pytest.raises(LinealError, match="'top' is not a level of 'g'"):
+        lineal.fit(data, formula='y ~ C(g, levels=["low", "top"])')
+
+
+def test_the_remedy_for_identifiers_removes_them_all():
+    rng = np.random.default_rng(0)
+    data = {name: rng.choice(10**6, 50, replace=False) for name in ("Order", "PID")}
+    data |= {"x": rng.normal(size=50), "y": rng.normal(size=50)}
+    (note,) = (n for n in lineal.fit(data, "y").summary().notes if n.kind == "doubtful-column")
+    model = lineal.fit(data, formula="y ~ " + note.message.split('"')[1])
+    assert model.coefficients()["term"].to_list() == ["Intercept", "x"]

@@ -94,7 +94,8 @@ class Drawn:
         has = self.options.__contains__
         if self.family == "multinomial":
             return any(map(has, ("absorb", "offset", "exposure", "firth")))
-        return self.family == "linear" and has("firth")
+        is_plain = self.options["formula"].startswith("y ~")
+        return self.family == "linear" and (has("firth") or (has("exposure") and is_plain))
 
     @property
     def works(self):

@@ -84,7 +84,9 @@ def test_each_pair_of_options_either_fits_or_is_refused_unread(tmp_path, monkeyp
         if any(first.get(name, value) != value for name, value in second.items()):
             continue
         has_classes = pair & {"logistic", "positive", "firth"} and "trials" not in pair
-        options = {"formula": f"{'won' if has_classes else 'count'} ~ x + kind", **first, **second}
+        is_rate = "exposure" in pair and not pair & {"trials", *QUANTITIES.split()}
+        target = "won" if has_classes else "log(count)" if is_rate else "count"
+        options = {"formula": f"{target} ~ x + kind", **first, **second}
         with pytest.raises(lineal.LinealError) as raised:
             lineal.fit("absent.csv", **options)
         assert ("absent.csv" not in str(raised.value)) == (pair in conflicts), pair
@@ -115,6 +117,7 @@ def in_parts(frame, folder):
         *(("grade", CHOICES[name]) for name in ("absorb", "offset", "exposure", "firth")),
         ("grade", {"positive": "top"}),
         ("count", {"firth": True}),
+        ("count", CHOICES["exposure"]),
     ],
 )
 def test_the_first_rows_refuse_what_does_not_suit_the_target(target, options, tmp_path):

@@ -1,7 +1,7 @@
 """Which level of each category is the baseline, and which effects leave it out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from lineal.errors import LinealError
@@ -33,9 +33,11 @@ def with_baselines(effects: list[Effect], intercept: bool) -> list[Effect]:
 
 
 def with_references(
-    columns: Mapping[str, Column], categories: Iterable[Levels], references: Mapping[str, str]
+    columns: Mapping[str, Column],
+    categories: Iterable[Levels],
+    references: Mapping[str, Sequence[str]],
 ) -> dict[str, Column]:
-    """The columns, with each baseline that was asked for as the first of its levels."""
+    """The columns, with the levels that were asked for first. Those not named follow."""
     columns, known = dict(columns), {factor.column: factor for factor in categories}
     for name, asked in references.items():
         if name not in known:
@@ -43,14 +45,19 @@ def with_references(
                 f"{quote(name)} is not a category of the model, so it has no baseline. To make it "
                 'one, write C(x, ref="a") in --formula.'
             )
-        column, label = columns[name], known[name].label
-        if (level := level_named(column, asked, known[name])) is None:
-            raise LinealError(
-                f"The baseline {quote(asked)} is not a level of {quote(name)} in the rows to fit. "
-                f"Its levels are {listing([quote(label(each)) for each in column.levels], 20)}."
-            )
-        columns[name] = replace(column, levels=tuple(sorted(column.levels, key=level.__ne__)))
+        column = columns[name]
+        first = [_existing_level(column, each, known[name]) for each in asked]
+        columns[name] = replace(column, levels=tuple(dict.fromkeys([*first, *column.levels])))
     return columns
+
+
+def _existing_level(column: Column, asked: str, factor: Levels) -> str:
+    if (level := level_named(column, asked, factor)) is None:
+        raise LinealError(
+            f"{quote(asked)} is not a level of {quote(factor.column)} in the rows to fit. "
+            f"Its levels are {listing([quote(factor.label(each)) for each in column.levels], 20)}."
+        )
+    return level
 
 
 def level_named(column: Column, asked: object, factor: Levels | None = None) -> str | None:

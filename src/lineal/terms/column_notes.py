@@ -28,6 +28,7 @@ _TIMES = {
 # What surveys and instruments write for a missing number.
 _MISSING_CODE = re.compile(r"-9|-?9+[789](\.9+)?|-?(7{2,}|8{2,})|-200|-32768")
 _WORDED_NUMBER, _MANY_LEVELS = re.compile(r"[^\W\d]+:? [1-9]\d{0,8}"), 12
+_MOST_NAMED = 8
 _LIKE_A_DATE = re.compile(
     r"(?i)(^|\D)(19|20)\d\d\D\d|\d\D+(19|20)\d\d($|\D)|^(19|20)\d{6}T|^(\dQ|Q\d\W)\d\d$"
     r"|^(?=.*\d\d)[\d\W]*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[\d\W]*$"
@@ -87,8 +88,9 @@ def column_notes(table: Table, columns: list[Column], doubts: dict[str, str]) ->
             message = f"{name} is fitted as levels: if {quote(column.levels[0])} is a quantity, "
             notes.append(Note("doubtful-column", message + "write only its number."))
     for doubt, names in doubted.items():
-        subject = "Each of " * bool(names[1:]) + listing([*map(quote, names)])
-        remedy = f"leave it out of --features, or write . - {in_formula(names[0])} in --formula"
+        subject = "Each of " * bool(names[1:]) + listing([*map(quote, names)], _MOST_NAMED)
+        removal = " - ".join([".", *map(in_formula, names[:_MOST_NAMED])])
+        remedy = f'leave it out of --features, or write "{removal}" in --formula'
         notes.append(Note("doubtful-column", f"{subject} {doubt}: if so, {remedy}."))
     return notes
 

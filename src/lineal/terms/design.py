@@ -66,7 +66,7 @@ def formula_of(
     made = {factor.column for factor in levels_in(formula.factors) if factor.expression}
     references = dict(formula.references)
     for name, level in (options.reference or {}).items():
-        if references.setdefault(name if name in made else find(name), level) != level:
+        if references.setdefault(name if name in made else find(name), (level,))[0] != level:
             raise LinealError(f"--reference and the formula give {quote(name)} two baselines.")
     absorbed = tuple(dict.fromkeys([*formula.absorbed, *map(find, options.absorb or ())]))
     # Absorbed effects hold a constant, whatever is asked.

@@ -36,7 +36,7 @@ class Formula:
     intercept: bool = True
     offsets: tuple[Single, ...] = ()
     # The baselines that were asked for, by column.
-    references: dict[str, str] = field(default_factory=dict)
+    references: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # Whether the target was written as C(y).
     has_classes: bool = False
     # The columns after |.

@@ -1,6 +1,7 @@
 """The functions of a formula, each read into factors."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from lineal.limits import MAX_DF, MAX_POWER
 from lineal.reading.cells import level_of
@@ -9,6 +10,7 @@ from lineal.terms.expression import COMPARISONS, Call, Expression, Holds, call, 
 from lineal.terms.factors import AnyFactor, Computed, Levels, Power, Single, Spline, Style
 from lineal.terms.tokens import NUMERAL, Tokens
 
+_Item = TypeVar("_Item")
 _CATEGORIES = ("C", "factor", "as.factor", "relevel")
 _STYLES: dict[str, Style | None] = {"month": "month", "weekday": "weekday", "hour": None}
 _STYLES |= dict.fromkeys((*COMPARISONS, "&", "|"), "boolean")
@@ -39,11 +41,11 @@ class Written(NamedTuple):
 
 
 class FactorReader:
-    """`references` gathers the baselines that the formula names, by column."""
+    """`references` gathers the levels that the formula puts first, by column."""
 
     def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
-        self.references: dict[str, str] = {}
+        self.references: dict[str, tuple[str, ...]] = {}
         self._meanings: dict[str, Expression] = {}
 
     def factors(self) -> list[AnyFactor]:
@@ -77,27 +79,33 @@ class FactorReader:
         with tokens.brackets():
             inner = tokens.function in _CATEGORIES
             factor = self._category() if inner else self.argument().as_levels()
-            level = self._baseline() if tokens.accept(",") else None
-            if level is not None and self.references.setdefault(factor.column, level) != level:
-                tokens.fail("This category was given another baseline before", tokens.at - 1)
+            first = self._first_levels() if tokens.accept(",") else ()
+            if first and self.references.setdefault(factor.column, first) != first:
+                problem = "This category was given another baseline or order before"
+                tokens.fail(problem, tokens.at - 1)
         return factor
 
-    def _baseline(self) -> str | None:
+    def _first_levels(self) -> tuple[str, ...]:
         tokens = self.tokens
         if tokens.accept("Treatment", "contr.treatment"):
             if tokens.peek() != "(":
-                return None
+                return ()
             with tokens.brackets():
-                return None if tokens.peek() == ")" else self._baseline()
+                return () if tokens.peek() == ")" else self._first_levels()
+        if self._keyword("levels"):
+            return self._vector(self._level)
         self._keyword("ref", "reference", "base")
+        return (self._level(),)
+
+    def _level(self) -> str:
+        tokens = self.tokens
         if (text := tokens.quoted()) is not None:
             return text
         if tokens.peek() in TRUTHS:
             return tokens.take().title()
         if tokens.peek() != "-" and not NUMERAL.fullmatch(tokens.peek()):
-            tokens.fail(
-                'Levels are set against a baseline: write C(x), or C(x, ref="a") with quotes'
-            )
+            usage = 'C(x), C(x, ref="a") or C(x, levels=c("a", "b"))'
+            tokens.fail(f"Levels are set against a baseline: write {usage}, with quotes")
         return level_of(Arithmetic(tokens).number())
 
     def _polynomial(self) -> list[AnyFactor]:
@@ -135,14 +143,18 @@ class FactorReader:
         return Spline(tokens.since(start) if knots else f"ns({text}, {df})", x, df, knots)
 
     def _knots(self) -> tuple[float, ...]:
-        tokens, number = self.tokens, Arithmetic(self.tokens).number
+        return tuple(sorted(self._vector(Arithmetic(self.tokens).number)))
+
+    def _vector(self, read: Callable[[], _Item]) -> tuple[_Item, ...]:
+        """R's c(a, b), Python's [a, b] or (a, b), or one item."""
+        tokens = self.tokens
         tokens.accept("c")
-        opening, knots = tokens.accept("(", "["), [number()]
+        opening, items = tokens.accept("(", "["), [read()]
         while opening and tokens.accept(","):
-            knots.append(number())
+            items.append(read())
         if opening:
             tokens.expect(")" if opening == "(" else "]")
-        return tuple(sorted(knots))
+        return tuple(items)
 
     def _comma(self, usage: str) -> None:
         if not self.tokens.accept(","):

@@ -17,8 +17,13 @@ _MANY_PIECES = 4
 
 
 def check_target(formula: Formula, options: Options, classes: int) -> None:
-    """Refuse what needs two classes of a target that has more, or of a quantity, which has none."""
+    """Refuse what does not suit a target of so many classes. A quantity has none."""
     name = quote(formula.target.name)
+    if options.exposure is not None and not classes and implied_family(formula, options) is None:
+        raise LinealError(
+            f"--exposure makes a rate, but {name} is a quantity and would get a linear model. "
+            "For counts, give --family poisson; for amounts, gamma or tweedie."
+        )
     if options.firth and not classes and options.trials is None and options.family is None:
         raise LinealError(f"--firth is for classes, but {name} is a quantity.")
     if classes > 2 and (needs := _needing_two(formula, options)):

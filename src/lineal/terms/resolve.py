@@ -14,6 +14,7 @@ from lineal.notes import listing, quote
 from lineal.reading.cells import level_of
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
+from lineal.reading.notation import in_formula
 from lineal.reading.table import Table
 from lineal.terms.encode import Plan, Values
 from lineal.terms.expression import (
@@ -119,13 +120,16 @@ def _forbid_undefined(
         if np.isnan(value_of(call, {})):
             raise DataError(f"{factor.name} has no value in any row. Correct the formula.")
         return
-    problem = f"gives {factor.name} no finite value"
+    problem, remedy = f"gives {factor.name} no finite value", "Correct the cell, or empty it."
     if call.operation == "divide":
         read, problem = read + columns_in(call.arguments[1]), f"makes {factor.name} divide by zero"
     elif call.operation != "exp" and call.arguments == read:
         problem = f"has no {call.operation}"
+        if call.operation in ("log", "log2", "log10") and table.profiles[read[0]].low == 0:
+            shifted = f"{call.operation}({in_formula(read[0])} + 1)"
+            remedy = f"If zeros are true values, write {shifted}; if not, correct or empty them."
     mask = partial(_undefined, _plan_for(call, columns), call)
-    table.forbid(read[-1], mask, f"{problem}. Correct the cell, or empty it.")
+    table.forbid(read[-1], mask, f"{problem}. {remedy}")
 
 
 def _plan_for(expression: Expression, columns: Mapping[str, Column]) -> Plan:
