@@ -20,6 +20,8 @@ _LINE_CELLS = 8
 _KERNEL_WIDTH = 1024
 # A general product repays its packing from this side, and loading Numba from this much work.
 _KERNEL_SIDE, _KERNEL_WORK = 96, 5e8
+# A float32 product is quicker in a kernel from so many vectors.
+_KERNEL_VECTORS = 5
 _KERNEL_TYPES = (np.float64, np.float32, np.int64, np.int32)
 
 
@@ -186,8 +188,8 @@ class DenseBlock(Block):
 
     @lazy
     def rounded(self) -> "DenseBlock":
-        narrow = self.values.itemsize <= 4
-        return _RoundedBlock(self.values if narrow else self.values.astype(np.float32))
+        values = self.values if self.values.itemsize <= 4 else self.values.astype(np.float32)
+        return _RoundedBlock(values, self.compiled)
 
     def row_major(self) -> np.ndarray | None:
         direct = self.values.flags.c_contiguous and self.values.dtype in _KERNEL_TYPES[:2]
@@ -216,7 +218,8 @@ class DenseBlock(Block):
     def tdot(self, values: Floats) -> Floats:
         values = values.astype(self._precision, copy=False)
         if self._suits_blas():
-            if self.compiled and values.ndim == 2 and values.shape[1] >= _KERNEL_SIDE:
+            is_wide = values.ndim == 2 and values.shape[1] >= _KERNEL_SIDE
+            if is_wide and self.compiled and self._precision is np.float64:
                 return matrix_product(self.matrix().T, values, np.inf)
             return (values.T @ self.matrix()).T
         return np.sum([values[at].T @ self.take(at).matrix() for at in self._tiles()], axis=0).T
@@ -266,6 +269,21 @@ class DenseBlock(Block):
 
 class _RoundedBlock(DenseBlock):
     _precision = np.float32
+
+    def dot(self, coef: Floats) -> Floats:
+        return self._by_kernel(coef, turned=False) if self._suits(coef) else super().dot(coef)
+
+    def tdot(self, values: Floats) -> Floats:
+        return self._by_kernel(values, turned=True) if self._suits(values) else super().tdot(values)
+
+    def _suits(self, vectors: Floats) -> bool:
+        several = vectors.ndim == 2 and vectors.shape[1] >= _KERNEL_VECTORS
+        return several and self.compiled and self.row_major() is not None
+
+    def _by_kernel(self, vectors: Floats, turned: bool) -> Floats:
+        from lineal.data.narrow_kernel import narrow_product
+
+        return narrow_product(self.values, vectors.astype(np.float32, copy=False), turned)
 
 
 def matrix_product(left: Array, right: Array, multiplications: float) -> Array:

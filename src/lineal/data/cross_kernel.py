@@ -8,35 +8,25 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from lineal.data.arrays import Floats
 from lineal.data.jit import kernel
+from lineal.data.patches import HEIGHT, LANES, add_one, add_three, add_two, aligned_zeros
 from lineal.data.slices import even_slices
 from lineal.data.threads import parallel_map
 
-# A patch of the result is _HEIGHT rows by up to three vectors: twelve of the sixteen registers.
-_HEIGHT = 4
 # A general product packs so many terms of so many rows at a time, for the second-level cache.
 _DEPTH, _PACKED_ROWS = 192, 384
-
-
-def _target_features() -> list[str]:
-    """Those that Numba compiles for. They are in its cache's key, as the host's own are not."""
-    chosen = config.CPU_FEATURES  # type: ignore[attr-defined]
-    return (codegen.get_host_cpu_features() if chosen is None else chosen).split(",")
-
-
-_LANES = 8 if "+avx512f" in _target_features() else 4
 
 
 def cross(X: np.ndarray, y: Floats, weights: Floats | None, origin: Floats) -> Floats:
     """See `Block.cross`."""
     width = len(origin) + 1
-    padded = -(-width // _LANES) * _LANES
-    total = _aligned_zeros(padded, padded)
-    tile = _aligned_zeros(64 if width < 256 else 128, padded)
+    padded = -(-width // LANES) * LANES
+    total = aligned_zeros(padded, padded)
+    tile = aligned_zeros(64 if width < 256 else 128, padded)
     roots = np.empty(0) if weights is None else np.sqrt(weights)
     _accumulate(X, np.ascontiguousarray(y), roots, origin, tile, total)
     return total[:width, :width]
@@ -45,78 +35,18 @@ def cross(X: np.ndarray, y: Floats, weights: Floats | None, origin: Floats) -> F
 def multiply(left: Floats, right: Floats) -> Floats:
     """left · right, on all threads."""
     height, width = len(left), right.shape[1]
-    total = _aligned_zeros(height + -height % _HEIGHT, width + -width % (3 * _LANES))
+    total = aligned_zeros(height + -height % HEIGHT, width + -width % (3 * LANES))
 
     def fill(rows: slice) -> None:
-        if _LANES < 8:  # without the widest vectors, there is nothing to gain on BLAS
+        if LANES < 8:  # without the widest vectors, there is nothing to gain on BLAS
             np.matmul(left[rows], right, out=total[:height][rows, :width])
             return
-        panels = _aligned_zeros(len(total[rows]), _DEPTH).reshape(-1, _DEPTH, _HEIGHT)
-        _multiply(left[rows], right, panels, _aligned_zeros(_DEPTH, 3 * _LANES), total[rows])
+        panels = aligned_zeros(len(total[rows]), _DEPTH).reshape(-1, _DEPTH, HEIGHT)
+        _multiply(left[rows], right, panels, aligned_zeros(_DEPTH, 3 * LANES), total[rows])
 
-    runs = even_slices(len(total) // _HEIGHT, _PACKED_ROWS // _HEIGHT)
-    list(parallel_map(fill, [slice(_HEIGHT * run.start, _HEIGHT * run.stop) for run in runs]))
+    runs = even_slices(len(total) // HEIGHT, _PACKED_ROWS // HEIGHT)
+    list(parallel_map(fill, [slice(HEIGHT * run.start, HEIGHT * run.stop) for run in runs]))
     return total[:height, :width]
-
-
-def _aligned_zeros(rows: int, columns: int) -> Floats:
-    """A vector that straddles two cache lines takes twice as long to load."""
-    spare = np.zeros(rows * columns + 8)
-    return spare[-spare.ctypes.data % 64 // 8 :][: rows * columns].reshape(rows, columns)
-
-
-def _patch_adder(vectors: int) -> Any:
-    """total[i:, j:] += left[:count, a:]ᵀ · right[:count, b:], on 4 rows by so many vectors.
-
-    Numba vectorises only an innermost loop, so this one is spelled out in its vector operations.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lefts, rights, total = (
-            context.make_array(signature.args[k])(context, builder, arguments[k]) for k in range(3)
-        )
-        count, in_left, in_right, i, j = arguments[3:]
-        vector = ir.VectorType(ir.DoubleType(), _LANES)
-        first_lane = ir.VectorType(ir.IntType(32), _LANES)(None)
-
-        def cell(array: Any, row: Any, column: Any, step: int) -> Any:
-            stride = builder.extract_value(array.shape, 1)
-            at = builder.add(builder.add(builder.mul(row, stride), column), column.type(step))
-            return builder.gep(array.data, [at])
-
-        def lanes(array: Any, row: Any, column: Any, v: int) -> Any:
-            return builder.bitcast(cell(array, row, column, v * _LANES), vector.as_pointer())
-
-        patch = [(a, v) for a in range(_HEIGHT) for v in range(vectors)]
-        sums = {place: cgutils.alloca_once_value(builder, vector(None)) for place in patch}
-        with cgutils.for_range(builder, count) as loop:
-            right = [
-                builder.load(lanes(rights, loop.index, in_right, v), align=8)
-                for v in range(vectors)
-            ]
-            for a in range(_HEIGHT):
-                left = builder.load(cell(lefts, loop.index, in_left, a))
-                left = builder.insert_element(vector(None), left, ir.IntType(32)(0))
-                left = builder.shuffle_vector(left, left, first_lane)
-                for v in range(vectors):
-                    product = builder.fmul(left, right[v], flags=["contract"])
-                    added = builder.fadd(builder.load(sums[a, v]), product, flags=["contract"])
-                    builder.store(added, sums[a, v])
-        for a, v in patch:
-            target = lanes(total, builder.add(i, i.type(a)), j, v)
-            added = builder.fadd(builder.load(target, align=8), builder.load(sums[a, v]))
-            builder.store(added, target, align=8)
-
-    @intrinsic
-    def add_patch(
-        typing: Any, left: Any, right: Any, total: Any, count: Any, a: Any, b: Any, i: Any, j: Any
-    ) -> Any:
-        return types.void(left, right, total, *[types.intp] * 5), generate
-
-    return add_patch
-
-
-_add_one, _add_two, _add_three = map(_patch_adder, (1, 2, 3))
 
 
 @intrinsic
@@ -140,7 +70,7 @@ def _accumulate(X: Any, y: Any, roots: Floats, origin: Floats, tile: Floats, tot
     by_column = X.strides[0] < X.strides[1]
     # The next tile is fetched while this one is multiplied: so many runs of so many bytes.
     runs, run_bytes = (p, len(tile) * X.strides[0]) if by_column else (len(tile), p * X.strides[1])
-    lines_each_patch = runs * run_bytes * _HEIGHT * 3 * _LANES // (32 * padded**2) + 1
+    lines_each_patch = runs * run_bytes * HEIGHT * 3 * LANES // (32 * padded**2) + 1
     for start in range(0, n, len(tile)):
         count = min(len(tile), n - start)
         rows = X[start : start + count]
@@ -165,17 +95,17 @@ def _accumulate(X: Any, y: Any, roots: Floats, origin: Floats, tile: Floats, tot
                 for j in range(padded):
                     tile[r, j] *= root
         ahead, run, byte = np.intp(rows.ctypes.data) + count * X.strides[0], 0, 0
-        for j in range(0, padded, 3 * _LANES):
-            for i in range(j, p + k + 1, _HEIGHT):
+        for j in range(0, padded, 3 * LANES):
+            for i in range(j, p + k + 1, HEIGHT):
                 for _ in range(lines_each_patch if run < runs else 0):
                     prefetch(ahead + run * max(X.strides) + byte)  # type: ignore[call-arg]
                     run, byte = (run + 1, 0) if byte >= run_bytes else (run, byte + 64)
-                if i < j + _LANES:
-                    _add_one(tile, tile, total, count, i, j, i, j)
-                elif i < j + 2 * _LANES:
-                    _add_two(tile, tile, total, count, i, j, i, j)
+                if i < j + LANES:
+                    add_one(tile, tile, total, count, i, j, i, j)
+                elif i < j + 2 * LANES:
+                    add_two(tile, tile, total, count, i, j, i, j)
                 else:
-                    _add_three(tile, tile, total, count, i, j, i, j)
+                    add_three(tile, tile, total, count, i, j, i, j)
     for i in range(padded):
         for j in range(i):
             total[j, i] = total[i, j]
@@ -187,17 +117,17 @@ def _multiply(left: Floats, right: Floats, panels: Floats, strip: Floats, total:
     (height, terms), width = left.shape, right.shape[1]
     for start in range(0, terms, _DEPTH):
         count, rows = min(_DEPTH, terms - start), left[:, start : start + _DEPTH]
-        for i in range(0, height, _HEIGHT):
-            panel = panels[i // _HEIGHT]
+        for i in range(0, height, HEIGHT):
+            panel = panels[i // HEIGHT]
             for r in range(np.uintp(count)):
-                for step in range(_HEIGHT):  # the last row stands in for any beyond it
+                for step in range(HEIGHT):  # the last row stands in for any beyond it
                     panel[r, step] = rows[np.uintp(min(i + step, height - 1)), r]
         # A triangular factor is half zeros.
         filled = [at for at in range(len(panels)) if panels[at, :count].any()]
-        for j in range(0, width, 3 * _LANES):
-            columns = right[start : start + count, j : j + 3 * _LANES]
+        for j in range(0, width, 3 * LANES):
+            columns = right[start : start + count, j : j + 3 * LANES]
             for r in range(np.uintp(count)):
                 for column in range(np.uintp(columns.shape[1])):
                     strip[r, column] = columns[r, column]
             for at in filled:
-                _add_three(panels[at], strip, total, count, 0, 0, at * _HEIGHT, j)
+                add_three(panels[at], strip, total, count, 0, 0, at * HEIGHT, j)

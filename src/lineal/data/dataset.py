@@ -19,7 +19,7 @@ from lineal.data.device import DeviceBlock
 from lineal.data.matrices import block_of, stacked
 from lineal.data.moments import Moments
 from lineal.data.rows import Rows
-from lineal.data.sources import LocalSource, Source
+from lineal.data.sources import LocalSource, Source, itself
 from lineal.errors import DataError
 
 R = TypeVar("R")
@@ -28,6 +28,8 @@ R = TypeVar("R")
 _THREADED_CELLS = 1 << 18
 # Bounds the copy that selecting rows makes in each thread.
 _PART_CELLS = 1 << 21
+# A larger sample's parts are long enough as they are, and joining them would copy it twice.
+_JOINED_CELLS = 5 << 20
 # A device wants few, large calls. A part's float64 copy takes 2 GB of it.
 _DEVICE_PART_CELLS = 1 << 28
 
@@ -183,6 +185,9 @@ class Dataset:
         if self.whole is None or self.on_device or self.sparse:
             sample = Dataset.over(drawn if self.on_device else drawn.keep())
             return replace(sample, on_device=self.on_device)
+        drawn = LocalSource.of(drawn.results(itself))
+        if (sample := Dataset.over(drawn)).cells > _JOINED_CELLS:
+            return sample
         rows = _joined(drawn)  # as fewer parts
         return Dataset.of(replace(rows, X=DenseBlock(rows.X.array(), compiled=COMPILES)))
 

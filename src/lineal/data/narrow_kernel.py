@@ -1,0 +1,62 @@
+"""Products of row-major float32 X with several vectors, for which BLAS would repack all of X."""
+
+import numpy as np
+
+from lineal.data.arrays import Floats
+from lineal.data.jit import kernel
+from lineal.data.patches import (
+    HEIGHT,
+    LANES,
+    add_one,
+    add_three,
+    add_two,
+    aligned_zeros,
+    patch_adder,
+)
+
+_VECTOR = 2 * LANES
+# So many rows of the vectors stay in the first-level cache.
+_DEPTH = 128
+_one_by_row, _two_by_row, _three_by_row = (patch_adder(k, by_row=True) for k in (1, 2, 3))
+
+
+def narrow_product(X: Floats, right: Floats, turned: bool) -> Floats:
+    """X · right, or Xᵀ · right if it is `turned`."""
+    left, width = X.T if turned else X, right.shape[1]
+    if LANES < 8:  # without the widest vectors, there is nothing to gain on BLAS
+        return left @ right
+    padded = aligned_zeros(len(right), width + -width % _VECTOR, np.float32)
+    padded[:, :width] = right
+    total = aligned_zeros(len(left), padded.shape[1], np.float32)
+    patched = len(left) - len(left) % HEIGHT
+    (_add_turned if turned else _add)(X, padded, total[:patched])
+    total[patched:, :width] = left[patched:] @ right
+    return np.ascontiguousarray(total[:, :width])
+
+
+@kernel()
+def _add(X: Floats, right: Floats, total: Floats) -> None:
+    count, width = right.shape
+    for i in range(0, len(total), HEIGHT):
+        for j in range(0, width, 3 * _VECTOR):
+            if j + _VECTOR == width:
+                _one_by_row(X, right, total, count, i, j, i, j)
+            elif j + 2 * _VECTOR == width:
+                _two_by_row(X, right, total, count, i, j, i, j)
+            else:
+                _three_by_row(X, right, total, count, i, j, i, j)
+
+
+@kernel()
+def _add_turned(X: Floats, right: Floats, total: Floats) -> None:
+    width = right.shape[1]
+    for start in range(0, len(X), _DEPTH):
+        rows, values = X[start : start + _DEPTH], right[start : start + _DEPTH]
+        for i in range(0, len(total), HEIGHT):
+            for j in range(0, width, 3 * _VECTOR):
+                if j + _VECTOR == width:
+                    add_one(rows, values, total, len(rows), i, j, i, j)
+                elif j + 2 * _VECTOR == width:
+                    add_two(rows, values, total, len(rows), i, j, i, j)
+                else:
+                    add_three(rows, values, total, len(rows), i, j, i, j)
