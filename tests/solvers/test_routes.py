@@ -9,12 +9,10 @@ import lineal
 from lineal.data.dataset import Dataset
 from lineal.data.sources import LocalSource
 from lineal.estimators.training import read_training
-from lineal.families.gaussian import Gaussian
-from lineal.families.poisson import Poisson
 from lineal.fitting.estimate import estimate, problem_of
 from lineal.fitting.request import Folding, Request
 from lineal.fitting.tuning import trace
-from lineal.solvers import routes
+from lineal.solvers import routes, suits
 from lineal.solvers.ridge_path import WideRidge
 
 NAMES = [route.name for route in routes.ROUTES]
@@ -116,22 +114,8 @@ def test_a_shape_takes_its_route(route, family, shape, filled, settings):
     assert estimate(training.data, Request(training.family, **settings)).route == route
 
 
-@pytest.mark.parametrize(
-    ("family", "route", "direct"),
-    [(Gaussian(), "conjugate-gradients", "cholesky"), (Poisson(), "newton-cg", "newton")],
-)
-def test_one_hot_rows_iterate_to_the_direct_answer(family, route, direct):
-    rng = np.random.default_rng(0)
-    codes = (650 * rng.random(30_000) ** 2).astype(int)
-    hot = sparse.csr_array((np.ones(30_000), codes, np.arange(30_001)))
-    X = sparse.hstack([rng.normal(size=(30_000, 2)), hot], "csr")
-    data = read_training(X, rng.poisson(3.0 + codes % 5), None).data
-    got, want = (estimate(data, Request(family, inference=False, route=r)) for r in (None, direct))
-    assert got.route == route
-    assert_allclose(got.coef, want.coef, atol=1e-8)
-
-
-def test_powers_of_a_year_beside_one_hot_rows_keep_their_digits():
+def test_powers_of_a_year_beside_one_hot_rows_keep_their_digits(monkeypatch):
+    monkeypatch.setattr(suits, "_DEAR_UNPENALISED", 0)  # as with thousands of levels
     rng = np.random.default_rng(0)
     year, codes = rng.integers(1990, 2020, (20_000, 1)), rng.integers(900, size=20_000)
     hot = sparse.csr_array((np.ones(20_000), codes, np.arange(20_001)))

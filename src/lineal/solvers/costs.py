@@ -8,8 +8,6 @@ _FEW_COLUMNS = 100
 _CACHED_COLUMNS = 1000
 # The side of the largest matrix that is factorised or decomposed: minutes, and gigabytes.
 MOST_COLUMNS = 15_000
-# Forming sparse cross-products takes at least as long as so many steps of conjugate gradients.
-_PRODUCT_STEPS = 15
 
 # With no more coefficients than this, algebra on their Hessian costs next to nothing.
 FEW_COEFFICIENTS = 200
@@ -40,7 +38,7 @@ def direct_steps(data: Dataset) -> int:
     side = min(data.n, data.p)
     # In the time of one sparse cell, BLAS does 200 of a factor's side³ operations, or writes a
     # tenth of a cell of its side². A step's calls take as long as 50,000 cells.
-    return _PRODUCT_STEPS + (side**3 // 200 + 10 * side**2) // (data.cells + 50_000)
+    return (side**3 // 200 + 10 * side**2) // (data.cells + 50_000)
 
 
 def sample_size(data: Dataset, outputs: int) -> float:

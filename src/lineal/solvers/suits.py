@@ -1,5 +1,6 @@
 """Which way of solving suits a task. The table of routes asks, in its own order."""
 
+from lineal.data import far_origin
 from lineal.solvers.costs import (
     FEW_COEFFICIENTS,
     MOST_COEFFICIENTS,
@@ -22,8 +23,8 @@ _CELLS_EACH = 6
 _LIGHT_CELLS, _COLUMN_CELLS = 1 << 17, 100
 # Up to this many columns a direct solve costs nothing, and up to the next little beside a pass.
 ALWAYS_DIRECT, CHEAP_DIRECT = 60, 600
-# Conjugate gradients seldom end in fewer steps, but for thin rows: those of so few cells.
-_FEWEST_STEPS, _THIN_STEPS, _THIN_CELLS = 50, 20, 8
+# Conjugate gradients seldom end in fewer steps.
+_FEWEST_STEPS = 50
 # The side up to which an eigendecomposition beats iteration on sparse data.
 _SPARSE_SIDE = 2500
 # From this width, a tall lasso's cross-products cost more than the passes that a working set needs.
@@ -71,18 +72,7 @@ def iteration(task: Task) -> bool:
     data = task.data
     if data.p < CHEAP_DIRECT or not data.sparse:
         return False
-    steps = _THIN_STEPS if _is_thin(task) else _FEWEST_STEPS
-    return data.p > MOST_COLUMNS or (not task.wants_errors and direct_steps(data) >= steps)
-
-
-def _is_thin(task: Task) -> bool:
-    """As one-hot rows are, whose columns hardly meet. In memory, a step is cheap too.
-
-    Columns far from zero, as the powers of a year, may be too alike for iteration to tell apart.
-    """
-    data, outputs = task.data, max(task.data.targets, task.family.outputs)
-    is_cheap = data.sparse and data.whole is not None and outputs == 1
-    return is_cheap and data.cells <= _THIN_CELLS * data.n and not data.typical.any()
+    return data.p > MOST_COLUMNS or (not task.wants_errors and direct_steps(data) >= _FEWEST_STEPS)
 
 
 def moments(task: Task) -> bool:
@@ -116,10 +106,17 @@ def matrix(task: Task, share: float = 1.0) -> bool:
         return True
     if not task.penalty.smooth:
         return not _descent(task)
-    dear = _DEAR_ON_PATH if task.is_path else _DEAR
-    if task.penalty.free.all() and not _is_thin(task):
-        dear = _DEAR_UNPENALISED
-    return task.data.p < task.data.n and share * cost(task) <= dear
+    if task.data.p >= task.data.n:
+        return False
+    if task.penalty.free.all():
+        return share * cost(task) <= _DEAR_UNPENALISED or _has_far_column(task)
+    return share * cost(task) <= (_DEAR_ON_PATH if task.is_path else _DEAR)
+
+
+def _has_far_column(task: Task) -> bool:
+    """Such columns, as the powers of a year, may be too alike for iteration to tell apart."""
+    centre, spread = (each[: task.data.p] for each in task.data.column_moments.about(True))
+    return may_form(task) and bool(far_origin(centre, spread)[spread > 0].any())
 
 
 def sample(task: Task) -> bool:
