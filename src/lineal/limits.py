@@ -16,3 +16,15 @@ MAX_OPERATIONS = 100
 MAX_DF = 100
 # Of one row's frequency, and of all. Positions among them are multiplied in 64-bit integers.
 MAX_FREQUENCY, MAX_OBSERVATIONS = 10**12, 10**14
+# The tables of terms × terms at a fit's peak: linear, with robust errors, and of another family.
+LINEAR_SQUARES, ROBUST_SQUARES, NEWTON_SQUARES = 3, 8, 13
+
+
+def square_bytes(terms: int, rows: int, squares: int) -> int:
+    """What so many tables take. With more terms than rows, they are of the rows."""
+    return 8 * squares * min(terms, rows) ** 2
+
+
+def has_room_for_sandwich(terms: int) -> bool:
+    """Whether robust errors can hold the square of so many terms."""
+    return square_bytes(terms, terms, ROBUST_SQUARES) <= MAX_SQUARE_BYTES

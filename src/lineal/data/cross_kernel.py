@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from lineal.data.arrays import Floats
 from lineal.data.jit import kernel
-from lineal.data.patches import HEIGHT, LANES, add_one, add_three, add_two, aligned_zeros
+from lineal.data.patches import DOUBLES, HEIGHT, add_one, add_three, add_two, aligned_zeros
 from lineal.data.slices import even_slices
 from lineal.data.threads import parallel_map
 
@@ -24,7 +24,7 @@ _DEPTH, _PACKED_ROWS = 192, 384
 def cross(X: np.ndarray, y: Floats, weights: Floats | None, origin: Floats) -> Floats:
     """See `Block.cross`."""
     width = len(origin) + 1
-    padded = -(-width // LANES) * LANES
+    padded = -(-width // DOUBLES) * DOUBLES
     total = aligned_zeros(padded, padded)
     tile = aligned_zeros(64 if width < 256 else 128, padded)
     roots = np.empty(0) if weights is None else np.sqrt(weights)
@@ -35,14 +35,14 @@ def cross(X: np.ndarray, y: Floats, weights: Floats | None, origin: Floats) -> F
 def multiply(left: Floats, right: Floats) -> Floats:
     """left · right, on all threads."""
     height, width = len(left), right.shape[1]
-    total = aligned_zeros(height + -height % HEIGHT, width + -width % (3 * LANES))
+    total = aligned_zeros(height + -height % HEIGHT, width + -width % (3 * DOUBLES))
 
     def fill(rows: slice) -> None:
-        if LANES < 8:  # without the widest vectors, there is nothing to gain on BLAS
+        if DOUBLES < 8:  # without the widest vectors, there is nothing to gain on BLAS
             np.matmul(left[rows], right, out=total[:height][rows, :width])
             return
         panels = aligned_zeros(len(total[rows]), _DEPTH).reshape(-1, _DEPTH, HEIGHT)
-        _multiply(left[rows], right, panels, aligned_zeros(_DEPTH, 3 * LANES), total[rows])
+        _multiply(left[rows], right, panels, aligned_zeros(_DEPTH, 3 * DOUBLES), total[rows])
 
     runs = even_slices(len(total) // HEIGHT, _PACKED_ROWS // HEIGHT)
     list(parallel_map(fill, [slice(HEIGHT * run.start, HEIGHT * run.stop) for run in runs]))
@@ -70,7 +70,7 @@ def _accumulate(X: Any, y: Any, roots: Floats, origin: Floats, tile: Floats, tot
     by_column = X.strides[0] < X.strides[1]
     # The next tile is fetched while this one is multiplied: so many runs of so many bytes.
     runs, run_bytes = (p, len(tile) * X.strides[0]) if by_column else (len(tile), p * X.strides[1])
-    lines_each_patch = runs * run_bytes * HEIGHT * 3 * LANES // (32 * padded**2) + 1
+    lines_each_patch = runs * run_bytes * HEIGHT * 3 * DOUBLES // (32 * padded**2) + 1
     for start in range(0, n, len(tile)):
         count = min(len(tile), n - start)
         rows = X[start : start + count]
@@ -95,14 +95,14 @@ def _accumulate(X: Any, y: Any, roots: Floats, origin: Floats, tile: Floats, tot
                 for j in range(padded):
                     tile[r, j] *= root
         ahead, run, byte = np.intp(rows.ctypes.data) + count * X.strides[0], 0, 0
-        for j in range(0, padded, 3 * LANES):
+        for j in range(0, padded, 3 * DOUBLES):
             for i in range(j, p + k + 1, HEIGHT):
                 for _ in range(lines_each_patch if run < runs else 0):
                     prefetch(ahead + run * max(X.strides) + byte)  # type: ignore[call-arg]
                     run, byte = (run + 1, 0) if byte >= run_bytes else (run, byte + 64)
-                if i < j + LANES:
+                if i < j + DOUBLES:
                     add_one(tile, tile, total, count, i, j, i, j)
-                elif i < j + 2 * LANES:
+                elif i < j + 2 * DOUBLES:
                     add_two(tile, tile, total, count, i, j, i, j)
                 else:
                     add_three(tile, tile, total, count, i, j, i, j)
@@ -124,8 +124,8 @@ def _multiply(left: Floats, right: Floats, panels: Floats, strip: Floats, total:
                     panel[r, step] = rows[np.uintp(min(i + step, height - 1)), r]
         # A triangular factor is half zeros.
         filled = [at for at in range(len(panels)) if panels[at, :count].any()]
-        for j in range(0, width, 3 * LANES):
-            columns = right[start : start + count, j : j + 3 * LANES]
+        for j in range(0, width, 3 * DOUBLES):
+            columns = right[start : start + count, j : j + 3 * DOUBLES]
             for r in range(np.uintp(count)):
                 for column in range(np.uintp(columns.shape[1])):
                     strip[r, column] = columns[r, column]

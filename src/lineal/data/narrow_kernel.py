@@ -5,8 +5,8 @@ import numpy as np
 from lineal.data.arrays import Floats
 from lineal.data.jit import kernel
 from lineal.data.patches import (
+    DOUBLES,
     HEIGHT,
-    LANES,
     add_one,
     add_three,
     add_two,
@@ -14,7 +14,7 @@ from lineal.data.patches import (
     patch_adder,
 )
 
-_VECTOR = 2 * LANES
+_VECTOR = 2 * DOUBLES
 # So many rows of the vectors stay in the first-level cache.
 _DEPTH = 128
 _one_by_row, _two_by_row, _three_by_row = (patch_adder(k, by_row=True) for k in (1, 2, 3))
@@ -23,7 +23,7 @@ _one_by_row, _two_by_row, _three_by_row = (patch_adder(k, by_row=True) for k in 
 def narrow_product(X: Floats, right: Floats, turned: bool) -> Floats:
     """X · right, or Xᵀ · right if it is `turned`."""
     left, width = X.T if turned else X, right.shape[1]
-    if LANES < 8:  # without the widest vectors, there is nothing to gain on BLAS
+    if DOUBLES < 8:  # without the widest vectors, there is nothing to gain on BLAS
         return left @ right
     padded = aligned_zeros(len(right), width + -width % _VECTOR, np.float32)
     padded[:, :width] = right

@@ -21,7 +21,7 @@ def _target_features() -> list[str]:
 
 
 # The float64 numbers in a vector.
-LANES = 8 if "+avx512f" in _target_features() else 4
+DOUBLES = 8 if "+avx512f" in _target_features() else 4
 
 
 def aligned_zeros(rows: int, columns: int, kind: type = np.float64) -> Floats:
@@ -44,7 +44,7 @@ def patch_adder(vectors: int, by_row: bool = False) -> Any:
         )
         count, in_left, in_right, i, j = arguments[3:]
         kind = signature.args[2].dtype
-        length = LANES * 64 // kind.bitwidth
+        length = DOUBLES * 64 // kind.bitwidth
         vector = ir.VectorType(context.get_value_type(kind), length)
         first_lane = ir.VectorType(ir.IntType(32), length)(None)
 

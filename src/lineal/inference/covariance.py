@@ -10,10 +10,10 @@ from scipy.linalg import solve_triangular
 
 from lineal.data import EPS, Array, Dataset, Floats, Mask, Rows, lazy
 from lineal.inference.uncertainty import Alias, Uncertainty
+from lineal.limits import has_room_for_sandwich
 from lineal.solvers.factorisation import Inverse, factorise_curvature
 from lineal.solvers.result import Fit
 from lineal.solvers.whitening import Arrow, Whitening
-from lineal.terms.size_limits import has_room_for_sandwich
 
 # A share of a variance below which it is only rounding.
 NEGLIGIBLE = 1e-12

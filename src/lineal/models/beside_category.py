@@ -5,14 +5,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lineal.data import Dataset, lazy, one_blas_thread
-from lineal.limits import MAX_SQUARE_BYTES
+from lineal.limits import MAX_SQUARE_BYTES, square_bytes
 from lineal.options import Options
 from lineal.solvers.result import Fit
 from lineal.solvers.task import Steering, Task
 from lineal.terms.factors import Effect
 from lineal.terms.learn import Learned
 from lineal.terms.schema import Schema
-from lineal.terms.size_limits import absorbable, check_size, square_bytes, squares_held
+from lineal.terms.size_limits import absorbable, check_size, squares_held
 
 if TYPE_CHECKING:  # it needs Numba, which other models do not
     from lineal.absorbing.as_terms import Category

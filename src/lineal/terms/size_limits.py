@@ -4,15 +4,23 @@ from collections.abc import Sequence
 from math import prod
 
 from lineal.errors import DataError
-from lineal.limits import MAX_INDICATORS, MAX_PLAIN_INDICATORS, MAX_SQUARE_BYTES, MAX_TERMS
+from lineal.limits import (
+    LINEAR_SQUARES,
+    MAX_INDICATORS,
+    MAX_PLAIN_INDICATORS,
+    MAX_SQUARE_BYTES,
+    MAX_TERMS,
+    NEWTON_SQUARES,
+    ROBUST_SQUARES,
+    has_room_for_sandwich,
+    square_bytes,
+)
 from lineal.notes import quote
 from lineal.options import Options, split_names
 from lineal.reading.column import Column
 from lineal.terms.factors import AnyFactor, Effect, Levels, levels_in, name_of, numbers_in
 
-# The tables of terms × terms at a fit's peak: linear, with robust errors, and of another family.
-_LINEAR, _ROBUST, _NEWTON = 3, 8, 13
-# Those of the terms beside a large category, for robust joint tests that have no room for more.
+# The tables of the terms beside a large category, for robust joint tests that have no room for more.
 _ARROW = 70
 # Those of levels × terms, where the levels are absorbed.
 _ABSORBING = 5
@@ -30,10 +38,10 @@ def squares_held(options: Options, target: Column, absorbs: bool = False) -> int
     if options.penalised:
         return 0
     if absorbs:
-        return _ROBUST * (options.se == "HAC" or len(split_names(options.cluster)) > 1)
+        return ROBUST_SQUARES * (options.se == "HAC" or len(split_names(options.cluster)) > 1)
     if target.levels or options.trials is not None or options.family not in (None, "linear"):
-        return _NEWTON
-    return _ROBUST if _is_robust(options) else _LINEAR
+        return NEWTON_SQUARES
+    return ROBUST_SQUARES if _is_robust(options) else LINEAR_SQUARES
 
 
 def largest_category(effects: Sequence[Effect]) -> Effect | None:
@@ -62,19 +70,9 @@ def absorbable(
     return category if terms < rows and has_room else None
 
 
-def has_room_for_sandwich(terms: int) -> bool:
-    """Whether robust errors can hold the square of so many terms."""
-    return square_bytes(terms, terms, _ROBUST) <= MAX_SQUARE_BYTES
-
-
 def level_bytes(levels: int, terms: int) -> int:
     """What the tables take that absorbing so many levels out of so many terms holds."""
     return 8 * _ABSORBING * levels * terms
-
-
-def square_bytes(terms: int, rows: int, squares: int) -> int:
-    """What so many tables take. With more terms than rows, they are of the rows."""
-    return 8 * squares * min(terms, rows) ** 2
 
 
 def check_size(effects: Sequence[Effect], rows: int, squares: int) -> None:
