@@ -20,7 +20,7 @@ from lineal.options import Options, split_names
 from lineal.reading.column import Column
 from lineal.terms.factors import AnyFactor, Effect, Levels, levels_in, name_of, numbers_in
 
-# The tables of the terms beside a large category, for robust joint tests that have no room for more.
+# Tables of the terms beside a large category, for robust joint tests that have no room for more.
 _ARROW = 70
 # Those of levels × terms, where the levels are absorbed.
 _ABSORBING = 5
