@@ -716,7 +716,12 @@ def test_case_tells_the_symbols_of_genes_apart(column):
 
 
 @pytest.mark.parametrize(
-    ("form", "remedy"), [("{}.{:02}", "write it as 1995-01"), ("{}{:02}", "--date-format %Y%m.")]
+    ("form", "remedy"),
+    [
+        ("{}.{:02}", "write it as 1995-01"),
+        ("{}{:02}", "--date-format %Y%m."),
+        ("{1:02}.{0}", "--date-format %m.%Y"),
+    ],
 )
 def test_digits_that_may_be_months_stay_numbers_with_a_finding(form, remedy, column):
     months = [form.format(year, month) for year in (1995, 1996) for month in range(1, 11)]

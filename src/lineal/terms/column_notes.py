@@ -38,6 +38,7 @@ _DIGITS_OF_DATES = {
     re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"): "a date, give --date-format %Y%m%d",
     re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])"): "a month, give --date-format %Y%m",
     re.compile(r"(1[89]|20)\d\d\.(0[1-9]|1[12]?)"): "a month, write it as 1995-01",
+    re.compile(r"(1[0-2]?|[2-9])\.(19|20)\d\d?"): "a month, give --date-format %m.%Y",
 }
 
 
@@ -66,7 +67,7 @@ def column_notes(table: Table, columns: list[Column], doubts: dict[str, str]) ->
         if column.name in doubts:
             doubted[doubts[column.name]].append(column.name)
         name, found = quote(column.name), table.profiles[column.name]
-        ends = _written(found.low), _written(found.high)
+        ends = [level_of(round(end, 4)) for end in (found.low, found.high)]
         if not column.levels and IDENTIFIER.search(column.name) and found.high > 1:
             message = f"{name} is fitted as a number, but is named as a code."
             notes.append(Note("doubtful-column", message + ways_out(column.name)))
