@@ -507,7 +507,7 @@ def test_a_named_month_beside_two_digits_is_asked_about(form, column):
     with pytest.raises(DataError, match=f"--date-format.* '{form}'"):
         learned(path, "y")
     model = lineal.fit(path, "y", date_format=form)
-    dates = pd.read_csv(path).assign(x=months)
+    dates = pl.read_csv(path).to_pandas().assign(x=months)
     assert model.fit.coef == pytest.approx(lineal.fit(dates, "y").fit.coef)
     assert model.predict(path).equals(pl.from_pandas(model.predict(dates)))
 
