@@ -9,6 +9,8 @@ _CACHED_COLUMNS = 1000
 # The side of the largest matrix that is factorised or decomposed: minutes, and gigabytes.
 MOST_COLUMNS = 15_000
 
+# Each coefficient's own algebra costs as much as so many cells.
+_COLUMN_CELLS = 100
 # With no more coefficients than this, algebra on their Hessian costs next to nothing.
 FEW_COEFFICIENTS = 200
 # The most that get a Hessian: 500 MB. With an L1 part it is also swept many times.
@@ -31,6 +33,11 @@ def is_tall(data: Dataset) -> bool:
     """
     room = 4 if data.whole is not None and not data.on_device else 1
     return data.p <= _FEW_COLUMNS or room * data.p**2 <= data.cells
+
+
+def pass_cells(data: Dataset) -> int:
+    """The cells that one output's pass takes as long as, with its coefficients' own algebra."""
+    return max(data.cells, _COLUMN_CELLS * data.p)
 
 
 def direct_steps(data: Dataset) -> int:

@@ -9,6 +9,7 @@ from lineal.solvers.costs import (
     direct_steps,
     hessian_cost,
     is_tall,
+    pass_cells,
     sample_size,
 )
 from lineal.solvers.task import Task
@@ -19,8 +20,8 @@ _LIGHTLY_GATHERED = 1 << 24
 _KERNEL_CELLS = 1 << 15
 # Sparse rows with so many cells for each entry of the Hessian form it in a few sweeps' time.
 _CELLS_EACH = 6
-# With fewer, a pass is mostly SciPy's calls. Each column's algebra counts as so many cells.
-_LIGHT_CELLS, _COLUMN_CELLS = 1 << 17, 100
+# With fewer, a pass is mostly SciPy's calls.
+_LIGHT_CELLS = 1 << 17
 # Up to this many columns a direct solve costs nothing, and up to the next little beside a pass.
 ALWAYS_DIRECT, CHEAP_DIRECT = 60, 600
 # Conjugate gradients seldom end in fewer steps.
@@ -109,14 +110,15 @@ def matrix(task: Task, share: float = 1.0) -> bool:
     if task.data.p >= task.data.n:
         return False
     if task.penalty.free.all():
-        return share * cost(task) <= _DEAR_UNPENALISED or _has_far_column(task)
+        is_cheap = share * cost(task) <= _DEAR_UNPENALISED
+        return is_cheap or (may_form(task) and _has_far_column(task))
     return share * cost(task) <= (_DEAR_ON_PATH if task.is_path else _DEAR)
 
 
 def _has_far_column(task: Task) -> bool:
     """Such columns, as the powers of a year, may be too alike for iteration to tell apart."""
     centre, spread = (each[: task.data.p] for each in task.data.column_moments.about(True))
-    return may_form(task) and bool(far_origin(centre, spread)[spread > 0].any())
+    return bool(far_origin(centre, spread)[spread > 0].any())
 
 
 def sample(task: Task) -> bool:
@@ -140,7 +142,7 @@ def screening(task: Task) -> bool:
     if _size(task) <= FEW_COEFFICIENTS or (may_form(task) and sample(task)):
         return False
     data = task.data
-    is_light = data.sparse and max(data.cells, _COLUMN_CELLS * data.p) < _LIGHT_CELLS
+    is_light = data.sparse and pass_cells(data) < _LIGHT_CELLS
     if is_light or _is_tall_sparse(task):  # picking columns costs as much as it saves
         return False
     return task.is_path or not _descent(task)  # which screens within each step

@@ -7,7 +7,7 @@ import numpy as np
 
 from lineal.data import Dataset, Floats, Indices, Rows, block_of, one_blas_thread
 from lineal.errors import SeparationError
-from lineal.solvers.costs import FEW_COEFFICIENTS
+from lineal.solvers.costs import FEW_COEFFICIENTS, pass_cells
 from lineal.solvers.newton.firth import fit_firth
 from lineal.solvers.newton.hessian import MOST_SHARING
 from lineal.solvers.newton.likelihood import Likelihood, Point
@@ -25,8 +25,6 @@ from lineal.stages import Stage
 # How far a fit may end from the minimum, as `Solution.optimality`: where passes cost next to
 # nothing, and on larger data; for one fit, and for each alpha of a path.
 _SMALL_CELLS, _SMALL_TOLERANCES, _TOLERANCES = 1 << 20, (1e-10, 1e-8), (1e-7, 1e-4)
-# Each coefficient's own algebra costs as much as so many cells.
-_COLUMN_CELLS = 100
 # Nobody reads the last digits of many penalised coefficients, so those are large from fewer cells.
 _UNREAD_CELLS = 1 << 17
 # A large fit may also end once its relative gap is proved to be this small.
@@ -48,7 +46,7 @@ class NewtonFits:
         assert task.totals is not None
         self.task, self._steer = task, steer
         self.likelihood = Likelihood.of(task.data, task.family, task.intercept, task.totals)
-        work = max(task.data.cells, _COLUMN_CELLS * task.data.p) * task.family.outputs
+        work = pass_cells(task.data) * task.family.outputs
         many = task.data.p * task.family.outputs > FEW_COEFFICIENTS and not task.is_path
         large = work > (_UNREAD_CELLS if many and not task.penalty.free.all() else _SMALL_CELLS)
         self._tolerances = _TOLERANCES if large or task.is_sketch else _SMALL_TOLERANCES
