@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from panels import column, indicators, panel
 
 import lineal
-from lineal.absorbing import newton, sparse_columns
+from lineal.absorbing import newton, rank, sparse_columns
 from lineal.absorbing.within import Absorber
 from lineal.models.plain_json import checksum
 
@@ -379,7 +379,7 @@ def test_a_dependency_of_three_effects(rows):
     want = fit(used, "y ~ a + C(age) + C(period) + C(cohort)")
     assert model.summary().fit.df_residual == want.summary().fit.df_residual
     assert column(model, "se")[0] == pytest.approx(column(want, "se")[1])
-    assert "1 dependence that no two" in said(model, "connected-groups")
+    assert "have 1 dependence more" in said(model, "connected-groups")
     older = used.filter(pl.col("age") < 50).with_columns(pl.col("age") + 1)
     assert model.predict(older)["prediction"].is_null().all()
     model = fit(used, "y ~ a | age + period + site + cohort", cluster="site")
@@ -440,3 +440,16 @@ def test_categories_that_stay_sparse_give_the_same_fit(terms, target, family, mo
         assert_allclose(column(model, key), column(want, key), rtol=1e-7, atol=1e-10)
     assert model.summary().notes == want.summary().notes
     assert_allclose(model.predict(frame), want.predict(frame), rtol=1e-7)
+
+
+def test_dependencies_too_many_to_count_are_estimated(monkeypatch):
+    """Each product has its own trade table, with a dependency for each year but one."""
+    rng, (i, j, t, s) = np.random.default_rng(0), np.indices((7, 7, 21, 20)).reshape(4, -1)
+    columns = {"it": (s * 7 + i) * 21 + t, "jt": (s * 7 + j) * 21 + t, "ij": (s * 7 + i) * 7 + j}
+    frame = pl.DataFrame(columns | {"a": rng.normal(size=len(i)), "y": rng.normal(size=len(i))})
+    df = 20 * 6 * 6 * 20 - 1
+    assert fit(frame, "y ~ a | it + jt + ij").summary().fit.df_residual == df
+    monkeypatch.setattr(rank, "_MOST_WORK", 0)
+    model = fit(frame, "y ~ a | it + jt + ij")
+    assert abs(model.summary().fit.df_residual - df) < 30  # of 400
+    assert "have about" in said(model, "connected-groups")

@@ -36,23 +36,28 @@ class Rank(NamedTuple):
     rank: int
     joint: int
     shifts: Floats
+    is_estimate: bool = False
 
 
 def rank_of(linkage: Linkage) -> Rank:
-    """It is too high where joint dependencies are too many to count."""
+    """Joint dependencies that are too many to count are estimated."""
     generator = np.random.default_rng(0)
     paired = sum(linkage.levels) - sum(linkage.groups_of(*pair)[0] for pair in linkage.tree)
     shifts = linkage.shifts(generator)
     if len(linkage.spans) < 3 or _has_none_in_a_sample(linkage, generator):
         return Rank(paired, 0, shifts)
     equations = LevelEquations(linkage, None, linkage.rows.astype(float))
-    lost, joint = np.empty((len(shifts), 0)), 0
+    lost, joint, trace = np.empty((len(shifts), 0)), 0, 0.0
     most = max(_MOST_DRAWS, _MOST_WORK // linkage.n)
     while joint + _SPARE > (draws := lost.shape[1]) and draws < most:
         effects = _drawn(linkage, generator, max(draws, LANES))
-        lost = np.hstack([lost, effects - _recovered(linkage, equations, effects)])
+        unseen = effects - _recovered(linkage, equations, effects)
+        lost, trace = np.hstack([lost, unseen]), trace + np.einsum("ij,ij", effects, unseen)
         joint = _count(linkage, lost)
-    return Rank(paired - joint, joint, shifts + _SOLVED * lost[:, 0] * bool(joint))
+    if is_estimate := joint + _SPARE > draws:
+        # What is lost is a projection on all the dependencies, so its trace is their number.
+        joint = max(joint, round(trace / draws) - (sum(linkage.levels) - paired))
+    return Rank(paired - joint, joint, shifts + _SOLVED * lost[:, 0] * bool(joint), is_estimate)
 
 
 def _has_none_in_a_sample(linkage: Linkage, generator: np.random.Generator) -> bool:

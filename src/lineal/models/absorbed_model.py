@@ -133,11 +133,12 @@ def _notes(schema: Schema, found: "AbsorbedFit", lost: int) -> Iterator[Note]:
             "compare only within a group.",
         )
     if found.rank.joint:
+        dependences = "about " * found.rank.is_estimate + count(found.rank.joint, "dependence")
         yield Note(
             "connected-groups",
-            f"Taken together, the absorbed columns have {count(found.rank.joint, 'dependence')} "
-            "that no two of them show, as age, period and cohort do. Other effects would fit as "
-            "well, with the same coefficients.",
+            f"Taken together, the absorbed columns have {dependences} more than their groups "
+            "show, as age, period and cohort do. Other effects would fit as well, with the same "
+            "coefficients.",
         )
     trials = found.data.weight if schema.has_shares else found.data.observations
     each = trials / found.fit.absorbed_ranks[0]
