@@ -238,3 +238,44 @@ def test_no_remedy_names_a_term_that_filling_added():
     assert "only mark them" in shared["dependent-columns"]
     own = findings(lineal.fit(data.assign(gap=gap * 1), formula="y ~ gap + x", missing="fill"))
     assert own["dependent-columns"].endswith("leave out 'gap'.")
+
+
+@pytest.mark.parametrize("asked", [{"se": "HC1"}, {"se": "HC3"}, {"cluster": "site"}])
+def test_robust_errors_find_no_effect_in_a_small_group_without_events(asked, rng):
+    """Fisher's exact p for 0 of 8 against 20 of 2,000 is 1."""
+    data = {"g": ["a"] * 2000 + ["b"] * 8, "y": [1] * 20 + [0] * 1988}
+    model = lineal.fit(data | {"site": rng.integers(40, size=2008)}, formula="y ~ g", **asked)
+    assert model.summary().coefficients[1].p > 0.2
+
+
+def test_firths_sandwich_is_that_of_the_rows_with_those_that_it_adds(rng):
+    X = np.column_stack([np.ones(30), rng.normal(size=30)])
+    y = 1.0 * (X[:, 1] > 0)
+    model = lineal.fit({"x": X[:, 1], "y": y}, "y", se="HC0")
+    p = 1 / (1 + np.exp(-X @ model.coefficients()["coef"].to_numpy()))
+    bread = np.linalg.inv(X.T * p * (1 - p) @ X)
+    h = p * (1 - p) * np.einsum("ij,jk,ik->i", X, bread, X)
+    squares = (y - p) ** 2 + h / 2 * (1 - p) ** 2 + h / 2 * p**2
+    assert_allclose(model.covariance(), bread @ (X.T * squares @ X) @ bread, rtol=1e-8)
+
+
+def test_a_separating_term_is_tested_by_the_likelihood_ratio():
+    """Fisher's exact p is 0.0009, and logistf's 0.0008."""
+    data = {"g": np.repeat(list("abc"), 20), "y": [1] * 8 + [0] * 12 + [1] * 9 + [0] * 31}
+    model = lineal.fit(data, formula="y ~ g")
+    assert "anova LARGE SMALL" in str(model.anova())
+    assert 0.0002 < model.anova(lineal.fit(data, formula="y ~ 1")).rows[0]["p"] < 0.001
+
+
+def test_no_remedy_drops_a_term_of_which_only_a_part_is_redundant(rng):
+    state, year = np.indices((6, 9)).reshape(2, -1)
+    data = {"state": state, "year": year, "x": rng.normal(size=54), "y": rng.normal(size=54)}
+    model = lineal.fit(data, formula="y ~ x + C(state):year | state + year")
+    assert findings(model)["dependent-columns"].endswith("would give another model.")
+
+
+def test_a_column_overlaps_its_own_square_by_design(rng):
+    x = rng.uniform(20, 60, 200)
+    data = {"x": x, "near": x + rng.normal(size=200), "y": x + rng.normal(size=200)}
+    assert "collinearity" not in findings(lineal.fit(data, formula="y ~ x + I(x^2)"))
+    assert "'near'" in findings(lineal.fit(data, formula="y ~ x + I(x^2) + near"))["collinearity"]

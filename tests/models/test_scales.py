@@ -187,3 +187,24 @@ def test_a_prediction_that_overflows_has_no_interval_and_scores_say_so():
     assert None not in fair
     assert lost == (None, None, None)
     assert "overflows" in str(model.evaluate(new))
+
+
+@pytest.mark.parametrize("target", ["log(y)", "I(1 - 100 * log2(y))"])
+def test_the_interval_of_a_smeared_mean_covers_it(target):
+    """Without the smearing's own error, it would in three fits of four."""
+    asked, covered = {"back_transform": True, "interval": 0.95, "interval_kind": "confidence"}, 0
+    for x, noise in np.random.default_rng(0).normal(size=(150, 2, N)):
+        model = lineal.fit({"x": x, "y": np.exp(x / 3 + 1.5 * noise)}, formula=f"{target} ~ x")
+        (row,) = model.predict({"x": 0.0}, **asked).to_dicts()
+        covered += row["low"] < np.exp(1.5**2 / 2) < row["high"]
+    assert 135 <= covered < 150
+
+
+def test_smearing_says_where_one_factor_cannot_serve(caplog):
+    rng = np.random.default_rng(0)
+    x, noise = rng.uniform(0, 1, 1000), rng.normal(size=1000)
+    for spread, said in ((1, 0), (x, 1)):
+        model = lineal.fit({"x": x, "y": np.exp(x + spread * noise)}, formula="log(y) ~ x")
+        for _ in range(2):
+            model.predict({"x": 0.5}, back_transform=True)
+        assert caplog.text.count("--family gamma") == said

@@ -136,7 +136,7 @@ def _covariances(
         if middle is None:
             return classical
         if len(classical) < 2:
-            return tuple(sandwich(data, fit.bare(), covariance, middle) for covariance in classical)
+            return tuple(sandwich(data, fit, covariance, middle) for covariance in classical)
         fits = (Fit(fit.coef[:, [at]], fit.intercept[[at]], family) for at in range(data.targets))
         targets = map(data.of_target, range(data.targets))
         return tuple(map(partial(sandwich, middle=middle), targets, fits, classical))

@@ -26,6 +26,7 @@ def labels_of(
         None if schema.frequency else time_order,  # rows with copies are no series
         schema.trials,
         schema.clusters,
+        _related(schema),
     )
 
 
@@ -54,6 +55,14 @@ def baselines_of(schema: Schema) -> dict[str, str]:
         for factor in levels_in(schema.factors)
         for level in {*schema.by_name[factor.column].levels} - {*factor.levels}
     }
+
+
+def _related(schema: Schema) -> list[int]:
+    plain = [one for one in schema.products if not one.levels]
+    reads = [{name for factor in one.effect for name in factor.inputs} for one in plain]
+    readers = Counter(name for names in reads for name in names)
+    pairs = zip(plain, reads, strict=True)
+    return [one.span.start for one, names in pairs if any(readers[name] > 1 for name in names)]
 
 
 def _variable(factor: Factor) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -43,15 +44,28 @@ def middle_of(se: str, lags: int | None = None) -> Middle | None:
 
 
 def sandwich(data: Dataset, fit: Fit, classical: Covariance, middle: Middle) -> Covariance:
-    """`fit` is bare, and has the only target of `data`."""
+    """`fit` has the only target of `data`."""
     has_room = classical.coefficients and data.observations > classical.parameters
     if not (has_room and classical.scale > 0):
         return classical
-    robust, bread = middle.measure(data, fit, classical), classical.inner
+    robust, bread = middle.measure(data, fit.bare(), classical), classical.inner
+    if fit.firth:
+        added = data.reduce(partial(_firths_products, fit.bare(), classical, bool(robust.arrow)))
+        robust = robust.around(added + (robust.arrow or robust.inner))
     if bread is not None:
         assert robust.inner is not None
         robust = replace(robust, inner=bread @ robust.inner @ bread)
     return without_negative_variances(robust) if len(robust.ways) > 1 else robust
+
+
+def _firths_products(fit: Fit, classical: Covariance, as_arrow: bool, rows: Rows) -> Any:
+    """Of the rows that Firth's method adds: half of each row's leverage in either class.
+
+    Separated rows have next to no residuals, so without these their terms would look certain.
+    """
+    white, curvature = classical.whitening, fit.family.curvature(fit.linear_predictor(rows))[:, 0]
+    leverage = rows.weighted(curvature) * white.quadratic(rows.X)
+    return (white.arrow if as_arrow else white.products)(rows.X, leverage * (0.5 - curvature))
 
 
 def _row_products(

@@ -53,6 +53,8 @@ class Labels:
     time_order: Callable[[], str | None] | None = None
     trials: str | None = None
     clusters: Sequence[str] = ()
+    # The positions of the terms that share a raw column with another, as `x` and `I(x^2)` do.
+    related: Sequence[int] = ()
 
     @property
     def grouped(self) -> list[int]:

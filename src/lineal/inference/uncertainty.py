@@ -84,21 +84,22 @@ class Uncertainty:
         kind: str = "prediction",
         method: str = "auto",
         weights: Floats | None = None,
+        margin: float = 0.0,
     ) -> tuple[Floats, Floats]:
         """Bounds for new rows, whose linear predictor is z: on the target, or on its mean.
 
-        Any model but a linear one always bounds the mean.
+        Any model but a linear one always bounds the mean. `margin` is a further error of that.
         """
         self.check(level, kind, method)
         of_mean, auto = kind == "confidence" or not self.family.squared, method == "auto"
         robust = of_mean and auto and self.robust
         reach = np.zeros_like(z)
         if self.whitening is not None:
-            unit = critical_value(level, self.robust_df if robust else self.df) * self.sigma
-            variance = self.whitening.quadratic(X, self.inner if robust else None)
-            reach = unit * np.sqrt(np.maximum(to_host(variance), 0.0))
+            t = critical_value(level, self.robust_df if robust else self.df)
+            variance = to_host(self.whitening.quadratic(X, self.inner if robust else None))
+            reach = t * np.sqrt(self.sigma**2 * np.maximum(variance, 0.0) + of_mean * margin**2)
         if not of_mean:
-            noise = self.spread.reach(z, level) if auto and self.spread else unit
+            noise = self.spread.reach(z, level) if auto and self.spread else t * self.sigma
             weight = 1.0 if weights is None else np.where(weights > 0, weights, np.nan)
             reach = np.hypot(reach, noise / np.sqrt(weight))
         low, high = (self.family.mean(end[:, None])[:, 0] for end in (z - reach, z + reach))

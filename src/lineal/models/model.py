@@ -103,8 +103,7 @@ class Model(Answering):
                 check_apart(data, output)
                 with replacing(output) as file:
                     predictions.write(replay(access, data), columns, file)
-        if not back_transform:
-            tell(self._unsaid)
+        tell(self._unsaid[bool(back_transform)])
         return frame
 
     @takes(SOURCE)
@@ -204,15 +203,25 @@ class Model(Answering):
     def _back(self, asked: bool) -> BackTransform | None:
         """A target that is not transformed is in its own units already."""
         is_plain = isinstance(self.schema.response, Power)
-        return None if is_plain or not asked else BackTransform.of(self.schema)
+        return None if is_plain or not asked else BackTransform.of(self.schema, self.results.n)
 
     def _undoing(self, asked: bool) -> Expression:
         return back.mean if (back := self._back(asked)) else PREDICTED
 
     @lazy
-    def _unsaid(self) -> Iterator[Note]:
-        """Used up by the first prediction, since a server asks for many."""
-        return iter(self._scale("Predictions"))
+    def _unsaid(self) -> tuple[Iterator[Note], Iterator[Note]]:
+        """Without and with a back-transform. They are used up, since a server asks many times."""
+        return iter(self._scale("Predictions")), self._uneven_smearing()
+
+    def _uneven_smearing(self) -> Iterator[Note]:
+        spread = self.uncertainty.spread
+        if self.schema.smearing and (self.schema.weights or (spread and len(spread.knots) > 1)):
+            yield Note(
+                "scale",
+                "The residuals spread unevenly, or have weights, so the means are too low where "
+                "the spread is wide. For the mean of each row, fit the column itself with "
+                "--family gamma.",
+            )
 
     def _scale(self, subject: str) -> list[Note]:
         name, target = quote(self.schema.target_name), quote(self.schema.target.name)

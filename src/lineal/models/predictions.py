@@ -46,7 +46,7 @@ class PredictionColumns:
         if self.bounds:
             lacks_weights = self.needs_weights and rows.weights is None
             weights = np.full(len(rows), np.nan) if lacks_weights else rows.weights
-            ends = self.bounds(rows.X, z[:, 0], weights=weights)
+            ends = self.bounds(rows.X, z[:, 0], weights=weights, margin=back.margin if back else 0)
             ends = back.interval(ends, self.of_mean) if back else ends
             columns["low"], columns["high"] = np.where(np.isnan(means[:, 0]), np.nan, ends)
         return columns

@@ -6,6 +6,7 @@ from dataclasses import replace
 from lineal.errors import LinealError
 from lineal.fitted import FittedModel
 from lineal.inference.covariance import Covariance
+from lineal.inference.findings.coefficients import CAUTIOUS
 from lineal.inference.labels import whole_terms
 from lineal.inference.summary import JointTest, TestKind, WholeTerm
 from lineal.inference.tabulate import joint_test, wald_test
@@ -25,6 +26,8 @@ def term_tests(model: FittedModel, error: str | None = None) -> Answer:
     combiner, summary, terms = Combiner(model), model.results, whole_terms(model.schema)
     covariance, tests = _with_aliases(combiner), [_term_test(combiner, term) for term in terms]
     rows, notes = [_row(model, test) for test in tests], _notes(tests)
+    if summary.firth and any(note.kind == "separation" for note in summary.notes):
+        notes.append(Note("separation", f"The classes are separated. {CAUTIOUS}"))
     if error is not None:
         stratum, parts = _stratum(combiner, terms, str(error))
         for at in parts:
@@ -44,12 +47,21 @@ def term_tests(model: FittedModel, error: str | None = None) -> Answer:
     return Answer(title, combiner.subtitle(), rows, statistic, notes=notes)
 
 
-def with_error_term(model: FittedModel, error: str, compared: Sequence[str]) -> FittedModel:
+def with_error_term(
+    model: FittedModel, error: str, compared: Sequence[str], within: Sequence[str]
+) -> FittedModel:
     """With that interaction's mean square in the residuals' place, to compare its columns."""
     terms = whole_terms(model.schema)
     stratum, parts = _stratum(Combiner(model), terms, error)
-    if others := [name for name in compared if name not in {terms[at].name for at in parts}]:
-        raise LinealError(f"{quote(others[0])} is no part of {quote(error)}: leave out --error.")
+    whole = {terms[at].name for at in parts}
+    if others := [name for name in (*compared, *within) if name not in whole]:
+        remedy = "leave out --error"
+        if not whole.isdisjoint(compared):
+            remedy = (
+                "within its levels, neither that error nor the residuals' is right alone. Compare "
+                "over all of them"
+            )
+        raise LinealError(f"{quote(others[0])} is no part of {quote(error)}: {remedy}.")
     sigma = model.uncertainty.sigma * (stratum.statistic or 0.0) ** 0.5
     return replace(model, uncertainty=replace(model.uncertainty, sigma=sigma, df=stratum.df))
 
@@ -89,14 +101,15 @@ def _against(test: JointTest, error: JointTest) -> AnswerRow:
 
 
 def nested_test(model: FittedModel, smaller: FittedModel) -> Answer:
-    """F or the likelihood ratio. Robust errors and Firth's method have only Wald's test."""
+    """F or the likelihood ratio. Robust errors have only Wald's test."""
     for one in (model, smaller):
         if one.results.fit.df_residual is None:
             raise LinealError(f"One of these models cannot be tested. {Combiner(one).lack}")
     model, smaller = sorted((model, smaller), key=lambda one: one.results.fit.df_residual or 0)
     combiner, summary, name = Combiner(model), model.results, "added terms"
     check_nested(model, smaller)
-    if summary.se == "classical" and not (summary.firth or smaller.results.firth):
+    # Firth's estimate has a higher deviance than the plain one, which must not count as a gain.
+    if summary.se == "classical" and summary.firth >= smaller.results.firth:
         test = _deviance_test(name, combiner, smaller)
     else:
         found = wald(_with_aliases(combiner), combiner.coef, added_terms(model, smaller))

@@ -84,7 +84,7 @@ class Averaging:
         if error is not None:
             if not pairwise:
                 raise LinealError("--error is for the differences of means: give --pairwise.")
-            self._model = with_error_term(self._model, error, [*columns, *self._at, *self._by])
+            self._model = with_error_term(self._model, error, columns, [*self._at, *self._by])
         applied = self._open()
         values = self._levels([n for n in columns if n not in self._at], applied.parts) | self._at
         if unset := [name for name in columns if name not in values]:

@@ -49,8 +49,9 @@ def added_terms(model: FittedModel, smaller: FittedModel) -> Indices:
     same_base &= _absorbed(large) == _absorbed(small)
     if not (same_base and len(added) == large.p - small.p):
         raise LinealError(
-            "Under robust errors or Firth's method, the smaller model must be the larger with some "
-            "terms left out, and have the same baselines. Write it so, or use `test`."
+            "For Wald's test, as under robust errors, the smaller model must be the larger with "
+            "some terms left out, and have the same baselines and absorbed effects. Write it so, "
+            "with C(x) for the effects to test, or use `test`."
         )
     return added
 

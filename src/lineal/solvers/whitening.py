@@ -34,7 +34,8 @@ class Arrow:
     whole: bool = True
 
     def __add__(self, other: "Arrow") -> "Arrow":
-        return Arrow(self.shaft + other.shaft, self.edge + other.edge, self.corner + other.corner)
+        sums = self.shaft + other.shaft, self.edge + other.edge, self.corner + other.corner
+        return Arrow(*sums, self.whole and other.whole)
 
     def __mul__(self, factor: float) -> "Arrow":
         return Arrow(self.shaft * factor, self.edge * factor, self.corner * factor, self.whole)

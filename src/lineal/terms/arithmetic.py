@@ -47,7 +47,7 @@ _INSTEAD = {
         "Write x alone, or give the numbers, as in I((x - 50) / 10)"
     ),
     ("cut", "ifelse", "where"): "Write comparisons, as in I(x > 10) + I(x > 20) or I(x * (x > 0))",
-    ("cbind",): "Name one target. For successes out of trials, give --trials",
+    ("cbind",): "Name the successes alone, and give --trials a column of successes plus failures",
     ("ordered", "interaction"): "Write C(x) for a category, and a:b for the cells of two",
     (
         "as.numeric",

@@ -10,7 +10,7 @@ import numpy as np
 from lineal.data import Dataset, Floats, Rows
 from lineal.errors import LinealError
 from lineal.scoring.tallies import ErrorTally
-from lineal.terms.expression import Call, Expression, call, calls_in, columns_in, value_of
+from lineal.terms.expression import Call, Expression, call, calls_in, columns_in, slope_of, value_of
 from lineal.terms.schema import Schema
 
 # The one column of the expressions here.
@@ -20,14 +20,18 @@ _BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
 
 @dataclass(frozen=True)
 class BackTransform:
-    """`inverse` undoes the transform, and `mean` also smears. Both read `PREDICTED`."""
+    """`inverse` undoes the transform, and `mean` also smears. Both read `PREDICTED`.
+
+    `margin` is the standard error of the smearing, on the scale of that prediction.
+    """
 
     inverse: Expression
     mean: Expression
+    margin: float
 
     @classmethod
-    def of(cls, schema: Schema) -> "BackTransform":
-        """Raises an error where the model has none."""
+    def of(cls, schema: Schema, n: int) -> "BackTransform":
+        """Of a fit to n rows. Raises an error where the model has none."""
         source, name = schema.response.source, schema.target_name
         inverse, curves = _undone(source, PREDICTED, floored=True), _curves(source)
         if inverse is None or len(curves) > schema.family.squared:
@@ -40,7 +44,8 @@ class BackTransform:
         shifts = schema.smearing or (0.0,)
         shifted = (_undone(source, call("add", PREDICTED, shift)) or 0.0 for shift in shifts)
         mean = call("divide", reduce(partial(call, "add"), shifted), float(len(shifts)))
-        return cls(inverse, mean)
+        is_log = len(shifts) == 1 and shifts[0] != 0
+        return cls(inverse, mean, _smearing_error(inverse, shifts[0], n) if is_log else 0.0)
 
     def apply(self, expression: Expression, predicted: Floats) -> Floats:
         """Either of the two."""
@@ -84,6 +89,17 @@ def _residual_sums(
     residuals = (rows.y - predictor(rows))[:, 0]
     undone = value_of(inverse, {PREDICTED: level + residuals})
     return np.array([rows.total(v) for v in (np.ones(len(rows)), residuals, residuals**2, undone)])
+
+
+@np.errstate(all="ignore")
+def _smearing_error(inverse: Expression, shift: float, n: int) -> float:
+    """With normal residuals whose variance is v in natural logarithms, the shift is v/2 in those.
+
+    Its estimate has the variance (eᵛ − 1 − v)/n.
+    """
+    rises = slope_of(inverse, {PREDICTED: np.array([0.0, shift])}, PREDICTED)
+    v = 2 * np.log(rises[1] / rises[0])
+    return float(np.nan_to_num(abs(2 * shift / v) * np.sqrt((np.expm1(v) - v) / n)))
 
 
 def _curves(source: Expression) -> list[str]:

@@ -17,6 +17,10 @@ from lineal.scoring.tallies import ErrorTally
 # The variance inflation that matters, and the clusters that are enough.
 _INFLATION, _CLUSTERS = 10.0, 20
 _MOST_TO_REMOVE = 40
+CAUTIOUS = (
+    "Wald's p of a separating term is too large: test it against the model without it, by "
+    "`lineal anova LARGE SMALL`."
+)
 # In the names of the terms that --missing fill adds.
 _GAP_MARK = re.compile(r"^missing\(|\[\(missing\)\]")
 
@@ -31,7 +35,7 @@ def coefficient_notes(
             "separation",
             f"The classes are separated by {_names(labels, fit.separating)}, so no ordinary "
             "estimate exists and Firth's method was used: check that nothing there restates the "
-            "target.",
+            f"target. {CAUTIOUS}",
         )
     constant = isinstance(tally, ErrorTally) and not tally.variation()[target]
     if constant:
@@ -141,11 +145,11 @@ def _dependence(null: Floats, labels: Labels, absorbs: bool) -> Note:
         cause = f"{names} has empty or dependent columns"
     else:
         cause = f"{names} is constant"
-    return Note(
-        "dependent-columns",
-        f"{cause}, so the data cannot identify {count(int(involved.sum()), 'coefficient')}: leave "
-        f"out {remove}.",
-    )
+    remedy = f"leave out {remove}"
+    if sum(len(term.positions) for term in needed) > null.shape[1]:
+        remedy = f"the other estimates stand, and leaving out {remove} would give another model"
+    lost = count(int(involved.sum()), "coefficient")
+    return Note("dependent-columns", f"{cause}, so the data cannot identify {lost}: {remedy}.")
 
 
 def _to_remove(null: Floats, terms: Iterable[WholeTerm]) -> list[WholeTerm]:
@@ -167,7 +171,7 @@ def _to_remove(null: Floats, terms: Iterable[WholeTerm]) -> list[WholeTerm]:
 def _collinearity(covariance: Covariance, labels: Labels) -> Iterator[Note]:
     inflation = covariance.inflation * ~covariance.unidentified[:-1]
     # The levels of a column and the powers of a number overlap by design.
-    inflation[labels.grouped] = 0.0
+    inflation[[*labels.grouped, *labels.related]] = 0.0
     inflated = np.argsort(-inflation, kind="stable")[: np.count_nonzero(inflation > _INFLATION)]
     if len(inflated):
         yield Note(
