@@ -2,8 +2,11 @@
 
 import datetime
 import itertools
+import sqlite3
 import unicodedata
+from contextlib import closing
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -346,3 +349,31 @@ def test_categories_of_many_levels(missing, database):
     rows[1, "name"], rows[2, "code"], rows[3, "code"] = "new", 0.25, None
     unscored = assert_exports_agree(database, model, rows[:20]).null_count()
     assert unscored == (4 if missing == "drop" else 0)
+
+
+@pytest.mark.parametrize("formula", ["y ~ day + x", "y ~ month(day) + x"])
+def test_a_date_that_an_export_cannot_read_is_not_filled(formula, database):
+    model = lineal.fit(table(200, 0), formula=formula, missing="fill")
+    rows = pl.DataFrame({"day": ["1990-01-31", None, "NA", "-", "01/31/1990"], "x": 1.0})
+    want = model.predict(rows[:4])["prediction"].append(pl.Series([None], dtype=pl.Float64))
+    assert want.null_count() == 1
+    assert_same(query(database, rows, model.to_sql(database[0])), want)
+    assert_same(run(model, as_inputs(rows))["prediction"], want)
+
+
+def test_sqlite_does_not_fill_a_number_that_it_cannot_read():
+    model = lineal.fit(table(200, 0), formula="y ~ x", missing="fill")
+    rows = pl.DataFrame({"x": ["1250", "n/a", "$1,250"]})
+    with closing(sqlite3.connect(":memory:")) as connection:
+        *read, unread = query(("sqlite", connection), rows, model.to_sql())
+    assert_same(read, model.predict(rows[:2])["prediction"])
+    assert unread is None
+
+
+def test_duckdb_knows_a_lone_no_among_other_levels(tmp_path):
+    rows = table(200, 0).with_columns(pl.col("select").replace({"a": "No"}))
+    rows = rows.with_columns(view=pl.when(pl.col("count") > 2).then("city").otherwise("select"))
+    model, path = lineal.fit(rows, formula="y ~ view + x", missing="fill"), tmp_path / "one.csv"
+    path.write_text("view,x\nNo,1\n")
+    got = duckdb.sql(f"SELECT {model.to_sql('duckdb')} FROM '{path}'").fetchall()[0]
+    assert_same(got, model.predict(path)["prediction"])

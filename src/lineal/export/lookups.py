@@ -14,7 +14,7 @@ from lineal.data import Floats
 from lineal.reading.cells import UNSEEN, missing_values
 from lineal.reading.column import Column
 from lineal.reading.names import clean
-from lineal.reading.spelling import MISSING, is_missing
+from lineal.reading.spelling import MISSING, NO_NUMBER, is_missing
 from lineal.terms.expression import Expression, Holds
 from lineal.terms.factors import Levels, Spline
 from lineal.terms.schema import Schema
@@ -109,10 +109,13 @@ def spellings(column: Column) -> dict[Any, int]:
     return found
 
 
-def missing_texts(schema: Schema) -> list[str]:
-    """The usual ways to write a missing cell among text. A level that is written so comes first."""
-    cases = (case(text) for text in MISSING for case in (str.lower, str.upper, str.title))
-    return sorted({*filter(is_missing, cases), "NaN", "NaT", *map(clean, schema.na)})
+def missing_texts(schema: Schema, column: Column) -> list[str]:
+    """The usual ways to write a missing cell. A level that is written so comes first."""
+    among_text = column.kind in ("text", "boolean")
+    texts = MISSING if among_text else NO_NUMBER
+    cases = (case(text) for text in texts for case in (str.lower, str.upper, str.title))
+    found = filter(is_missing, cases) if among_text else cases
+    return sorted({*found, "NaN", "NaT", *map(clean, schema.na)})
 
 
 def missing_numbers(schema: Schema, column: Column) -> list[float]:

@@ -77,6 +77,8 @@ class _Graph:
         self.prefix = "_"
         while any(name.startswith(self.prefix) for name in schema.by_name):
             self.prefix += "_"
+        # The rows that are not to be scored, though they would get a number.
+        self.refused: list[Tensor] = []
         self.cells = {column.name: self.read(column) for column in schema.columns}
         # The columns with their fills, and each expression of them so far.
         self.filled: dict[Expression, Tensor] = dict(self.cells.items())
@@ -116,7 +118,11 @@ class _Graph:
         else:
             (value,) = self.split(value, "", 1, "")
         if column.kind == "date":
-            value = self.days(value)
+            text, value = value, self.days(value)
+            if column.name in self.schema.optional:  # 01/31/2024 must not be filled as a gap
+                gaps = dict.fromkeys(missing_texts(self.schema, column), 1)
+                is_written = self.encoded(text, gaps, 0).to("Equal", 0)
+                self.refused.append(value.to("IsNaN").to("And", is_written))
         for code in missing_numbers(self.schema, column):
             value = self.node("Where", value.to("Equal", code), np.nan, value)
         return value
@@ -148,14 +154,13 @@ class _Graph:
 
     def predictor(self, coef: Floats, intercept: Floats, offset_share: Floats) -> Tensor:
         z = self.total(coef, intercept, offset_share).finite()
-        if (guard := guard_of(self.schema)) is None:
-            return z
-        weights, constant, tolerance = guard
-        gap = self.total(weights, np.array(constant), np.zeros(()))
-        broken = gap.to("Abs").to("Greater", tolerance)
-        return self.node(
-            "Where", broken.to("Unsqueeze", [1]) if coef.ndim > 1 else broken, np.nan, z
-        )
+        if (guard := guard_of(self.schema)) is not None:
+            weights, constant, tolerance = guard
+            gap = self.total(weights, np.array(constant), np.zeros(()))
+            self.refused.append(gap.to("Abs").to("Greater", tolerance))
+        for rows in self.refused:
+            z = self.node("Where", rows.to("Unsqueeze", [1]) if coef.ndim > 1 else rows, np.nan, z)
+        return z
 
     def total(self, coef: Floats, intercept: Floats, offset_share: Floats) -> Tensor:
         offsets = (Lookup([*each.expressions()], [], offset_share) for each in self.schema.offsets)
@@ -183,17 +188,20 @@ class _Graph:
             column.kind in ("text", "boolean"),
         )
         if is_optional and is_text:
-            ways = dict.fromkeys(missing_texts(self.schema), unseen + 1) | ways
-        codes = cell.to(
-            "LabelEncoder",
-            domain=_ML,
-            keys_tensor=numpy_helper.from_array(np.array(list(ways))),
-            values_int64s=list(ways.values()),
-            default_int64=unseen,
-        )
+            ways = dict.fromkeys(missing_texts(self.schema, column), unseen + 1) | ways
+        codes = self.encoded(cell, ways, unseen)
         if is_optional and not is_text:
             codes = self.node("Where", cell.to("IsNaN"), unseen + 1, codes)
         return codes.to("Unsqueeze", [1])
+
+    def encoded(self, cell: Tensor, codes: dict[Any, int], otherwise: int) -> Tensor:
+        return cell.to(
+            "LabelEncoder",
+            domain=_ML,
+            keys_tensor=numpy_helper.from_array(np.array(list(codes))),
+            values_int64s=list(codes.values()),
+            default_int64=otherwise,
+        )
 
     def expression(self, expression: Expression, known: dict[Expression, Tensor]) -> Tensor:
         """`known` has the columns, and gains each expression so that it is made only once."""

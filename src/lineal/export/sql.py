@@ -1,6 +1,6 @@
 """A model as one SQL expression over the raw columns. NULL runs through it from any bad cell."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -44,7 +44,7 @@ _LONGEST_CASE = 30
 _LONGEST_TERM = 1 << 20
 # Of all the terms' arithmetic, which every interaction writes out again.
 _MOST_TEXT = 1 << 26
-_YES_NO = {"yes": "true", "no": "false", "t": "true", "f": "false"}
+_YES_NO = dict.fromkeys(["yes", "t", "true"], "true") | dict.fromkeys(["no", "f", "false"], "false")
 
 
 def to_sql(schema: Schema, fit: Fit, dialect: str, column: str | None, undo: Expression) -> str:
@@ -89,6 +89,7 @@ class _Writer:
     def __init__(self, schema: Schema, dialect: str) -> None:
         self.schema, self.name, self.dialect = schema, dialect, DIALECTS[dialect]
         self.written = 0
+        self.read: dict[str, Column] = {}
 
     def predictor(self, coef: Floats, intercept: Any, offset_share: Any = 1.0) -> str:
         terms = [f"CAST({self.literal(float(intercept))} AS DOUBLE PRECISION)"]
@@ -104,13 +105,25 @@ class _Writer:
         return not (self.schema.fills_all and lookup.is_zero) or any(map(is_risky, lookup.numbers))
 
     def guarded(self, value: str) -> str:
-        """NULL for a row that breaks the model's dependence."""
+        """NULL for a row with a cell that cannot be read, or that breaks the model's dependence."""
+        # The other databases raise an error at text among numbers.
+        kinds = ("date", "number") if self.name == "sqlite" else ("date",)
+        fillable = (c for c in self.read.values() if c.name in self.schema.optional)
+        if checks := [self.legible(column) for column in fillable if column.kind in kinds]:
+            value = f"CASE WHEN {_sum(checks)} = 0 THEN {value} END"
         if (guard := guard_of(self.schema)) is None:
             return value
         weights, constant, tolerance = guard
         effects = (each for each in lookups(self.schema, weights) if not each.is_zero)
         gap = _sum([self.literal(constant), *map(self.effect, effects)])
         return f"CASE WHEN ABS({gap}) <= {self.literal(tolerance)} THEN {value} END"
+
+    def legible(self, column: Column) -> str:
+        """0, or NULL for a cell such as $1,250, which must not be filled as if it were a gap."""
+        texts = sorted({text.lower() for text in missing_texts(self.schema, column)})
+        cell = f"COALESCE(LOWER({self.dialect.text.format(self.quoted(column))}), '')"
+        is_gap = f"{cell} IN ({', '.join(map(self.literal, texts))})"
+        return f"CASE WHEN {self.parsed(column)} IS NOT NULL OR {is_gap} THEN 0 END"
 
     def effect(self, lookup: Lookup) -> str:
         numbers, keys, table = lookup
@@ -136,9 +149,7 @@ class _Writer:
             return self.literal(float(table))
         ways = spellings(keys[0])
         if self.name == "duckdb" and keys[0].kind == "text":  # it reads yes and no as booleans
-            words = [level.lower() for level in keys[0].levels]
-            if len(set(words)) == len(words) <= 2 and _YES_NO.keys() >= set(words):
-                ways |= {_YES_NO[word]: position for position, word in enumerate(words)}
+            ways |= _as_booleans(keys[0].levels)
         cases = ((self.literal(way), self.entry(keys[1:], table[at])) for way, at in ways.items())
         name, cell = keys[0].name, self.key(keys[0])
         is_long = self.name == "duckdb" and len(keys) == 1 and len(ways) > _LONGEST_CASE
@@ -147,7 +158,7 @@ class _Writer:
             return found
         other, absent = self.entry(keys[1:], table[UNSEEN]), self.entry(keys[1:], table[ABSENT])
         if absent != other:
-            texts = ", ".join(map(self.literal, missing_texts(self.schema)))
+            texts = ", ".join(map(self.literal, missing_texts(self.schema, keys[0])))
             is_text = keys[0].kind in ("text", "boolean")
             lacks = f"COALESCE({cell}, '') IN ({texts})" if is_text else f"{cell} IS NULL"
             other = f"CASE WHEN {lacks} THEN {absent} ELSE {other} END"
@@ -183,21 +194,25 @@ class _Writer:
         return text
 
     def cell(self, column: Column, by_clock: bool = False) -> str:
-        dialect, mark = self.dialect, self.dialect.quote
-        name = mark + (column.header or column.name).replace(mark, 2 * mark) + mark
-        if by_clock:
-            value = dialect.clock.format(name, dialect.iso.format(name))
-        elif column.kind == "date":
-            value = dialect.days.format(name, dialect.iso.format(name))
-        elif column.kind != "number":
-            value = dialect.text.format(name)
-        elif column.duration:
-            value = dialect.duration.format(name)
-        else:
-            value = dialect.number.format(dialect.flag.format(name) if column.is_flag else name)
+        self.read[column.name], value = column, self.parsed(column, by_clock)
         for code in missing_numbers(self.schema, column):
             value = f"NULLIF({value}, {self.literal(code)})"
         return value
+
+    def parsed(self, column: Column, by_clock: bool = False) -> str:
+        dialect, name = self.dialect, self.quoted(column)
+        if column.kind == "date":
+            template = dialect.clock if by_clock else dialect.days
+            return template.format(name, dialect.iso.format(name))
+        if column.kind != "number":
+            return dialect.text.format(name)
+        if column.duration:
+            return dialect.duration.format(name)
+        return dialect.number.format(dialect.flag.format(name) if column.is_flag else name)
+
+    def quoted(self, column: Column) -> str:
+        mark = self.dialect.quote
+        return mark + (column.header or column.name).replace(mark, 2 * mark) + mark
 
     def unfilled(self, leaf: str | Clock) -> str:
         return self.cell(self.schema.by_name[columns_in(leaf)[0]], isinstance(leaf, Clock))
@@ -216,6 +231,13 @@ class _Writer:
         if self.name == "postgres" and "\\" in text:  # else a server setting decides what it means
             return "E" + text.replace("\\", "\\\\")
         return text
+
+
+def _as_booleans(levels: tuple[str, ...]) -> dict[str, int]:
+    """What each level becomes in a file where it stands alone, unless two would become the same."""
+    words = {at: word for at, level in enumerate(levels) if (word := _YES_NO.get(level.lower()))}
+    counts = Counter(words.values())
+    return {word: at for at, word in words.items() if counts[word] == 1}
 
 
 def _case(subject: str, cases: Any) -> str:
