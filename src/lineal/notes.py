@@ -40,6 +40,12 @@ def listing(names: Sequence[str], most: int = 8) -> str:
     return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)
 
 
+def unscored(lost: int, cause: str) -> list[Note]:
+    """Of held-out rows, if any are lost."""
+    message = f"Could not score {count(lost, 'held-out row')}: {cause}."
+    return [Note("rows-dropped", message)] if lost else []
+
+
 def tell(notes: Iterable[Note]) -> None:
     """Notes that have no place in a result go to the log, which is standard error by default."""
     for note in notes:

@@ -279,3 +279,14 @@ def test_a_column_overlaps_its_own_square_by_design(rng):
     data = {"x": x, "near": x + rng.normal(size=200), "y": x + rng.normal(size=200)}
     assert "collinearity" not in findings(lineal.fit(data, formula="y ~ x + I(x^2)"))
     assert "'near'" in findings(lineal.fit(data, formula="y ~ x + I(x^2) + near"))["collinearity"]
+
+
+def test_a_tuned_fit_gives_its_held_out_error_and_names_an_effect_of_one_row(rng):
+    g = np.array(["odd", *["a", "b"] * 100])
+    data = {"g": g, "x": rng.normal(size=201)}
+    data["y"] = data["x"] + 8 * (g == "b") - 30 * (g == "odd") + rng.normal(size=201)
+    model = lineal.fit(data, "y", penalty="lasso")
+    assert "of 'g[odd]' rests" in findings(model)["rare-level"]
+    held = float(findings(model)["tuning"].split()[-1].rstrip("."))
+    assert held == pytest.approx((1 + 34**2 / 201) ** 0.5, rel=0.15)
+    assert model.summary().fit.rmse < 0.6 * held

@@ -334,3 +334,13 @@ def test_logistic_means_at_many_values_are_those_at_each_by_itself():
         (alone,) = model.means(data, at={"x": values[at]}).rows
         for key in ("estimate", "se"):
             assert together[at][key] == pytest.approx(alone[key], rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Seoul", None])
+def test_a_date_to_set_is_read_by_its_own_clock(zone):
+    days = pd.date_range("2023-01-01", periods=700, tz=zone)
+    noise = np.random.default_rng(0).normal(size=700)
+    data = pd.DataFrame({"d": days, "y": 10 * (days.day_of_week == 0) + noise / 10})
+    model = lineal.fit(data, formula="y ~ weekday(d) + d")
+    at = {"d": ["2024-01-08", "2024-01-09", "2024-01-08T00:30+09:00", "2024-01-08T23:30-05:00"]}
+    assert_allclose(column(model.means(data, at=at), "estimate"), [10, 0, 10, 10], atol=0.05)

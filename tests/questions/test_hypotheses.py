@@ -113,9 +113,9 @@ def test_whole_plots_are_compared_against_their_own_error():
     pairs = model.means(oats, "V", pairwise=True, error="B:V").to_frame()
     assert_allclose(pairs["se"], 7.078904, 1e-6)
     assert_allclose(pairs["p"], [0.7419, 0.6104, 0.2458], atol=5e-5)
-    for asked in ({"of": "N", "pairwise": True}, {"of": "V", "by": "N", "pairwise": True}):
-        with pytest.raises(lineal.LinealError, match="'N' is no part"):
-            model.means(oats, **asked, error="B:V")
+    for of, by, remedy in (("N", "V", "leave out --error"), ("V", "N", "within its levels")):
+        with pytest.raises(lineal.LinealError, match=f"'N' is no part of 'B:V': {remedy}"):
+            model.means(oats, of, by=by, pairwise=True, error="B:V")
     with pytest.raises(lineal.LinealError, match="give --pairwise"):
         model.means(oats, "V", error="B:V")
 

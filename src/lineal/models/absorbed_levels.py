@@ -45,9 +45,7 @@ def scorable(data: Dataset, before: Schema, after: Schema) -> Dataset | None:
 def _renumbered(codes: Indices, dependence: Dependence | None, rows: Rows) -> Rows:
     absorbed = codes[rows.absorbed]
     rows = replace(rows, absorbed=absorbed).where((absorbed >= 0).all(axis=1))
-    if dependence is None or not len(rows):
-        return rows
-    return rows.where(dependence.gaps(rows) <= dependence.tolerance)
+    return dependence.obeying(rows) if dependence else rows
 
 
 def effects_frame(model: FittedModel) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from lineal.inference.summary import Summary
 from lineal.limits import MAX_SQUARE_BYTES
 from lineal.models.absorbed_levels import as_terms, scorable
 from lineal.models.identification import dependence_of
-from lineal.notes import Note, count
+from lineal.notes import Note, count, unscored
 from lineal.options import Options
 from lineal.scoring.tallies import explained, finite
 from lineal.solvers.result import Fit
@@ -82,13 +82,9 @@ def _tested(model: FittedModel, before: Schema, held_out: Dataset) -> FittedMode
     rows, summary = scorable(held_out, before, model.schema), model.results
     if rows is not None:
         summary = replace(summary, test=score(rows, model.fit, model.schema.labels))
-    if lost := held_out.observations - (rows.observations if rows else 0):
-        cause = "no fitted row has the level" + f", or {UNIDENTIFIED}" * bool(
-            model.schema.dependence
-        )
-        note = Note("rows-dropped", f"Could not score {count(lost, 'held-out row')}: {cause}.")
-        summary = replace(summary, notes=(*summary.notes, note))
-    return replace(model, results=summary)
+    lost = held_out.observations - (rows.observations if rows else 0)
+    cause = "no fitted row has the level" + f", or {UNIDENTIFIED}" * bool(model.schema.dependence)
+    return replace(model, results=replace(summary, notes=(*summary.notes, *unscored(lost, cause))))
 
 
 def _kept_row_number(row_number: Callable[[int], int], kept: Mask, at: int) -> int:
@@ -115,7 +111,7 @@ def _summary(summary: Summary, schema: Schema, found: "AbsorbedFit", lost: int) 
 def _notes(schema: Schema, found: "AbsorbedFit", lost: int) -> Iterator[Note]:
     linkage, family = found.linkage, schema.family
     if lost:
-        alike = {"logit": " or only one outcome", "log": " or only zeros"}.get(family.link, "")
+        alike = " or only one outcome" if family.ratio == "odds" else " or only zeros"
         alike *= family.strata > 1
         message = f"Dropped {count(lost, 'row')} that the effects fit perfectly, as in a level "
         yield Note("rows-dropped", f"{message}with one row{alike}.")
@@ -142,7 +138,7 @@ def _notes(schema: Schema, found: "AbsorbedFit", lost: int) -> Iterator[Note]:
         )
     trials = found.data.weight if schema.has_shares else found.data.observations
     each = trials / found.fit.absorbed_ranks[0]
-    if family.link == "logit" and each < _ROWS_A_LEVEL and schema.p:
+    if family.ratio == "odds" and each < _ROWS_A_LEVEL and schema.p:
         yield Note(
             "incidental-parameters",
             f"With only {each:.1f} {'trials' if schema.has_shares else 'rows'} for each absorbed "

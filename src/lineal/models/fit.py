@@ -26,6 +26,7 @@ from lineal.models.conflicts import check_conflicts
 from lineal.models.identification import identified
 from lineal.models.model import Model
 from lineal.models.no_estimate import in_the_tables_terms
+from lineal.models.penalty_notes import penalty_notes
 from lineal.notes import Note
 from lineal.options import FITTING, L1_RATIOS, Options, takes
 from lineal.reading.access import Access, Progress, accessing
@@ -129,7 +130,7 @@ def model_of(
     summary = replace(
         summary,
         n_dropped=learned.dropped,
-        notes=(*learned.notes, *summary.notes),
+        notes=(*learned.notes, *penalty_notes(learned, fit, summary), *summary.notes),
         test=score(learned.test, fit, schema.labels) if learned.test else None,
     )
     # One layout, as after loading, so that products round in the same way.

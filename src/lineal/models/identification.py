@@ -9,7 +9,7 @@ from lineal.data import Dataset, Floats, Rows
 from lineal.fitting.estimate import estimate
 from lineal.fitting.request import Request
 from lineal.inference.assess import FitStatistics
-from lineal.notes import Note, count
+from lineal.notes import unscored
 from lineal.solvers.costs import MOST_COEFFICIENTS
 from lineal.solvers.factorisation import factorise
 from lineal.terms.apply_schema import UNIDENTIFIED
@@ -45,13 +45,12 @@ def identified(learned: Learned, statistics: FitStatistics) -> Learned:
     learned = replace(learned, schema=replace(schema, dependence=dependence))
     if learned.test is None:
         return learned
-    parts = learned.test.source.map(partial(_obeying, dependence))
+    parts = learned.test.source.map(dependence.obeying)
     sizes = list(parts.results(len))
     test = dataset_of(parts, schema, sizes) if any(sizes) else None
     if not (lost := learned.test.observations - (test.observations if test else 0)):
         return learned
-    note = Note("rows-dropped", f"Could not score {count(lost, 'held-out row')}: {UNIDENTIFIED}.")
-    return replace(learned, test=test, notes=[*learned.notes, note])
+    return replace(learned, test=test, notes=[*learned.notes, *unscored(lost, UNIDENTIFIED)])
 
 
 def _one_dependency(data: Dataset, intercept: bool) -> Floats:
@@ -102,7 +101,3 @@ def _allowing_rounding(dependence: Dependence, data: Dataset, number: int) -> De
 
 def _widest(dependence: Dependence, rows: Rows) -> float:
     return float(dependence.gaps(rows).max(initial=0.0))
-
-
-def _obeying(dependence: Dependence, rows: Rows) -> Rows:
-    return rows.take(np.flatnonzero(dependence.gaps(rows) <= dependence.tolerance))

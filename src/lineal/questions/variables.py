@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import chain, product
 from math import isfinite
 from typing import NamedTuple, TypeAlias
@@ -27,6 +27,8 @@ class Value(NamedTuple):
     label: str
     number: float | None
     code: int | None = None
+    # How far a time's clock is ahead of UTC, in days.
+    zone: float = 0.0
 
 
 # A value for each of some columns.
@@ -136,9 +138,11 @@ class Variables:
                 known = listing([quote(one.label) for one in levels])
                 raise LinealError(f"{quote(name)} has no level {quote(text)}: it has {known}.")
             return levels[code]
+        ahead = timedelta()
         try:
             if column.kind == "date":
-                number = _days(datetime.fromisoformat(text))
+                time = datetime.fromisoformat(text)
+                number, ahead = _days(time), time.utcoffset() or ahead
             else:
                 number = float(given if isinstance(given, bool) else text)
         except ValueError:
@@ -146,7 +150,7 @@ class Variables:
         if not isfinite(number):
             wanted = "a date such as 2024-01-31" if column.kind == "date" else "a number"
             raise LinealError(f"--at needs {wanted} for {quote(name)}, not {quote(text)}.")
-        return self.number(name, number)
+        return self.number(name, number)._replace(zone=ahead / timedelta(days=1))
 
     def number(self, name: str, number: float) -> Value:
         """A date is its days since 1970."""
@@ -197,14 +201,17 @@ def readers_of(schema: Schema) -> Readers:
 
 def set_to(raw: RawRows, settings: Sequence[Setting]) -> RawRows:
     """With one setting for all the rows, or one for each."""
-    numbers, codes, n = dict(raw.numbers), dict(raw.codes), len(raw.positions)
+    numbers, codes, zones = dict(raw.numbers), dict(raw.codes), dict(raw.zones)
+    n = len(raw.positions)
     for values in zip(*settings, strict=True):
         name = values[0].column
         if name in numbers:
             numbers[name] = np.broadcast_to(np.array([one.number for one in values], float), n)
+        if name in zones or any(one.zone for one in values):
+            zones[name] = np.broadcast_to(np.array([one.zone for one in values]), n)
         if values[0].code is not None:
             codes[name] = np.broadcast_to(np.array([one.code for one in values]), n)
-    changed = replace(raw, numbers=numbers, codes=codes)
+    changed = replace(raw, numbers=numbers, codes=codes, zones=zones)
     for made in () if raw.schema.fills_all else raw.schema.made:
         moved = not reads(raw.schema.categories[made.name]).isdisjoint(
             v.column for v in settings[0]

@@ -10,7 +10,7 @@ import polars as pl
 
 from lineal.data import Dataset, LocalSource, Mask, Rows, Source, itself
 from lineal.errors import DataError, LinealError
-from lineal.notes import Note, count, lacking, quote
+from lineal.notes import Note, lacking, quote, unscored
 from lineal.options import Options
 from lineal.reading.access import Access
 from lineal.reading.chunks import Chunk
@@ -116,9 +116,8 @@ def learn(data: Any, access: Access, baselines: bool = True, absorbs: bool = Fal
     testing = table.chunks.map(partial(_testing, schema, plan), splits)
     sizes = list(testing.results(len))
     test = dataset_of(testing, schema, sizes) if any(sizes) else None
-    if lost := stats.held - (test.observations if test else 0):
-        message = f"Could not score {count(lost, 'held-out row')}: no training row has the level."
-        notes.append(Note("rows-dropped", message))
+    lost = stats.held - (test.observations if test else 0)
+    notes += unscored(lost, "no training row has the level")
     return Learned(schema, train, test, stats.dropped, notes, row_number, order, reported)
 
 

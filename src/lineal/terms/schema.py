@@ -70,6 +70,10 @@ class Dependence:
         sums = rows.X.dot(self.coefficients(rows.X.shape[1])) - self.total
         return np.abs(sums if self.effects is None else sums + rows.level_sums(self.effects))
 
+    def obeying(self, rows: Rows) -> Rows:
+        """Those that can be scored."""
+        return rows.where(self.gaps(rows) <= self.tolerance) if len(rows) else rows
+
 
 @dataclass(frozen=True)
 class Schema:

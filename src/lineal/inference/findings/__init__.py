@@ -22,6 +22,7 @@ KINDS = frozenset(
         "constant-target",
         "perfect-fit",
         "leverage-one",
+        "rare-level",
         "few-clusters",
         "negative-variance",
         "collinearity",
