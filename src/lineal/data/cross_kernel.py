@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from lineal.data.arrays import Floats
 from lineal.data.jit import kernel
-from lineal.data.patches import DOUBLES, HEIGHT, add_one, add_three, add_two, aligned_zeros
+from lineal.data.patches import DOUBLES, HEIGHT, add_patch, aligned_zeros
 from lineal.data.slices import even_slices
 from lineal.data.threads import parallel_map
 
@@ -100,12 +100,7 @@ def _accumulate(X: Any, y: Any, roots: Floats, origin: Floats, tile: Floats, tot
                 for _ in range(lines_each_patch if run < runs else 0):
                     prefetch(ahead + run * max(X.strides) + byte)  # type: ignore[call-arg]
                     run, byte = (run + 1, 0) if byte >= run_bytes else (run, byte + 64)
-                if i < j + DOUBLES:
-                    add_one(tile, tile, total, count, i, j, i, j)
-                elif i < j + 2 * DOUBLES:
-                    add_two(tile, tile, total, count, i, j, i, j)
-                else:
-                    add_three(tile, tile, total, count, i, j, i, j)
+                add_patch(tile, tile, total, count, i, j, i, j, (i - j) // DOUBLES + 1)
     for i in range(padded):
         for j in range(i):
             total[j, i] = total[i, j]
@@ -130,4 +125,4 @@ def _multiply(left: Floats, right: Floats, panels: Floats, strip: Floats, total:
                 for column in range(np.uintp(columns.shape[1])):
                     strip[r, column] = columns[r, column]
             for at in filled:
-                add_three(panels[at], strip, total, count, 0, 0, at * HEIGHT, j)
+                add_patch(panels[at], strip, total, count, 0, 0, at * HEIGHT, j, 3)

@@ -4,20 +4,11 @@ import numpy as np
 
 from lineal.data.arrays import Floats
 from lineal.data.jit import kernel
-from lineal.data.patches import (
-    DOUBLES,
-    HEIGHT,
-    add_one,
-    add_three,
-    add_two,
-    aligned_zeros,
-    patch_adder,
-)
+from lineal.data.patches import DOUBLES, HEIGHT, add_patch, add_patch_by_row, aligned_zeros
 
 _VECTOR = 2 * DOUBLES
 # So many rows of the vectors stay in the first-level cache.
 _DEPTH = 128
-_one_by_row, _two_by_row, _three_by_row = (patch_adder(k, by_row=True) for k in (1, 2, 3))
 
 
 def narrow_product(X: Floats, right: Floats, turned: bool) -> Floats:
@@ -39,12 +30,7 @@ def _add(X: Floats, right: Floats, total: Floats) -> None:
     count, width = right.shape
     for i in range(0, len(total), HEIGHT):
         for j in range(0, width, 3 * _VECTOR):
-            if j + _VECTOR == width:
-                _one_by_row(X, right, total, count, i, j, i, j)
-            elif j + 2 * _VECTOR == width:
-                _two_by_row(X, right, total, count, i, j, i, j)
-            else:
-                _three_by_row(X, right, total, count, i, j, i, j)
+            add_patch_by_row(X, right, total, count, i, j, i, j, (width - j) // _VECTOR)
 
 
 @kernel()
@@ -54,9 +40,4 @@ def _add_turned(X: Floats, right: Floats, total: Floats) -> None:
         rows, values = X[start : start + _DEPTH], right[start : start + _DEPTH]
         for i in range(0, len(total), HEIGHT):
             for j in range(0, width, 3 * _VECTOR):
-                if j + _VECTOR == width:
-                    add_one(rows, values, total, len(rows), i, j, i, j)
-                elif j + 2 * _VECTOR == width:
-                    add_two(rows, values, total, len(rows), i, j, i, j)
-                else:
-                    add_three(rows, values, total, len(rows), i, j, i, j)
+                add_patch(rows, values, total, len(rows), i, j, i, j, (width - j) // _VECTOR)

@@ -31,14 +31,20 @@ def aligned_zeros(rows: int, columns: int, kind: type = np.float64) -> Floats:
     return spare[start : start + rows * columns].reshape(rows, columns)
 
 
-def patch_adder(vectors: int, by_row: bool = False) -> Any:
-    """total[i:, j:] += left[:count, a:]ᵀ · right[:count, b:], on 4 rows by so many vectors.
+def _patch_adder(by_row: bool) -> Any:
+    """total[i:, j:] += left[:count, a:]ᵀ · right[:count, b:], on 4 rows by up to three vectors.
 
     `by_row` takes left[a:, :count] instead. All are row-major, and of one type.
     Numba vectorises only an innermost loop, so this one is spelled out in its vector operations.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        *arguments, asked = arguments
+        for vectors, test in ((1, "=="), (2, "=="), (3, ">=")):
+            with builder.if_then(builder.icmp_signed(test, asked, asked.type(vectors))):
+                add(context, builder, signature, arguments, vectors)
+
+    def add(context: Any, builder: Any, signature: Any, arguments: Any, vectors: int) -> None:
         lefts, rights, total = (
             context.make_array(signature.args[k])(context, builder, arguments[k]) for k in range(3)
         )
@@ -80,11 +86,20 @@ def patch_adder(vectors: int, by_row: bool = False) -> Any:
 
     @intrinsic
     def add_patch(
-        typing: Any, left: Any, right: Any, total: Any, count: Any, a: Any, b: Any, i: Any, j: Any
+        typing: Any,
+        left: Any,
+        right: Any,
+        total: Any,
+        count: Any,
+        a: Any,
+        b: Any,
+        i: Any,
+        j: Any,
+        vectors: Any,
     ) -> Any:
-        return types.void(left, right, total, *[types.intp] * 5), generate
+        return types.void(left, right, total, *[types.intp] * 6), generate
 
     return add_patch
 
 
-add_one, add_two, add_three = map(patch_adder, (1, 2, 3))
+add_patch, add_patch_by_row = _patch_adder(False), _patch_adder(True)

@@ -67,6 +67,8 @@ class Family(ABC):
     least_gain: ClassVar[float] = 1e-10
     # Refuses rows that `among` cannot fit. Without it, they get the `start`.
     degenerate_message: ClassVar[str] = ""
+    # Refuses an offset, where one would mean nothing.
+    offset_message: ClassVar[str] = ""
     # What is said of columns that leave no estimate.
     separation_message: ClassVar[str] = ""
 

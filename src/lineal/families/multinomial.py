@@ -15,6 +15,7 @@ class Multinomial(Categorical):
 
     title, link = "Multinomial logistic", "softmax"
     coupled = True
+    offset_message = "An offset adds the same to every class's score: leave it out."
     most_curvature = 0.5
 
     @property

@@ -38,8 +38,8 @@ def problem_of(data: Dataset, request: Request) -> Problem:
         if data.on_device and not is_tall(data):  # every route and fold would fetch them anew
             data = Dataset.of(gather(data))
         return LeastSquaresProblem(data, request)
-    if request.family.coupled and data.has_offset:
-        raise LinealError("An offset adds the same to every class's score: leave it out.")
+    if data.has_offset and request.family.offset_message:
+        raise LinealError(request.family.offset_message)
     from lineal.fitting.likelihood_problem import LikelihoodProblem
 
     problem = LikelihoodProblem(data, request)

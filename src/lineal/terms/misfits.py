@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 from lineal.errors import DataError, LinealError
+from lineal.families.multinomial import Multinomial
 from lineal.notes import quote
 from lineal.options import Options
 from lineal.reading.chunks import Chunk
@@ -52,7 +53,7 @@ def _needing_two(formula: Formula, options: Options) -> str | None:
     rules = (
         (options.firth, "--firth is for two: give --penalty ridge to keep the estimates finite."),
         (options.positive is not None, "--positive is for two: choose a baseline by --reference."),
-        (formula.offsets, "An offset adds the same to every class's score: leave it out."),
+        (formula.offsets, Multinomial.offset_message),
         (
             formula.absorbed,
             "Effects are absorbed for two: write each as an ordinary term, C(firm).",
