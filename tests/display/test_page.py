@@ -13,6 +13,7 @@ import lineal
 from lineal.cli import run
 
 HOUSES = ROOT / "examples" / "houses.csv"
+DOSES = {"dose": [4, 1, 2, 8, 6], "died": [9, 1, 4, 19, 21], "tried": [20, 25, 20, 20, 30]}
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run"
 MARKUP, SCRIPT = "<b>면적</b> $x_$", "</svg><script>document.title='run'</script>{{ 7*7 }}"
 
@@ -109,6 +110,21 @@ def test_the_thresholds_on_the_roc_curve_give_its_sensitivity(weak):
     for mark in marks:
         scores = model.evaluate(HOUSES, threshold=float(mark.get_text()))
         assert mark.xy == pytest.approx((1 - scores.specificity, scores.sensitivity), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("options", "effect", "mean", "scale"),
+    [
+        ({"family": "linear"}, "died", "died", "linear"),
+        ({"family": "gamma"}, "the log of the mean", "died", "log"),
+        ({"trials": "tried"}, "log-odds", "probability", "linear"),
+    ],
+)
+def test_the_axes_follow_the_family(options, effect, mean, scale):
+    figures = lineal.fit(DOSES, formula="died ~ dose", **options).figures(DOSES)
+    assert figures["coefficients"].axes[0].get_xlabel() == f"effect on {effect}"
+    assert figures["adjusted:dose"].axes[0].get_ylabel() == mean
+    assert figures["residuals"].axes[0].get_xscale() == scale
 
 
 def test_a_trend_is_drawn_without_its_seasons_from_parts_with_zones(tmp_path):

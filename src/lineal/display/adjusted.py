@@ -116,7 +116,7 @@ def _draw(
     """`ends` is classes × (estimate, low, high) × values."""
     schema, name, family = model.schema, values[0].column, model.fit.family
     outcome, ends = label(schema.target_name, 24), ends.clip(*family.response.bounds)
-    if family.link in ("logit", "softmax"):
+    if family.ratio == "odds":
         positive = model.results.positive
         outcome = "probability" + (
             "" if positive is None else f" of {outcome} = {label(positive, 12)}"

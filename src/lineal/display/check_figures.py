@@ -34,7 +34,7 @@ _NEAR_MARK = 0.07  # of the ROC curve's length of 2: a quarter of the way to the
 
 def fitted(sample: RowSample, family: Family, target: str) -> Picture:
     """Actual values against fitted ones."""
-    if family.link == "logit":
+    if family.ratio == "odds":
         figure, axes = _panel("fitted probability", "actual share")
     else:
         figure, axes = _panel("fitted", f"actual {label(target, 22)}")
@@ -56,7 +56,7 @@ def residuals(sample: RowSample, family: Family) -> Picture:
     dots(axes, sample.fitted, values)
     axes.axhline(0, color=MUTED, lw=1)
     _trend(axes, sample.fitted, values, weights)
-    if family.link == "log":
+    if family.ratio == "rate":
         axes.set_xscale("log")
         log_ticks(axes.xaxis)
     return figure

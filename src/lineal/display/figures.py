@@ -66,9 +66,9 @@ def figures(model: FittedModel, data: Dataset | None = None) -> dict[str, Pictur
 
 
 def _effect_name(model: FittedModel, steps: Floats | None) -> str:
-    target, link = label(model.schema.target_name, 16), model.fit.family.link
-    outcome = {"identity": target, "log": "the log of the mean"}.get(link, "log-odds")
-    return "coefficient" if steps is None else f"effect on {outcome}"
+    target = label(model.schema.target_name, 16)
+    outcomes = {None: target, "rate": "the log of the mean", "odds": "log-odds"}
+    return "coefficient" if steps is None else f"effect on {outcomes[model.fit.family.ratio]}"
 
 
 def _coefficients(model: FittedModel, steps: Floats | None) -> Picture:
