@@ -127,6 +127,22 @@ def test_the_axes_follow_the_family(options, effect, mean, scale):
     assert figures["residuals"].axes[0].get_xscale() == scale
 
 
+@pytest.mark.parametrize("sizes", [[100, 100, 100, 100], [100, 310, 4, 200]])
+def test_tied_rows_get_short_thresholds_that_stand_apart(tmp_path, sizes):
+    shares = dict(zip("abcd", [0.17, 0.37, 0.5, 0.77], strict=True))
+    groups = zip(shares, sizes, strict=True)
+    rows = [(g, at <= shares[g] * size) for g, size in groups for at in range(size + 1)]
+    frame = pl.DataFrame(rows, ["g", "y"], orient="row")
+    model = lineal.fit(frame, "y", report=tmp_path / "a.html")
+    marks = model.figures(frame)["roc"].axes[0].texts
+    assert len(marks) >= 3 and np.diff([sum(mark.xy) for mark in marks]).min() > 0.1
+    for mark in marks:
+        scores = model.evaluate(frame, threshold=float(mark.get_text()))
+        assert mark.xy == pytest.approx((1 - scores.specificity, scores.sensitivity))
+        assert len(mark.get_text()) <= 4
+    assert "tenth" not in (tmp_path / "a.html").read_text("utf-8")
+
+
 def test_a_trend_is_drawn_without_its_seasons_from_parts_with_zones(tmp_path):
     days = np.arange(300)
     times = np.datetime64("2024-01-01T05:10:00") + days.astype("m8[D]")

@@ -1,6 +1,7 @@
 """Figures that hold a model against its rows."""
 
 from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
@@ -95,23 +96,25 @@ def _mark_thresholds(axes: Axes, curve: ClassCurves) -> None:
     """Evenly along the curve, since a rare class has only small probabilities."""
     along = curve.false_positive + curve.true_positive
     points = np.unique(along.searchsorted(np.linspace(0, along[-1], _THRESHOLDS + 2)[1:-1]))
-    marks = {}
+    last = -np.inf
     for wanted in points:
         # A reader will use the rounded value, so it gets enough digits to lead to about this point.
         for digits in range(2, 7):
-            text = f"{curve.thresholds[wanted]:.{digits}g}"
-            at = np.count_nonzero(curve.thresholds >= float(text)) - 1
+            # Rounding up would leave out all the rows that tie at the threshold.
+            rounded = float(Context(digits, ROUND_FLOOR).create_decimal(curve.thresholds[wanted]))
+            at = np.count_nonzero(curve.thresholds >= rounded) - 1
             if abs(along[at] - along[wanted]) < _NEAR_MARK:
                 break
-        marks[text] = at
-    for text, at in marks.items():
+        if along[at] - last < 2 * _NEAR_MARK:
+            continue
+        last = along[at]
         point = curve.false_positive[at], curve.true_positive[at]
         axes.plot(*point, "o", color=INK, ms=4, zorder=4)
-        axes.annotate(text, point, (4, -11), textcoords="offset points", fontsize=9)
+        axes.annotate(f"{rounded:g}", point, (4, -11), textcoords="offset points", fontsize=9)
 
 
 def calibration(curves: Sequence[ClassCurves], classes: Sequence[str]) -> Picture:
-    """How often a class came true, for each tenth of the rows by its predicted probability."""
+    """How often a class came true, in up to ten groups of rows by their predicted probability."""
     lines = [(curve.predicted, curve.observed) for curve in curves]
     names = [label(name, 24) for name in classes]
     return _by_class(lines, names, "predicted probability", "observed share", marker="o")

@@ -41,7 +41,8 @@ _CAPTIONS = {
     ),
     "calibration": (
         "Calibration",
-        "Each dot is a tenth of the rows. On the diagonal, probabilities mean what they say.",
+        "Each dot is a group of rows with similar predictions. On the diagonal, probabilities mean "
+        "what they say.",
     ),
     "path": ("Coefficient path", "A larger alpha shrinks more. The dashed line is the chosen one."),
     "cv": ("Cross-validation", "The loss on held-out rows, with a band of one standard error."),
