@@ -1,5 +1,6 @@
 import os
 import shutil
+from itertools import pairwise
 
 import matplotlib
 import numpy as np
@@ -141,6 +142,17 @@ def test_tied_rows_get_short_thresholds_that_stand_apart(tmp_path, sizes):
         assert mark.xy == pytest.approx((1 - scores.specificity, scores.sensitivity))
         assert len(mark.get_text()) <= 4
     assert "tenth" not in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_long_names_are_whole_and_do_not_touch():
+    frame = pl.read_csv(HOUSES).rename({"area": "floor_area"})
+    model = lineal.fit(frame, formula="price ~ ns(floor_area, 4) * district")
+    figure = model.figures(frame)["coefficients"]
+    figure.draw_without_rendering()
+    names = figure.axes[0].get_yticklabels()
+    assert {name.get_text().replace("\n", "") for name in names} == {*model.schema.term_names}
+    boxes = [name.get_window_extent() for name in names]
+    assert all(upper.y0 > lower.y1 for upper, lower in pairwise(boxes))
 
 
 def test_a_trend_is_drawn_without_its_seasons_from_parts_with_zones(tmp_path):

@@ -121,11 +121,12 @@ def _draw(
         outcome = "probability" + (
             "" if positive is None else f" of {outcome} = {label(positive, 12)}"
         )
-    figure = picture(1, max(1, 0.25 + 0.06 * len(values) * discrete))
+    figure = picture()
     axes = figure.add_subplot()
     if discrete:
         name_axes(axes, outcome, label(name))
-        _draw_levels(axes, values, ends)
+        _draw_levels(axes, ends)
+        name_rows(figure, [value.label for value in values])
     else:
         name_axes(axes, label(name), outcome)
         _draw_curves(axes, values, ends, raw.numbers[name])
@@ -140,12 +141,11 @@ def _draw(
     return figure
 
 
-def _draw_levels(axes: Axes, values: list[Value], ends: Floats) -> None:
+def _draw_levels(axes: Axes, ends: Floats) -> None:
     for output, own in enumerate(ends):
         shift = 0.6 * (output - (len(ends) - 1) / 2) / len(ends)
         for at, one in enumerate(own.T.tolist()):
             dot_and_bar(axes, at + shift, one, COLOURS[output])
-    name_rows(axes, [value.label for value in values])
 
 
 def _draw_curves(axes: Axes, values: list[Value], ends: Floats, cells: Floats) -> None:

@@ -78,7 +78,7 @@ def _coefficients(model: FittedModel, steps: Floats | None) -> Picture:
     rows = [row for row in rows if row.identified]
     rows.sort(key=lambda row: -abs((row.coef or 0) * step_of[row.term]))
     del rows[MOST_EFFECTS:]
-    figure = picture(1, max(1, 0.25 + 0.075 * len(rows)))
+    figure = picture()
     axes, classes = figure.add_subplot(), model.schema.labels * model.fit.family.coupled
     axes.axvline(0, color=MUTED, lw=0.8)
     few = len(classes) <= len(COLOURS)
@@ -87,7 +87,7 @@ def _coefficients(model: FittedModel, steps: Floats | None) -> Picture:
         ends = np.array([row.coef, row.low, row.high], float) * step_of[row.term]
         dot_and_bar(axes, at, ends.tolist(), colour)
     name_axes(axes, _effect_name(model, steps), "", ticks=4)
-    name_rows(axes, [row.term if few else f"{row.label}: {row.term}" for row in rows])
+    name_rows(figure, [row.term if few else f"{row.label}: {row.term}" for row in rows])
     if classes and few:
         class_legend(figure, classes)
     return figure

@@ -1,6 +1,7 @@
 """The look of every picture, and how one is saved. Nothing here touches pyplot."""
 
 import io
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,8 @@ PANEL = (4.0, 3.1)
 _FALLBACK_FONTS = ("Noto Sans CJK KR", "NanumGothic", "Apple SD Gothic Neo", "Malgun Gothic")
 # Past this, dots are drawn into an image, which keeps an SVG small.
 _VECTOR_DOTS = 300
+# A wider name would leave its row too little of a panel.
+_NAME_CELLS = 24
 # Matplotlib's settings are shared by all threads.
 _lock = threading.RLock()
 
@@ -135,12 +138,27 @@ def dot_and_bar(axes: Axes, at: float, ends: Sequence[float], colour: str) -> No
     axes.plot(ends[0], at, "o", color=colour, ms=5.5)
 
 
-def name_rows(axes: Axes, names: Sequence[str]) -> None:
-    """Names down the left side, from the top."""
-    axes.set_yticks(range(len(names)), [label(name, 24) for name in names], color=INK)
+def name_rows(figure: Figure, names: Sequence[str]) -> None:
+    """Names down the left side, from the top. The picture grows as tall as they need."""
+    folded = list(map(_folded, names))
+    row_height = 0.08 + 0.15 * max(map(len, folded), default=1)
+    figure.set_figheight(max(PANEL[1], 0.8 + row_height * len(names)))
+    axes = figure.axes[0]
+    axes.set_yticks(range(len(names)), list(map("\n".join, folded)), color=INK)
     axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
+
+
+def _folded(name: str) -> list[str]:
+    """A long name's lines, which break between its words, factors and levels."""
+    lines: list[str] = []
+    for word in re.split(r"(?<=[ _:])|(?=\[)", label(name, 3 * _NAME_CELLS)):
+        if lines and cells(lines[-1] + word) <= _NAME_CELLS:
+            lines[-1] += word
+        elif word:
+            lines.append(label(word, _NAME_CELLS))
+    return lines
 
 
 def label(text: object, width: int = 36) -> str:
