@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from itertools import pairwise
 
@@ -153,6 +154,17 @@ def test_long_names_are_whole_and_do_not_touch():
     assert {name.get_text().replace("\n", "") for name in names} == {*model.schema.term_names}
     boxes = [name.get_window_extent() for name in names]
     assert all(upper.y0 > lower.y1 for upper, lower in pairwise(boxes))
+
+
+@pytest.mark.parametrize(("formula", "counted"), [("y ~ x + g", ["30"]), ("y ~ x + g + twin", [])])
+def test_the_caption_counts_only_terms_that_can_be_drawn(tmp_path, formula, counted):
+    x, y = np.random.default_rng(0).normal(size=(2, 120))
+    levels = [f"g{at % 30}" for at in range(120)]
+    columns = {"x": x, "y": y, "g": levels, "twin": levels}
+    lineal.fit(columns, formula=formula, report=tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert re.findall(r"largest 20 of (\d+)", page) == counted
+    assert ("Unidentified terms are left out" in page) == (not counted)
 
 
 def test_a_trend_is_drawn_without_its_seasons_from_parts_with_zones(tmp_path):

@@ -28,6 +28,7 @@ from lineal.display.style import (
 from lineal.fitted import FittedModel
 from lineal.inference.evaluation import class_curves
 from lineal.inference.scan import draw_sample
+from lineal.inference.summary import Coefficient
 
 # More would be ink, not information.
 MOST_EFFECTS, MOST_DOTS, _NAMED_PATHS, _MOST_PATHS = 20, 4000, 6, 60
@@ -65,6 +66,13 @@ def figures(model: FittedModel, data: Dataset | None = None) -> dict[str, Pictur
     return drawn
 
 
+def sized_terms(model: FittedModel) -> list[Coefficient]:
+    """The terms that have an effect to draw."""
+    names = set(model.schema.term_names)
+    rows = model.results.coefficients
+    return [row for row in rows if row.term in names and row.coef and row.identified]
+
+
 def _effect_name(model: FittedModel, steps: Floats | None) -> str:
     target = label(model.schema.target_name, 16)
     outcomes = {None: target, "rate": "the log of the mean", "odds": "log-odds"}
@@ -74,8 +82,7 @@ def _effect_name(model: FittedModel, steps: Floats | None) -> str:
 def _coefficients(model: FittedModel, steps: Floats | None) -> Picture:
     names = model.schema.term_names
     step_of = dict(zip(names, np.ones(len(names)) if steps is None else steps, strict=True))
-    rows = [row for row in model.results.coefficients if row.term in step_of and row.coef]
-    rows = [row for row in rows if row.identified]
+    rows = sized_terms(model)
     rows.sort(key=lambda row: -abs((row.coef or 0) * step_of[row.term]))
     del rows[MOST_EFFECTS:]
     figure = picture()

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from lineal.data import Dataset
 from lineal.display.adjusted import AVERAGED_ROWS, SHOWN_LEVELS
-from lineal.display.figures import ADJUSTED, MOST_DOTS, MOST_EFFECTS, figures
+from lineal.display.figures import ADJUSTED, MOST_DOTS, MOST_EFFECTS, figures, sized_terms
 from lineal.display.style import ORANGE, Picture, label
 from lineal.fitted import FittedModel
 from lineal.inference.findings import KINDS
@@ -130,9 +130,11 @@ def _effects_caption(model: FittedModel, data: Dataset | None) -> str:
     ]
     if summary.se:
         words.append(f"Bars are {percent(summary.level)} intervals.")
-    terms = sum(bool(row.coef) for row in summary.coefficients if row.term != "Intercept")
+    terms = len(sized_terms(model))
     if terms > MOST_EFFECTS:
         words.append(f"These are the largest {MOST_EFFECTS} of {terms:,}.")
+    if not all(row.identified for row in summary.coefficients):
+        words.append("Unidentified terms are left out.")
     return " ".join(words if terms else ["No term has an effect to show."])
 
 
