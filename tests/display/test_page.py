@@ -13,6 +13,7 @@ from support import ROOT
 
 import lineal
 from lineal.cli import run
+from lineal.display.style import log_ticks, picture
 
 HOUSES = ROOT / "examples" / "houses.csv"
 DOSES = {"dose": [4, 1, 2, 8, 6], "died": [9, 1, 4, 19, 21], "tried": [20, 25, 20, 20, 30]}
@@ -165,6 +166,15 @@ def test_the_caption_counts_only_terms_that_can_be_drawn(tmp_path, formula, coun
     page = (tmp_path / "a.html").read_text("utf-8")
     assert re.findall(r"largest 20 of (\d+)", page) == counted
     assert ("Unidentified terms are left out" in page) == (not counted)
+
+
+@pytest.mark.parametrize("span", [1.2, 4.2, 9.9, 10.1, 31, 49, 51, 90, 990, 1010, 1e6, 1e12])
+def test_a_log_axis_has_enough_numbers_to_read(span):
+    axes = picture().add_subplot(xscale="log")
+    for low in np.geomspace(1.01, 10.1, 15):
+        axes.set_xlim(low, low * span)
+        log_ticks(axes.xaxis)
+        assert 3 <= sum(low <= tick <= low * span for tick in axes.get_xticks()) <= 7
 
 
 def test_a_trend_is_drawn_without_its_seasons_from_parts_with_zones(tmp_path):

@@ -188,13 +188,12 @@ def few_ticks(axis: Axis, count: int) -> None:
 def log_ticks(axis: Axis) -> None:
     """Plain numbers on a log axis, where Matplotlib's own are mathematical text."""
     low, high = sorted(axis.get_view_interval())
-    if high < 30 * low:
-        narrow = high < 4 * low
-        axis.set_major_locator(
-            ticker.MaxNLocator(4) if narrow else ticker.LogLocator(subs=(1, 2, 5))
-        )
+    if high < 10 * low:
+        axis.set_major_locator(ticker.MaxNLocator(4, min_n_ticks=3))
     else:
-        axis.set_major_locator(ticker.LogLocator(numticks=6))
+        # Each span then holds three ticks at least.
+        steps = (1, 2, 5) if high < 50 * low else (1, 3) if high < 1000 * low else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=6))
     axis.set_major_formatter(_power_of_ten)
     axis.set_minor_locator(ticker.NullLocator())
 
