@@ -177,6 +177,19 @@ def test_a_log_axis_has_enough_numbers_to_read(span):
         assert 3 <= sum(low <= tick <= low * span for tick in axes.get_xticks()) <= 7
 
 
+@pytest.mark.parametrize(
+    ("se", "wave", "shown"), [("HAC", 0, True), ("classical", 5, True), ("classical", 0, False)]
+)
+def test_a_series_gets_its_residuals_in_row_order(tmp_path, se, wave, shown):
+    t, (x, noise) = np.arange(1, 201), np.random.default_rng(0).normal(size=(2, 200))
+    frame = pl.DataFrame({"t": t, "x": x, "y": x + noise + wave * np.sin(t / 9)})
+    model = lineal.fit(frame, formula="y ~ x", se=se, report=tmp_path / "a.html")
+    assert ('<figure id="order">' in (tmp_path / "a.html").read_text("utf-8")) == shown
+    if shown:
+        drawn = model.figures(frame)["order"].axes[0].lines[0].get_data()
+        np.testing.assert_allclose(drawn, [t, model.diagnose(frame)["residual"]])
+
+
 def test_a_trend_is_drawn_without_its_seasons_from_parts_with_zones(tmp_path):
     days = np.arange(300)
     times = np.datetime64("2024-01-01T05:10:00") + days.astype("m8[D]")

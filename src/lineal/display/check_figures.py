@@ -47,19 +47,30 @@ def fitted(sample: RowSample, family: Family, target: str) -> Picture:
 
 
 def residuals(sample: RowSample, family: Family) -> Picture:
-    """Residuals against fitted values, with their local average. A linear model's are raw."""
+    """Residuals against fitted values."""
+    figure = _residuals(sample, family, sample.fitted, "fitted")
+    if family.ratio == "rate":
+        figure.axes[0].set_xscale("log")
+        log_ticks(figure.axes[0].xaxis)
+    return figure
+
+
+def in_order(sample: RowSample, family: Family) -> Picture:
+    """Residuals along the rows, as a series."""
+    return _residuals(sample, family, sample.positions.astype(float) + 1, "row")
+
+
+def _residuals(sample: RowSample, family: Family, along: Floats, x: str) -> Picture:
+    """With their local average. A linear model's are raw."""
     values, weights, name = sample.residual, sample.weights, "residual"
     if not family.squared:
         z, y = family.bounded(sample.predictor[:, None]), sample.observed[:, None]
         values = family.pearson(z, y) * np.sqrt(weights)
         weights, name = np.ones_like(weights), "Pearson residual"
-    figure, axes = _panel("fitted", name)
-    dots(axes, sample.fitted, values)
+    figure, axes = _panel(x, name)
+    dots(axes, along, values)
     axes.axhline(0, color=MUTED, lw=1)
-    _trend(axes, sample.fitted, values, weights)
-    if family.ratio == "rate":
-        axes.set_xscale("log")
-        log_ticks(axes.xaxis)
+    _trend(axes, along, values, weights)
     return figure
 
 

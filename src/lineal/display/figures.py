@@ -37,7 +37,7 @@ ADJUSTED = "adjusted:"
 
 @styled()
 def figures(model: FittedModel, data: Dataset | None = None) -> dict[str, Picture]:
-    """Those that apply of: coefficients, fitted, residuals, qq, roc, calibration, path and cv.
+    """Those that apply of: coefficients, fitted, residuals, order, qq, roc, calibration, path, cv.
 
     Then the adjusted prediction along each main column, such as "adjusted:area".
     """
@@ -57,6 +57,9 @@ def figures(model: FittedModel, data: Dataset | None = None) -> dict[str, Pictur
         sample = draw_sample(data, fit, None if schema.absorbed else model.uncertainty, MOST_DOTS)
         drawn["fitted"] = check_figures.fitted(sample, fit.family, schema.target_name)
         drawn["residuals"] = check_figures.residuals(sample, fit.family)
+        kinds = {note.kind for note in model.results.notes}
+        if model.results.se == "HAC" or "serial-correlation" in kinds:
+            drawn["order"] = check_figures.in_order(sample, fit.family)
         if fit.family.strata == 1:  # the residuals of counts and of zeros are never normal
             drawn["qq"] = check_figures.quantiles(sample, fit.family)
     if fit.path is not None and fit.curves and fit.path.alphas.any():

@@ -33,6 +33,11 @@ _CAPTIONS = {
         "They should form an even band around zero. A bend suggests a missing term, and a funnel "
         "unequal variance.",
     ),
+    "order": (
+        "Residuals in row order",
+        "Long runs on one side of zero are serial correlation. A drift or a step suggests a "
+        "missing trend or event.",
+    ),
     "qq": ("Normal Q-Q", "Normal errors follow the line. Ends that leave it mean heavy tails."),
     "roc": (
         "ROC curve",
@@ -72,7 +77,7 @@ def render(model: FittedModel, data: Dataset | None = None) -> str:
     captions |= {} if schema.family.squared else _GENERALISED_CAPTIONS
     svgs = {name: _inline(one) for name, one in figures(model, data).items()}
     drawn = {name: (svg, *captions[name]) for name, svg in svgs.items() if name in captions}
-    for name in drawn.keys() & {"fitted", "residuals"}:
+    for name in drawn.keys() & {"fitted", "residuals", "order"}:
         if ORANGE in svgs[name]:  # few rows get no such line
             svg, title, caption = drawn[name]
             drawn[name] = svg, title, f"{caption} The orange line is their local average."
