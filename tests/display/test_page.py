@@ -190,6 +190,17 @@ def test_a_series_gets_its_residuals_in_row_order(tmp_path, se, wave, shown):
         np.testing.assert_allclose(drawn, [t, model.diagnose(frame)["residual"]])
 
 
+def test_a_dose_response_curve_has_the_observed_shares():
+    frame = pl.DataFrame(DOSES | {"age": [3, 1, 4, 1, 5]})
+    alone, adjusted = (
+        lineal.fit(frame, formula=formula, trials="tried").figures(frame)["adjusted:dose"]
+        for formula in ("died ~ log(dose)", "died ~ log(dose) + age")
+    )
+    *others, shares = alone.axes[0].lines
+    np.testing.assert_allclose(shares.get_data(), [frame["dose"], frame["died"] / frame["tried"]])
+    assert len(adjusted.axes[0].lines) == len(others)
+
+
 def test_a_trend_is_drawn_without_its_seasons_from_parts_with_zones(tmp_path):
     days = np.arange(300)
     times = np.datetime64("2024-01-01T05:10:00") + days.astype("m8[D]")

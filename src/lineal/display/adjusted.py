@@ -15,14 +15,16 @@ from lineal.display.style import (
     Picture,
     class_legend,
     dot_and_bar,
+    dots,
     label,
+    legend,
     name_axes,
     name_rows,
     picture,
 )
 from lineal.errors import DataError
 from lineal.fitted import FittedModel
-from lineal.inference.scan import choose_rows
+from lineal.inference.scan import choose_rows, draw_sample
 from lineal.questions.averages import MOST_CELLS, Question
 from lineal.questions.combinations import Combiner, Estimates
 from lineal.questions.margins import Asked
@@ -57,6 +59,10 @@ def adjusted_predictions(model: FittedModel, data: Dataset) -> dict[str, Picture
         if len(values) > 1 and np.count_nonzero(np.isfinite(ends[0])) > family.outputs:
             ends = ends.reshape(3, len(values), -1).transpose(2, 0, 1)
             drawn[name] = _draw(model, raw, values, ends, discrete)
+            # With another column, the shares would differ for reasons that the curve leaves out.
+            if model.schema.has_shares and len(model.schema.columns) == 1 and not discrete:
+                shares = draw_sample(data, model.fit, size=AVERAGED_ROWS).observed
+                _draw_shares(drawn[name], raw.numbers[name], shares)
     return drawn
 
 
@@ -146,6 +152,12 @@ def _draw_levels(axes: Axes, ends: Floats) -> None:
         shift = 0.6 * (output - (len(ends) - 1) / 2) / len(ends)
         for at, one in enumerate(own.T.tolist()):
             dot_and_bar(axes, at + shift, one, COLOURS[output])
+
+
+def _draw_shares(figure: Picture, cells: Floats, shares: Floats) -> None:
+    keys = dots(figure.axes[0], cells, shares, colour=INK)
+    keys[0].set(label="observed share", zorder=1.9)  # under the curve
+    legend(figure, keys)
 
 
 def _draw_curves(axes: Axes, values: list[Value], ends: Floats, cells: Floats) -> None:
