@@ -99,6 +99,26 @@ def test_hidden_terms_are_owned_up_to():
     assert "g = a" not in table
 
 
+def test_powers_and_penalties_tell_models_apart():
+    def facts(formula, *each):
+        fits = [lineal.fit(rows(), formula=formula, **options) for options in each]
+        return {name: cells for name, *cells in cells_of(lineal.table(fits, "html"))}
+
+    powers = facts("count ~ x", *({"family": "tweedie", "power": p} for p in (1.2, 1.25)))
+    assert powers["Family"] == ["Tweedie (power 1.2)", "Tweedie (power 1.25)"]
+    assert not {"Penalty", "Alpha", "L1 ratio"} & {*powers}
+    penalties = facts(
+        "sick ~ x",
+        {"penalty": "lasso", "alpha": 0.0123},
+        {"penalty": "elastic-net", "alpha": 0.02, "l1_ratio": 0.3},
+        {"penalty": "ridge", "alpha": 2},
+        {"firth": True},
+    )
+    assert penalties["Penalty"] == ["lasso", "elastic net", "ridge", "Firth"]
+    assert penalties["Alpha"] == ["0.0123", "0.0200", "2.00", ""]
+    assert penalties["L1 ratio"] == ["", "0.300", "", ""]
+
+
 def test_baselines_are_named_for_each_model_where_they_differ():
     one, other = (lineal.fit(rows(), formula="y ~ g", reference={"g": g}) for g in "ab")
     assert lineal.table([one, one]).endswith("Baseline: g = a.\n")

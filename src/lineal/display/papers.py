@@ -17,6 +17,9 @@ from lineal.text import number, percent
 
 Fact: TypeAlias = str | float | None
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05}
+_PENALTIES: dict[float | None, str] = {0.0: "ridge", 1.0: "lasso"}
+# Only their differences matter, so their decimals do and their significant digits do not.
+_LIKELIHOODS = ("Log-likelihood", "AIC")
 
 
 class _Column(NamedTuple):
@@ -67,9 +70,9 @@ class SideBySide:
         def cells(show: Callable[[Coefficient], str], rows: list[Coefficient | None]) -> list[str]:
             return ["" if row is None else show(row) for row in rows]
 
-        def fact(value: Fact) -> str:
+        def fact(name: str, value: Fact) -> str:
             if isinstance(value, float):
-                return number(value, digits) if abs(value) <= 1 else f"{value:.1f}"
+                return f"{value:.1f}" if name in _LIKELIHOODS else figure(value)
             return f"{value:,}" if isinstance(value, int) else value or ""
 
         estimates, each = [], self._columns.values()
@@ -79,7 +82,7 @@ class SideBySide:
             estimates.append([term, *cells(estimate, rows)])
             if any(below := cells(spread, rows)):
                 estimates.append(["", *below])
-        fits = [[name, *map(fact, row)] for name, row in self._footer().items()]
+        fits = [[name, *(fact(name, v) for v in row)] for name, row in self._footer().items()]
         notes = [*self._about_cells(), *self._about_baselines()]
         return PaperTable(["", *self._columns], estimates, fits, notes)
 
@@ -176,9 +179,13 @@ def _as_ratio(row: Coefficient, kind: str) -> Coefficient:
 def _facts(model: FittedModel, omitted: Sequence[str]) -> dict[str, Fact]:
     summary, schema, scores = model.results, model.schema, model.results.fit
     errors = summary.about_errors().replace("errors from ", "").replace(" errors", "")
+    penalty = _PENALTIES.get(summary.l1_ratio, "elastic net")
     return {
         "Target": summary.target + ("" if summary.positive is None else f" = {summary.positive}"),
-        "Family": "penalised " * bool(summary.alpha) + summary.family,
+        "Family": model.fit.family.title,
+        "Penalty": penalty if summary.alpha else "Firth" if summary.firth else None,
+        "Alpha": summary.alpha or None,
+        "L1 ratio": summary.l1_ratio if summary.l1_ratio not in _PENALTIES else None,
         "Trials": schema.trials,
         "Weights": schema.weights,
         "Offset": " + ".join(factor.name for factor in schema.offsets) or None,
