@@ -93,8 +93,11 @@ def test_hidden_terms_are_owned_up_to():
     table = lineal.table(model, "html", omit="Intercept,g,z")
     names = [row[0] for row in cells_of(table)]
     assert [name[0] for name in names[: names.index("Target")] if name][:2] == ["x", "h"]
-    assert not any("g[" in name or "ns(" in name for name in names)
-    assert all(row in cells_of(table) for row in (["Not shown", "g, z"], ["Weights", "w"]))
+    assert not any("g[" in name or name.startswith("ns(") for name in names)
+    omitted = {row[0]: row[1] for row in cells_of(table) if row[0].startswith("Not shown")}
+    sizes = {"g": "2 terms", "ns(z, 3)": "3 terms", "x:g": "2 terms"}
+    assert omitted == {f"Not shown: {name}": size for name, size in sizes.items()}
+    assert ["Weights", "w"] in cells_of(table)
     assert ["Clustered by", "unit"] in cells_of(table)
     assert "g = a" not in table
 
@@ -117,6 +120,12 @@ def test_powers_and_penalties_tell_models_apart():
     assert penalties["Penalty"] == ["lasso", "elastic net", "ridge", "Firth"]
     assert penalties["Alpha"] == ["0.0123", "0.0200", "2.00", ""]
     assert penalties["L1 ratio"] == ["", "0.300", "", ""]
+
+
+def test_a_hidden_trend_differs_from_hidden_effects():
+    fits = [lineal.fit(rows(), formula=f"y ~ x{more}") for more in ("", "+ year", "+ C(year)")]
+    cells = cells_of(lineal.table(fits, "html", omit="year"))
+    assert ["Not shown: year", "", "1 term", "11 terms"] in cells
 
 
 def test_baselines_are_named_for_each_model_where_they_differ():

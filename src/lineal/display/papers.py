@@ -1,21 +1,25 @@
 """What a table for a paper holds: models side by side, or the answer to a question."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from lineal.display.typeset import PaperTable
 from lineal.errors import LinealError
 from lineal.fitted import FittedModel
+from lineal.inference.labels import whole_terms
 from lineal.inference.summary import Coefficient
 from lineal.inference.tabulate import at_level
-from lineal.notes import listing
+from lineal.notes import count, listing
 from lineal.questions.answer import Answer
-from lineal.questions.variables import readers_of, reads
+from lineal.questions.variables import readers_of
 from lineal.reading.names import Names
+from lineal.terms.schema import Schema
 from lineal.text import number, percent
 
 Fact: TypeAlias = str | float | None
+T = TypeVar("T")
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05}
 _PENALTIES: dict[float | None, str] = {0.0: "ridge", 1.0: "lasso"}
 # Only their differences matter, so their decimals do and their significant digits do not.
@@ -28,6 +32,8 @@ class _Column(NamedTuple):
     coefficients: dict[str, Coefficient]
     # The terms that its penalty has set to zero.
     dropped: set[str]
+    # How many coefficients of each of the formula's terms are not shown.
+    omitted: dict[str, Fact]
     facts: dict[str, Fact]
     baselines: dict[str, str]
     ratio: str | None
@@ -43,7 +49,7 @@ class SideBySide:
         ratios: bool,
         omit: Sequence[str],
     ) -> None:
-        known = {"Intercept"}.union(*(readers_of(model.schema) for model in models.values()))
+        known = {name for model in models.values() for name in _terms_by_name(model.schema)}
         omit = list(map(Names(sorted(known), "The table").find, omit))
         # A ratio's error is lopsided, so only its interval is of use.
         self._level = 0.95 if ratios and level is None else level
@@ -98,18 +104,17 @@ class SideBySide:
             known = [vars(row) if row and row.identified else {} for row in rows]
             for key, name in names.items():
                 lines.append([term, name, *(cells.get(key) for cells in known)])
-        for column in dict.fromkeys(column for one in each for column in one.baselines):
-            lines.append([column, "baseline", *(one.baselines.get(column) for one in each)])
+        for column, levels in _across([one.baselines for one in each]).items():
+            lines.append([column, "baseline", *levels])
         return lines + [[None, name, *row] for name, row in self._footer().items()]
 
     def _by_term(self) -> dict[str, list[Coefficient | None]]:
-        """Every term, in the order in which they first come, with its row in each model."""
-        each = [one.coefficients for one in self._columns.values()]
-        return {term: [rows.get(term) for rows in each] for rows in each for term in rows}
+        return _across([one.coefficients for one in self._columns.values()])
 
     def _footer(self) -> dict[str, list[Fact]]:
-        each = [one.facts for one in self._columns.values()]
-        rows = {name: [facts[name] for facts in each] for name in each[0]}
+        each = self._columns.values()
+        rows = _across([one.facts for one in each])
+        rows = _across([one.omitted for one in each]) | rows
         return {name: row for name, row in rows.items() if any(cell is not None for cell in row)}
 
     def _about_cells(self) -> list[str]:
@@ -142,11 +147,32 @@ def answer_table(answer: Answer) -> PaperTable:
     return PaperTable(header, rows, [], notes, left, centred=False)
 
 
+def _across(each: Sequence[Mapping[str, T]]) -> dict[str, list[T | None]]:
+    """Every key, in the order in which they first come, with its value in each model."""
+    return {key: [one.get(key) for one in each] for own in each for key in own}
+
+
+def _terms_by_name(schema: Schema) -> dict[str, set[str]]:
+    """What each name that can be omitted stands for."""
+    terms, named = schema.term_names, {"Intercept": {"Intercept"}}
+    for name, places in readers_of(schema).items():
+        named[name] = {terms[at] for place in places for at in schema.products[place].span}
+    return named
+
+
+def _omitted(schema: Schema, hidden: set[str]) -> dict[str, Fact]:
+    """The counts tell a trend in a column from an effect for each of its levels."""
+    terms = schema.term_names
+    sizes = Counter(
+        whole.name for whole in whole_terms(schema) for at in whole.positions if terms[at] in hidden
+    )
+    return {f"Not shown: {name}": count(size, "term") for name, size in sizes.items()}
+
+
 def _column(model: FittedModel, level: float | None, ratios: bool, omit: Sequence[str]) -> _Column:
-    schema, family, readers = model.schema, model.fit.family, readers_of(model.schema)
+    schema, family, named = model.schema, model.fit.family, _terms_by_name(model.schema)
     summary = model.results if level is None else at_level(model.results, level)
-    products = [schema.products[place] for name in omit for place in readers.get(name, ())]
-    hidden = {schema.term_names[at] for one in products for at in one.span} | {*omit}
+    hidden = {term for name in omit for term in named.get(name, ())}
     rows = {
         row.term if row.label is None else f"{row.label}:{row.term}": row
         for row in summary.coefficients
@@ -160,15 +186,10 @@ def _column(model: FittedModel, level: float | None, ratios: bool, omit: Sequenc
             )
         rows = {term: _as_ratio(row, family.ratio) for term, row in rows.items()}
         ratio = "mean" if family.has_dispersion else family.ratio
-    baselines = {
-        name: level
-        for name, level in summary.baselines.items()
-        if reads(schema.categories[name]).isdisjoint(omit)
-    }
+    baselines = {name: level for name, level in summary.baselines.items() if named[name] - hidden}
     if family.coupled and not summary.alpha:
         baselines = {schema.target_name: schema.classes[0]} | baselines
-    facts = _facts(model, [name for name in omit if name in readers])
-    return _Column(rows, dropped, facts, baselines, ratio)
+    return _Column(rows, dropped, _omitted(schema, hidden), _facts(model), baselines, ratio)
 
 
 def _as_ratio(row: Coefficient, kind: str) -> Coefficient:
@@ -176,7 +197,7 @@ def _as_ratio(row: Coefficient, kind: str) -> Coefficient:
     return replace(row, coef=ratio, low=low, high=high)
 
 
-def _facts(model: FittedModel, omitted: Sequence[str]) -> dict[str, Fact]:
+def _facts(model: FittedModel) -> dict[str, Fact]:
     summary, schema, scores = model.results, model.schema, model.results.fit
     errors = summary.about_errors().replace("errors from ", "").replace(" errors", "")
     penalty = _PENALTIES.get(summary.l1_ratio, "elastic net")
@@ -192,7 +213,6 @@ def _facts(model: FittedModel, omitted: Sequence[str]) -> dict[str, Fact]:
         "Errors": errors if summary.se else None,
         "Clustered by": ", ".join(schema.clusters) or None,
         "Absorbed": ", ".join(summary.absorbed) or None,
-        "Not shown": ", ".join(omitted) or None,
         "Observations": summary.n,
         "R²": scores.r2,
         "Adjusted R²": scores.adj_r2,
