@@ -128,6 +128,23 @@ def test_a_hidden_trend_differs_from_hidden_effects():
     assert ["Not shown: year", "", "1 term", "11 terms"] in cells
 
 
+@pytest.mark.parametrize(
+    ("omit", "hidden"),
+    [
+        ("ns(z,2)", {"ns(z, 2)1", "ns(z, 2)2"}),
+        ("ns(z, 2):h, x:g", {"ns(z, 2)1:h[v]", "ns(z, 2)2:h[v]", "x:g[b]", "x:g[c]"}),
+        (["poly(t, 2)", "g[b]"], {"t", "t^2", "g[b]"}),
+    ],
+)
+def test_terms_are_omitted_as_they_are_printed(omit, hidden):
+    model = lineal.fit(rows(), formula="y ~ x * g + ns(z, 2) * h + poly(t, 2)")
+    table = lineal.table(model, "html", omit=omit)
+    assert {*model.schema.term_names} - {row[0] for row in cells_of(table)} == hidden
+    assert "Baselines: g = a, h = u" in table
+    with pytest.raises(lineal.LinealError, match=r"'ns\(z,3\)'. Did you mean 'ns\(z, 2\)'"):
+        lineal.table(model, omit="ns(z,3),x")
+
+
 def test_baselines_are_named_for_each_model_where_they_differ():
     one, other = (lineal.fit(rows(), formula="y ~ g", reference={"g": g}) for g in "ab")
     assert lineal.table([one, one]).endswith("Baseline: g = a.\n")

@@ -40,7 +40,7 @@ class _Column(NamedTuple):
 
 
 class SideBySide:
-    """With a `level`, intervals take the place of errors. `omit` has columns, or "Intercept"."""
+    """With a `level`, intervals take the place of errors. `omit` has columns and terms."""
 
     def __init__(
         self,
@@ -49,8 +49,8 @@ class SideBySide:
         ratios: bool,
         omit: Sequence[str],
     ) -> None:
-        known = {name for model in models.values() for name in _terms_by_name(model.schema)}
-        omit = list(map(Names(sorted(known), "The table").find, omit))
+        known = [name for model in models.values() for name in _terms_by_name(model.schema)]
+        omit = _matched(omit, list(dict.fromkeys(known)))
         # A ratio's error is lopsided, so only its interval is of use.
         self._level = 0.95 if ratios and level is None else level
         self._columns = {name: _column(m, self._level, ratios, omit) for name, m in models.items()}
@@ -153,11 +153,30 @@ def _across(each: Sequence[Mapping[str, T]]) -> dict[str, list[T | None]]:
 
 
 def _terms_by_name(schema: Schema) -> dict[str, set[str]]:
-    """What each name that can be omitted stands for."""
+    """The coefficients that each column, term of the formula and coefficient stands for."""
     terms, named = schema.term_names, {"Intercept": {"Intercept"}}
     for name, places in readers_of(schema).items():
         named[name] = {terms[at] for place in places for at in schema.products[place].span}
+    for whole in whole_terms(schema):
+        named.setdefault(whole.name, {terms[at] for at in whole.positions})
+    for term in terms:
+        named.setdefault(term, {term})
     return named
+
+
+def _matched(pieces: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The known names, from a list that was split even at the comma of `ns(x,4)`."""
+    names, rest, found = Names(known, "The table"), iter(pieces), []
+    unspaced = {name.replace(" ", ""): name for name in known}
+    for asked in rest:
+        while not names.get(asked) and _is_open(asked) and (more := next(rest, None)):
+            asked += f",{more}"
+        found.append(names.get(asked) or unspaced.get(asked.replace(" ", "")) or names.find(asked))
+    return found
+
+
+def _is_open(text: str) -> bool:
+    return sum(map(text.count, "([")) > sum(map(text.count, ")]"))
 
 
 def _omitted(schema: Schema, hidden: set[str]) -> dict[str, Fact]:

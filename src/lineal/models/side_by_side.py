@@ -39,7 +39,7 @@ def table(
 
     `models` are models or their files: one, a list, or a dict by the names to head them with.
     Under each coefficient is its standard error, or with a `level` its interval. `ratios` shows
-    exp(coefficient), and `omit` hides the terms of some columns.
+    exp(coefficient), and `omit` hides some terms, or all those of some columns.
     An answer, such as `model.anova()`, may take the models' place. It is set as it prints.
     """
     if format is None:
