@@ -145,6 +145,27 @@ def test_terms_are_omitted_as_they_are_printed(omit, hidden):
         lineal.table(model, omit="ns(z,3),x")
 
 
+def test_a_tiny_coefficient_has_its_errors_decimals():
+    slope = lineal.fit(rows(), formula="y ~ x").summary().coefficients[1].coef
+    flat = lineal.fit(rows().assign(y=rows().y - (slope + 4e-6) * rows().x), formula="y ~ x")
+    (_, estimate), (_, error) = cells_of(lineal.table(flat, "html"))[3:5]
+    assert estimate == "-0.0000" and re.fullmatch(r"\(0\.0\d{3}\)", error)
+
+
+def test_a_small_coefficient_keeps_its_digits_and_its_stars_apart():
+    data = rows().assign(x=rows().x * 1e7, z=rows().z * 1e3)
+    model = lineal.fit(data, formula="y ~ x + z")
+    text = lineal.table(model, "latex")
+    assert re.search(r"x & \d\.\d\d" + re.escape(r"$\times10^{-8}$~$^{***}$"), text)
+    assert f"z & {model.summary().coefficients[2].coef:.6f} " in text
+
+
+def test_a_tiny_ratio_is_not_rounded_to_zero():
+    model = lineal.fit(rows().assign(x=rows().x + 50), formula="sick ~ x")
+    shown = cells_of(lineal.table(model, "html", ratios=True))[1][1].rstrip("*")
+    assert shown == f"{model.summary().coefficients[0].odds_ratio:.2e}"
+
+
 def test_baselines_are_named_for_each_model_where_they_differ():
     one, other = (lineal.fit(rows(), formula="y ~ g", reference={"g": g}) for g in "ab")
     assert lineal.table([one, one]).endswith("Baseline: g = a.\n")

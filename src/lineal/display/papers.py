@@ -1,5 +1,6 @@
 """What a table for a paper holds: models side by side, or the answer to a question."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -21,6 +22,8 @@ from lineal.text import number, percent
 Fact: TypeAlias = str | float | None
 T = TypeVar("T")
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05}
+# Anything smaller has too many zeros to count, and gets an exponent.
+_LEAST_PLAIN = 1e-4
 _PENALTIES: dict[float | None, str] = {0.0: "ridge", 1.0: "lasso"}
 # Only their differences matter, so their decimals do and their significant digits do not.
 _LIKELIHOODS = ("Log-likelihood", "AIC")
@@ -53,32 +56,32 @@ class SideBySide:
         omit = _matched(omit, list(dict.fromkeys(known)))
         # A ratio's error is lopsided, so only its interval is of use.
         self._level = 0.95 if ratios and level is None else level
+        self._ratios = ratios
         self._columns = {name: _column(m, self._level, ratios, omit) for name, m in models.items()}
 
     def paper(self, digits: int) -> PaperTable:
         """Rounded, with stars and notes."""
 
-        def figure(value: float | None) -> str:
-            text = number(value, digits)
-            return f"{value:.{digits - 1}e}" if "e" in text else text
+        def figure(value: float | None, error: float | None) -> str:
+            return _figure(value, digits, None if self._ratios else error)  # that of its log
 
         def estimate(row: Coefficient) -> str:
             stars = (marks for marks, p in _STARS.items() if row.p is not None and row.p < p)
-            return figure(row.coef) + next(stars, "") if row.identified else "unidentified"
+            return figure(row.coef, row.se) + next(stars, "") if row.identified else "unidentified"
 
         def spread(row: Coefficient) -> str:
             if row.se is None:
                 return ""
             if self._level is None:
-                return f"({figure(row.se)})"
-            return f"[{figure(row.low)}, {figure(row.high)}]"
+                return f"({_figure(row.se, digits)})"
+            return f"[{figure(row.low, row.se)}, {figure(row.high, row.se)}]"
 
         def cells(show: Callable[[Coefficient], str], rows: list[Coefficient | None]) -> list[str]:
             return ["" if row is None else show(row) for row in rows]
 
         def fact(name: str, value: Fact) -> str:
             if isinstance(value, float):
-                return f"{value:.1f}" if name in _LIKELIHOODS else figure(value)
+                return f"{value:.1f}" if name in _LIKELIHOODS else _figure(value, digits)
             return f"{value:,}" if isinstance(value, int) else value or ""
 
         estimates, each = [], self._columns.values()
@@ -145,6 +148,17 @@ def answer_table(answer: Answer) -> PaperTable:
     said = [f"{line}." for line in (answer.title, answer.subtitle, *answer.about_joint())]
     notes = [*said, *(note.message for note in answer.notes)]
     return PaperTable(header, rows, [], notes, left, centred=False)
+
+
+def _figure(value: float | None, digits: int, error: float | None = None) -> str:
+    """A tiny value takes its error's decimals, since any further digits are noise."""
+    text = number(value, digits)
+    if value is None or "e" not in text:
+        return text
+    size = min(max(abs(value), error or 0), 0.1)
+    if abs(value) < 1 and size >= _LEAST_PLAIN:
+        return f"{value:.{digits - 1 - math.floor(math.log10(size))}f}"
+    return f"{value:.{digits - 1}e}"
 
 
 def _across(each: Sequence[Mapping[str, T]]) -> dict[str, list[T | None]]:

@@ -85,6 +85,7 @@ def _latex(table: PaperTable) -> str:
         return _JOINING.sub("{}", inert(text).translate(str.maketrans(_LATEX)))
 
     def figure(cell: str) -> str:
+        cell = re.sub(r"(e[-+]\d+)\*", r"\1~*", cell)  # or stars would read as part of the power
         cell = re.sub(r"e([-+]\d+)", lambda power: rf"$\times10^{{{int(power[1])}}}$", cell)
         cell = re.sub(r"(?<![\w{])-(?=\d)", "$-$", cell)
         return re.sub(r"\*+", r"$^{\g<0>}$", cell).replace("<", "$<$")
