@@ -228,6 +228,17 @@ def test_an_answer_is_set_as_it_prints():
     assert pl.read_csv(lineal.table(answer, "csv").encode()).equals(answer.to_frame())
 
 
+def test_an_answer_is_rounded_to_the_digits_asked_for():
+    answer = model_named("hc3").means(rows(), "g", pairwise=True)
+    header, first, *_ = cells_of(lineal.table(answer, "html", digits=3))
+    cells, row = dict(zip(header, first, strict=True)), answer.rows[0]
+    assert [cells["estimate"], cells["std err"]] == [f"{row[k]:#.3g}" for k in ("estimate", "se")]
+    assert f" {cells['estimate']} " in lineal.table(answer, digits=3)
+    anova = model_named("hc3").anova()
+    assert f" {anova.rows[0]['statistic']:#.6g} " in lineal.table(anova, digits=6)
+    assert lineal.table(answer, "csv", digits=3) == lineal.table(answer, "csv")
+
+
 @pytest.mark.parametrize(
     "asked", [{"models": []}, {"models": [1]}, {"format": "word"}, {"ratios": True}, {"omit": "q"}]
 )

@@ -13,7 +13,7 @@ from lineal.inference.labels import whole_terms
 from lineal.inference.summary import Coefficient
 from lineal.inference.tabulate import at_level
 from lineal.notes import count, listing
-from lineal.questions.answer import Answer
+from lineal.questions.answer import Answer, AnswerRow
 from lineal.questions.variables import readers_of
 from lineal.reading.names import Names
 from lineal.terms.schema import Schema
@@ -24,6 +24,7 @@ T = TypeVar("T")
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05}
 # Anything smaller has too many zeros to count, and gets an exponent.
 _LEAST_PLAIN = 1e-4
+_AMOUNTS = ("estimate", "se", "sum_sq", "mean_sq", "low", "high")
 _PENALTIES: dict[float | None, str] = {0.0: "ridge", 1.0: "lasso"}
 # Only their differences matter, so their decimals do and their significant digits do not.
 _LIKELIHOODS = ("Log-likelihood", "AIC")
@@ -148,6 +149,17 @@ def answer_table(answer: Answer) -> PaperTable:
     said = [f"{line}." for line in (answer.title, answer.subtitle, *answer.about_joint())]
     notes = [*said, *(note.message for note in answer.notes)]
     return PaperTable(header, rows, [], notes, left, centred=False)
+
+
+def rounded(answer: Answer, digits: int) -> Answer:
+    """With its amounts as text, which is printed as it is. t, z and p keep their decimals."""
+    keys = _AMOUNTS if answer.statistic in ("t", "z") else (*_AMOUNTS, "statistic")
+
+    def of_row(row: AnswerRow) -> AnswerRow:
+        amounts = {k: v for k, v in row.items() if k in keys and isinstance(v, float)}
+        return row | {k: _figure(v, digits, amounts.get("se")) for k, v in amounts.items()}
+
+    return replace(answer, rows=list(map(of_row, answer.rows)))
 
 
 def _figure(value: float | None, digits: int, error: float | None = None) -> str:

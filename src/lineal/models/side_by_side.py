@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from lineal.destinations import Destination, as_path, check_apart, replacing
-from lineal.display.papers import SideBySide, answer_table
+from lineal.display.papers import SideBySide, answer_table, rounded
 from lineal.display.typeset import MARKUPS
 from lineal.errors import LinealError
 from lineal.fitted import FittedModel
@@ -28,7 +28,7 @@ def table(
     format: str | None = None,
     *,
     level: float | None = None,
-    digits: int = 3,
+    digits: int | None = None,
     ratios: bool = False,
     omit: Any = None,
     output: Destination | None = None,
@@ -40,7 +40,8 @@ def table(
     `models` are models or their files: one, a list, or a dict by the names to head them with.
     Under each coefficient is its standard error, or with a `level` its interval. `ratios` shows
     exp(coefficient), and `omit` hides some terms, or all those of some columns.
-    An answer, such as `model.anova()`, may take the models' place. It is set as it prints.
+    An answer, such as `model.anova()`, may take the models' place.
+    `digits` are significant: by default 3 for models, and for an answer those that it prints with.
     """
     if format is None:
         suffix = as_path(output or "-").suffix.lower() or ".txt"
@@ -51,12 +52,13 @@ def table(
             )
     if format not in (*MARKUPS, "csv"):
         raise LinealError(f"--format is one of {', '.join(MARKUPS)} or csv, not {format!r}.")
-    check_setting("digits", digits)
+    if digits is not None:
+        check_setting("digits", digits)
     check_setting("flag", ratios, "ratios")
     if isinstance(models, Answer):
-        if (level, digits, ratios, omit) != (None, 3, False, None):
-            raise LinealError("The table of an answer takes only a format and an output.")
-        text = _of_answer(models, format)
+        if (level, ratios, omit) != (None, False, None):
+            raise LinealError("The table of an answer takes only a format, digits and an output.")
+        text = _of_answer(models, format, digits)
     else:
         named = _named(models)
         for model in named.values():
@@ -84,15 +86,17 @@ def _named(models: Any) -> dict[str, Any]:
     return named
 
 
-def _of_answer(answer: Answer, format: str) -> str:
+def _of_answer(answer: Answer, format: str, digits: int | None) -> str:
     if format == "csv":
         return _csv(answer.to_frame(), header=True)
+    if digits is not None:
+        answer = rounded(answer, digits)
     return f"{answer if format == 'text' else MARKUPS[format](answer_table(answer))}\n"
 
 
-def _of_models(models: SideBySide, format: str, digits: int) -> str:
+def _of_models(models: SideBySide, format: str, digits: int | None) -> str:
     if format != "csv":
-        return MARKUPS[format](models.paper(digits)) + "\n"
+        return MARKUPS[format](models.paper(digits or 3)) + "\n"
     # Not the rounded cells: a spreadsheet reads (0.5) as −0.5. The header is a row like the
     # others, so that a model may have any name.
     texts = [[None if cell is None else str(cell) for cell in line] for line in models.records()]
