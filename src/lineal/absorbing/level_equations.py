@@ -14,8 +14,9 @@ from lineal.absorbing.lanes import LANES
 from lineal.absorbing.laplacian import Elimination
 from lineal.absorbing.level_kernels import balance_runs
 from lineal.absorbing.linkage import Linkage
-from lineal.data import Floats, Indices, Mask, lazy, parallel_map
+from lineal.data import Floats, Indices, lazy, parallel_map
 from lineal.errors import ConvergenceError
+from lineal.solvers.conjugate import conjugate_gradients
 
 # The error that is left in a column, as a share of its size.
 TOLERANCE = 1e-10
@@ -73,27 +74,24 @@ class LevelEquations:
         return None if self._row_weights is None else self._linkage.in_order(self._row_weights)
 
     def _iterate(self, residual: Floats, goals: Floats) -> Floats:
-        solution, direction = np.zeros_like(residual), np.zeros_like(residual)
-        before = np.full(LANES, np.inf)
-        for step in range(_MOST_STEPS):
+        sizes: list[Floats] = []
+
+        def steer(residual: Floats) -> Floats:
+            """A column that has reached its goal takes no more steps."""
             steered = self._precondition(residual)
-            size = np.einsum("ij,ij->j", residual, steered)
-            if not (live := size > goals).any():
-                return solution
-            if step > 1 and not self.barely_linked:
-                foreseen = size[live] * np.minimum(size[live] / before[live], 1) ** _PLAIN_STEPS
-                if (foreseen > goals[live]).any() and self._factor_graphs():
-                    return solution + self._iterate(residual, goals)
-            direction *= _ratios(size, before, live)
-            direction += steered
-            image = self._product(direction)
-            length = _ratios(size, np.einsum("ij,ij->j", direction, image), live)
-            solution += length * direction
-            residual -= length * image
-            before = size
-        raise ConvergenceError(
-            "The absorbed effects are too nearly dependent to solve. Absorb fewer of them."
-        )
+            sizes.append(np.einsum("ij,ij->j", residual, steered))
+            steered[:, sizes[-1] <= goals] = 0.0
+            return steered
+
+        solution = np.zeros_like(residual)
+        for solution, _ in conjugate_gradients(self._product, steer, residual, 0):
+            if len(sizes) > _MOST_STEPS:
+                raise ConvergenceError(
+                    "The absorbed effects are too nearly dependent to solve. Absorb fewer of them."
+                )
+            if not self.barely_linked and _are_slow(sizes, goals) and self._factor_graphs():
+                return solution + self._iterate(residual, goals)
+        return solution
 
     def _product(self, table: Floats, means: Floats = _NO_MEANS) -> Floats:
         """The Schur complement times a table. See `balance_runs` for the means."""
@@ -151,5 +149,10 @@ class LevelEquations:
         return steered
 
 
-def _ratios(above: Floats, below: Floats, live: Mask) -> Floats:
-    return np.divide(above, below, out=np.zeros_like(above), where=live & (below > 0))
+def _are_slow(sizes: list[Floats], goals: Floats) -> bool:
+    """Whether at their last rate the plain steps would cost more than the graphs' factors."""
+    if len(sizes) < 3:
+        return False
+    live = sizes[-1] > goals
+    before, size = sizes[-2][live], sizes[-1][live]
+    return bool((size * np.minimum(size / before, 1) ** _PLAIN_STEPS > goals[live]).any())

@@ -111,11 +111,13 @@ def _show(result: Any, as_json: bool) -> None:
 def _showing(options: dict[str, Any], *inputs: str | None) -> Callable[[Any], object]:
     """How to show an answer, from the flags for that, which are taken out of the options."""
     as_json = options.pop("json", False)
-    layout = {name: options.pop(name) for name in ("format", "output") if name in options}
+    layout = {name: options.pop(name) for name in _LAYOUT if name in options}
     if not layout:
         return partial(_show, as_json=as_json)
     if as_json:
-        raise LinealError("--json prints to standard output, and takes no --format or --output.")
+        raise LinealError(
+            "--json prints to standard output, and takes no --format, --digits or --output."
+        )
     for one in inputs:
         check_apart(one, layout.get("output"))
     layout.setdefault("output", "-")
@@ -136,7 +138,9 @@ _FORMAT = Flag(
     "format", "text|markdown|latex|html|csv", "By default, as --output's suffix, or text."
 )
 _ERROR = Flag("error", "A:B", "Test this interaction's parts against it, as in a split plot.")
-_ANSWERING = [_FORMAT, _OUTPUT, _JSON]
+_DIGITS = Flag("digits", "N", "Significant digits.", int)
+_LAYOUT = ("format", "digits", "output")
+_ANSWERING = [_FORMAT, _DIGITS, _OUTPUT, _JSON]
 _AVERAGING = [
     Flag("by", "A,B", "Average within each group of rows."),
     Flag("at", "COL=A,B", "Set every row to each of these values first. May be repeated."),
@@ -191,9 +195,9 @@ COMMANDS: dict[Callable[..., None], list[Flag]] = {
         _MODEL._replace(times="+"),
         _FORMAT,
         Flag("ratios", None, "Give odds or rate ratios, with their intervals.", bool),
-        Flag("omit", "A,B", "Hide the terms of these columns, or the Intercept."),
+        Flag("omit", "A,B", "Hide these terms, or all those of these columns."),
         Flag("level", "LEVEL", "Give intervals in place of standard errors.", float),
-        Flag("digits", "N", "Significant digits; by default, 3.", int),
+        _DIGITS._replace(about="Significant digits; by default, 3."),
         _OUTPUT,
     ],
     run_compare: [_DATA, *_shared(*COMPARING), _JSON],

@@ -10,7 +10,7 @@ from lineal.display.typeset import PaperTable
 from lineal.errors import LinealError
 from lineal.fitted import FittedModel
 from lineal.inference.labels import whole_terms
-from lineal.inference.summary import Coefficient
+from lineal.inference.summary import Coefficient, penalty_name
 from lineal.inference.tabulate import at_level
 from lineal.notes import count, listing
 from lineal.questions.answer import Answer, AnswerRow
@@ -25,7 +25,6 @@ _STARS = {"***": 0.001, "**": 0.01, "*": 0.05}
 # Anything smaller has too many zeros to count, and gets an exponent.
 _LEAST_PLAIN = 1e-4
 _AMOUNTS = ("estimate", "se", "sum_sq", "mean_sq", "low", "high")
-_PENALTIES: dict[float | None, str] = {0.0: "ridge", 1.0: "lasso"}
 # Only their differences matter, so their decimals do and their significant digits do not.
 _LIKELIHOODS = ("Log-likelihood", "AIC")
 
@@ -245,13 +244,13 @@ def _as_ratio(row: Coefficient, kind: str) -> Coefficient:
 def _facts(model: FittedModel) -> dict[str, Fact]:
     summary, schema, scores = model.results, model.schema, model.results.fit
     errors = summary.about_errors().replace("errors from ", "").replace(" errors", "")
-    penalty = _PENALTIES.get(summary.l1_ratio, "elastic net")
+    penalty = penalty_name(summary.l1_ratio).replace("-", " ")
     return {
         "Target": summary.target + ("" if summary.positive is None else f" = {summary.positive}"),
         "Family": model.fit.family.title,
         "Penalty": penalty if summary.alpha else "Firth" if summary.firth else None,
         "Alpha": summary.alpha or None,
-        "L1 ratio": summary.l1_ratio if summary.l1_ratio not in _PENALTIES else None,
+        "L1 ratio": summary.l1_ratio if summary.l1_ratio not in (0, 1) else None,
         "Trials": schema.trials,
         "Weights": schema.weights,
         "Offset": " + ".join(factor.name for factor in schema.offsets) or None,

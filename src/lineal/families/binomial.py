@@ -6,18 +6,16 @@ import numpy as np
 
 from lineal.data import Array, Floats, Rows, namespace
 from lineal.families.categorical import Categorical
-from lineal.families.family import LEAST_CURVATURE, LEAST_OBSERVED, SURE, shrunken_log_odds
+from lineal.families.family import LEAST_CURVATURE, LEAST_OBSERVED
+from lineal.families.log_odds import LogOdds
 
 # Beyond this width the exponentials are nothing beside the products, which BLAS does better.
 _SWEPT_COLUMNS = 1000
 
 
-class Binomial(Categorical):
+class Binomial(LogOdds, Categorical):
     """z is the log-odds of class 1."""
 
-    title, link = "Logistic", "logit"
-    has_firth = True
-    strata = 2
     most_curvature = 0.25
 
     def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
@@ -26,10 +24,6 @@ class Binomial(Categorical):
         against = sign * z
         value = xp.maximum(against, 0.0) + xp.log1p(xp.exp(-xp.abs(z)))
         return value[..., 0], sign * xp.exp(against - value)
-
-    def curvature(self, z: Array) -> Array:
-        odds = namespace(z).exp(-abs(z))
-        return odds / (1.0 + odds) ** 2
 
     def probabilities(self, z: Array) -> Array:
         xp = namespace(z)
@@ -46,9 +40,6 @@ class Binomial(Categorical):
     def most_probable(self, z: Array) -> Array:
         return namespace(z).astype(z[:, 0] > 0, namespace(z).int64)
 
-    def near(self, y: Floats, totals: Floats) -> Floats:
-        return shrunken_log_odds(y)
-
     def steering(self, z: Array, y: Array) -> Array:
         against = namespace(z).minimum(z * (1.0 - 2.0 * y), -math.log(LEAST_OBSERVED))
         return self.curvature(against) + LEAST_CURVATURE
@@ -61,9 +52,6 @@ class Binomial(Categorical):
         from lineal.families.log_loss_kernel import swept_log_loss
 
         return swept_log_loss(X, coef, rows)
-
-    def bounded(self, z: Array) -> Array:
-        return namespace(z).clip(z, -SURE, SURE)
 
     def residuals(self, z: Floats, y: Floats) -> tuple[Floats, Floats]:
         return self.mean(z)[:, 0], -self.evaluate(z, y)[1][:, 0]

@@ -225,11 +225,6 @@ class Family(ABC):
         )
 
 
-def shrunken_log_odds(y: Floats) -> Floats:
-    """Of shares, with half a trial added to each side, as R starts from."""
-    return np.log((y + 0.5) / (1.5 - y))
-
-
 def log_or_zero(y: Array) -> Array:
     """Of its size. Where y is not above zero, it is then multiplied by zero or set aside."""
     xp = namespace(y)

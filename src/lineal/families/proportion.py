@@ -4,22 +4,13 @@ import numpy as np
 
 from lineal.data import Array, Dataset, Floats, Indices, Rows, namespace, to_host
 from lineal.families.categorical import Categorical
-from lineal.families.family import (
-    LEAST_CURVATURE,
-    LEAST_OBSERVED,
-    SURE,
-    Family,
-    log_or_zero,
-    shrunken_log_odds,
-)
+from lineal.families.family import LEAST_CURVATURE, LEAST_OBSERVED, Family, log_or_zero
+from lineal.families.log_odds import LogOdds
 
 
-class Proportion(Family):
+class Proportion(LogOdds):
     """z is the log-odds of success. As in R, the deviance is against each row's own share."""
 
-    name, title, link, ratio = "logistic", "Logistic", "logit", "odds"
-    has_firth, takes_expression = True, False
-    strata = 2
     outside_message = "is not a share between 0 and 1. For a count of successes, give --trials."
     degenerate_message = "Every trial has the same outcome, so there are no odds to estimate."
     separation_message = Categorical.separation_message
@@ -29,9 +20,6 @@ class Proportion(Family):
         loss = _saturated(y) - y * log_success - (1 - y) * log_failure
         slope = (1 - y) * xp.exp(log_success) - y * xp.exp(log_failure)
         return xp.maximum(loss, 0.0)[..., 0], slope
-
-    def curvature(self, z: Array) -> Array:
-        return namespace(z).exp(sum(_log_chances(z)))
 
     def mean(self, z: Array) -> Array:
         return namespace(z).exp(_log_chances(z)[0])
@@ -43,9 +31,6 @@ class Proportion(Family):
         """An outcome that the rows lack counts as half a trial."""
         _, trials, successes = totals.sum(axis=1)
         return np.log([(successes or 0.5) / (trials - successes or 0.5)])
-
-    def near(self, y: Floats, totals: Floats) -> Floats:
-        return shrunken_log_odds(y)
 
     def floor(self, totals: Floats) -> float:
         return float(self.curvature(self.start(totals))[0])
@@ -59,9 +44,6 @@ class Proportion(Family):
 
     def as_classes(self, rows: Rows) -> Rows:
         return rows.in_classes(rows.y[:, 0] < 1, rows.y[:, 0] > 0)
-
-    def bounded(self, z: Array) -> Array:
-        return namespace(z).clip(z, -SURE, SURE)
 
     def among(self, data: Dataset, totals: Floats) -> tuple[Family, Dataset, Indices] | None:
         return super().among(data, totals) if 0 < totals[2].sum() < totals[1].sum() else None

@@ -265,6 +265,11 @@ class Summaries(Shown, tuple[Summary, ...]):
         return chain.from_iterable(summary.sections() for summary in self)
 
 
+def penalty_name(l1_ratio: float | None) -> str:
+    """As --penalty has it."""
+    return "ridge" if not l1_ratio else "lasso" if l1_ratio == 1 else "elastic-net"
+
+
 def _as_dict(row: Coefficient, spare: set[str]) -> dict[str, Any]:
     values = {key: value for key, value in vars(row).items() if key not in spare}
     return values if row.label is None else {"class": row.label} | values

@@ -14,7 +14,15 @@ from lineal.inference.assess import FitStatistics
 from lineal.inference.covariance import Covariance
 from lineal.inference.distributions import critical_value, two_sided_p, upper_p
 from lineal.inference.findings import findings
-from lineal.inference.summary import RATIOS, Coefficient, JointTest, Labels, Summary, TestKind
+from lineal.inference.summary import (
+    RATIOS,
+    Coefficient,
+    JointTest,
+    Labels,
+    Summary,
+    TestKind,
+    penalty_name,
+)
 from lineal.inference.wald import type_two, wald
 from lineal.rules import check_setting
 from lineal.scoring.scores import FitScores, Label
@@ -84,8 +92,8 @@ def _title(fit: Fit, labels: Labels, positive: Label | None) -> str:
     if labels.offsets:
         title += f", offset by {' + '.join(labels.offsets)}"
     if fit.alpha:
-        penalty = {0.0: "a ridge", 1.0: "a lasso"}.get(fit.l1_ratio, "an elastic-net")
-        return f"{title}, with {penalty} penalty"
+        penalty = penalty_name(fit.l1_ratio)
+        return f"{title}, with {'an' if penalty == 'elastic-net' else 'a'} {penalty} penalty"
     if fit.family.coupled:
         title += f", each class against {labels.classes[0]}"
     if labels.clusters:
