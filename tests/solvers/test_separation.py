@@ -123,6 +123,19 @@ def test_firth_matches_brglm2():
     assert_allclose([model.intercept_[0], model.coef_[0, 0]], [-3.7712207464, 0.5344800586], 1e-9)
 
 
+@pytest.mark.parametrize("far", [30, 100, 300])
+def test_a_far_row_does_not_hold_firths_slope_flat(far):
+    """The objective has two minima. At 100, logistf stops at the higher, with a slope of 0.014."""
+    x, y = np.append(np.arange(1.0, 9), far), np.arange(9) > 3
+    intercepts, slopes = np.meshgrid(np.linspace(-8, 1, 300), np.geomspace(1e-3, 2, 300))
+    z = intercepts[..., None] + slopes[..., None] * x
+    curvature = np.exp(-np.logaddexp(0, z) - np.logaddexp(0, -z))
+    determinant = curvature.sum(-1) * (curvature @ x**2) - (curvature @ x) ** 2
+    objective = (np.logaddexp(0, z) - y * z).sum(-1) - np.log(determinant.clip(1e-300)) / 2
+    model = LogisticRegression(C=np.inf, firth=True).fit(x[:, None], y)
+    assert model.coef_[0, 0] == pytest.approx(slopes.flat[objective.argmin()], rel=0.05)
+
+
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_firth_adds_a_half_to_each_cell_of_a_table(container):
     level = np.repeat(np.arange(5), [4, 9, 1, 30, 6])

@@ -7,10 +7,13 @@ is the plain one if each row gains its leverage as extra weight, half for either
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
+from operator import attrgetter
 
 import numpy as np
 
 from lineal.data import Array, Floats, Rows
+from lineal.errors import ConvergenceError
 from lineal.families.gaussian import Gaussian
 from lineal.solvers.factorisation import Inverse
 from lineal.solvers.newton.likelihood import Likelihood, Point, Predictor, transposed
@@ -19,15 +22,27 @@ from lineal.solvers.newton.search import Solution
 from lineal.solvers.task import Steering
 from lineal.solvers.whitening import Whitening
 
+# In units of the log-likelihood: the highest ridge to look beyond, and a gain that is as none.
+_RIDGE, _SLIGHT = 2.5, 1e-4
+_MOST_STEPS = 30
+
 
 def fit_firth(likelihood: Likelihood, steering: Steering, tolerance: float, tol: float) -> Solution:
     """The estimate. Of several, where columns are dependent, the shortest.
 
-    The objective need not be convex, so it takes no start: another might end elsewhere.
+    The objective need not be convex, so it takes no start: another might end elsewhere. A far-out
+    row can hold the first minimum flat, to keep its information, where a steeper one is lower.
     """
-    newton = _Firth(likelihood, steering, tol)
-    start = newton.evaluate([likelihood.null()])
-    (found,) = newton.minimise(start, [likelihood.no_penalty], tolerance)
+    newton, penalties = _Firth(likelihood, steering, tol), [likelihood.no_penalty]
+    (found,) = newton.minimise(newton.evaluate([likelihood.null()]), penalties, tolerance)
+    while start := newton.steeper(found):
+        try:
+            (other,) = newton.minimise([start], penalties, tolerance)
+        except ConvergenceError:
+            break
+        if not (found.value - other.value) * likelihood.weight > _SLIGHT:
+            break
+        found = replace(other, iterations=found.iterations + other.iterations)
     return replace(found, point=likelihood.start(found.coef), step=0 * found.step)
 
 
@@ -62,6 +77,22 @@ class _Firth(Newton):
         # Against the information without curvature, the determinant has no units and is below 1.
         value = point.value + (factor.log_volume(self._plain) - self._plain_volume) / weight
         return [_Adjusted(point.coef, value, gradient, adjusted)]
+
+    def steeper(self, found: Solution) -> Point | None:
+        """Along the plain fit's steps from there: the lowest point past a ridge, if there is one."""
+        likelihood, reached = self.likelihood, [found.point]
+        plain = Newton(likelihood, self.steering)
+        (here,) = plain.evaluate([found.coef])
+        for _ in range(_MOST_STEPS):
+            (there,) = plain.evaluate([here.coef + plain.exact_step(here)])
+            if not (here.value - there.value) * likelihood.weight > _SLIGHT:
+                break
+            here, (point,) = there, self.evaluate([there.coef])
+            if not (point.value - found.value) * likelihood.weight < _RIDGE:
+                break
+            reached.append(point)
+        dips = [later for earlier, later in pairwise(reached) if later.value < earlier.value]
+        return min(dips, key=attrgetter("value"), default=None)
 
     def renew(self, point: Point) -> bool:
         assert isinstance(point, _Adjusted)
