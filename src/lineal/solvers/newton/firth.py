@@ -79,7 +79,7 @@ class _Firth(Newton):
         return [_Adjusted(point.coef, value, gradient, adjusted)]
 
     def steeper(self, found: Solution) -> Point | None:
-        """Along the plain fit's steps from there: the lowest point past a ridge, if there is one."""
+        """Along the plain fit's steps from there: the lowest point past any ridge."""
         likelihood, reached = self.likelihood, [found.point]
         plain = Newton(likelihood, self.steering)
         (here,) = plain.evaluate([found.coef])
