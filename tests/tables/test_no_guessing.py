@@ -747,3 +747,49 @@ def test_days_with_no_year_may_be_a_category(column):
 def test_a_range_among_decimals_does_not_make_bands(last, column):
     with pytest.raises(DataError, match="is not a number"):
         learned(column(["4.8", "5.1", "5.7", "6.2", "6.8", last] * 3), "y")
+
+
+def priced(cells, y, separator=","):
+    return pl.DataFrame({"x": cells, "y": y}).write_csv(separator=separator)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("y", [[1, 5, 2], [1.5, 5.25, 2.0]])
+@pytest.mark.parametrize(
+    "form", ["{}", "R$ {}", "{} kr", "Rp{}", "{} zł", "CHF {}", "${}", "{} km", "{} Stück"]
+)
+def test_a_point_beside_whole_numbers_may_be_for_thousands(form, y, separator, save):
+    path = save(priced([*map(form.format, ["1.234", "950", "2.500"])], y, separator))
+    with pytest.raises(DataError, match=r"1\.234.*--decimal"):
+        learned(path, "y")
+    assert encoded(path, "y", decimal=",")["x"] == [1234, 950, 2500]
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "values"),
+    [
+        (["1.234", "95"], ",", [1234, 95]),
+        (["EUR 1.234", "EUR 2.345"], ",", [1234, 2345]),
+        (["1.234 kr", "2.345 kr"], "\t", [1234, 2345]),
+        (["$1.234", "$2.345"], ";", [1234, 2345]),
+        ([f"{at}.500 km" for at in range(10, 20)], ",", [*range(10500, 20000, 1000)]),
+        (["1,250", "0", "3,125"], "\t", [1.25, 0, 3.125]),
+        (["1,250", "2", "3,125"], "\t", [1.25, 2, 3.125]),
+    ],
+)
+def test_a_mark_that_no_cell_settles_is_asked_about(cells, separator, values, save):
+    path = save(priced(cells, range(len(cells)), separator))
+    with pytest.raises(DataError, match="--decimal"):
+        learned(path, "y")
+    assert encoded(path, "y", decimal=",")["x"] == values
+
+
+def test_a_column_with_a_currency_shows_the_files_mark(save):
+    path = save(priced(["1.234", "2.345"], ["R$ 12,50", "R$ 7,25"], "\t"))
+    assert encoded(path, "y") == {"x": [1234, 2345], "y": [12.5, 7.25]}
+
+
+def test_points_between_thousands_do_not_make_thousands_of_commas(save):
+    path = save("n\tx\ty\n1.200\t1,250\t1\n950\t2,125\t5\n")
+    with pytest.raises(DataError, match="--decimal"):
+        learned(path, formula="y ~ x")

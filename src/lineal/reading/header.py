@@ -10,11 +10,11 @@ from statistics import mode
 from lineal.errors import DataError
 from lineal.limits import MAX_LINE_BYTES
 from lineal.reading.names import fold
-from lineal.reading.spelling import NO_NUMBER
+from lineal.reading.spelling import CURRENCY, NO_NUMBER
 
 # Columns that are aligned by any run of spaces; or by runs of two, where cells hold single ones.
 SPACES, GAPS = " ", "  "
-NUMERIC = r"^\s*[^\w\s]{0,3}\s?\d[^:/]*$"
+NUMERIC = rf"^\s*[^\w\s]{{0,3}}(?:(?:{CURRENCY}) ?[-(]?)?\s?\d[^:/]*$"
 BARE = r"^[-+]?\d*[.,]?\d+([eE][-+]?\d+)?$"
 # The records that are split; and the last rows and first columns that show what data looks like.
 _SAMPLE_ROWS, _TYPICAL = 500, 30

@@ -13,12 +13,14 @@ from lineal.errors import DataError, LinealError
 from lineal.options import Options
 from lineal.reading.header import BARE, GAPS, NUMERIC, SPACES, Row, Sample
 from lineal.reading.names import fold, header_names
-from lineal.reading.spelling import are_markers, read_as, written_with
+from lineal.reading.spelling import CURRENCY, UNITS, are_markers, read_as, written_with
 from lineal.reading.text_blocks import read_head
 
 _SEPARATORS = (",", ";", "\t", "|", SPACES, GAPS, "^", "~", ":")
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SPACES, "\\s+": SPACES}
 _FEW = 10
+# What stands around a number's digits.
+_SIGNS = rf"^(?:{CURRENCY}|[^\w.,])+|(?:{CURRENCY}|{UNITS}|[^\w.,])+$"
 
 
 @dataclass(frozen=True)
@@ -102,22 +104,24 @@ def _profile(
 
     filled = tally(~are_markers(texts))
     numeric = 2 * tally(texts.str.contains(NUMERIC)) > filled
-    digits = texts.str.replace_all(r"^[^\w.,]+|[^\w.,]+$", "")
+    digits = texts.str.replace_all(_SIGNS, "")
     marked = digits.str.contains(r"\d[.,]|[.,]\d")
     by_point, by_comma = (marked & digits.str.contains(written_with(mark)) for mark in ".,")
     points = numeric & (tally(by_point & ~by_comma) > 0)
     commas = numeric & (tally(by_comma & ~by_point) > 0) & ~points
     # As decimals, "305.900" and "127.800" would all end in a needless zero.
-    rounded = tally(marked & by_point & by_comma & digits.str.ends_with("0"))
+    padded = tally(by_point & by_comma & digits.str.ends_with("0"))
     # And what writes "1.200" as a decimal would not write "950" beside it.
-    mixed = (rounded > 0) & (tally(digits.str.contains(r"^[1-9]\d\d$")) > 0)
-    grouped = np.any(((rounded >= _FEW) & (rounded == tally(marked))) | mixed)
-    decimals = _decimals(points.any(), commas.any(), bool(grouped), separator)
+    mixed = (tally(marked) > 0) & (tally(digits.str.contains(r"^[1-9]\d\d?$")) > 0)
+    grouped = ~(points | commas) & (padded > 0)
+    grouped &= mixed | ((padded >= _FEW) & (padded == tally(marked)))
+    groups = {m for m in ".," if np.any(grouped & (tally(digits.str.contains(f"[{m}]")) > 0))}
+    decimals = _decimals(points.any(), commas.any(), groups, separator)
     wary = (
         decimals.get(".", ".") != "." or commas.any() or separator == ";" or options.decimal == ","
     )
     # Commas beside points stay text, so that a model learns each column's own mark.
-    marks = np.where(commas & ~points.any(), ",", np.where(points | (not wary), ".", ""))
+    marks = np.where(commas & ~points.any(), ",", np.where(points | ~(mixed | wary), ".", ""))
     bare = numeric & (2 * tally(texts.str.contains(BARE)) > filled)
     if options.date_format is not None:
         bare &= 2 * tally(read_as(texts, options.date_format).is_not_null()) <= filled
@@ -127,10 +131,14 @@ def _profile(
     return tuple(np.flatnonzero(numeric).tolist()), plain, clean, decimals
 
 
-def _decimals(points: bool, commas: bool, grouped: bool, separator: str) -> dict[str, str | None]:
+def _decimals(
+    points: bool, commas: bool, groups: set[str], separator: str
+) -> dict[str, str | None]:
     """The decimal mark for a column like "1.234", and for one like "1,234". None is doubt."""
     if points:
         return {".": ".", ",": None if commas else "."}
     if commas:
         return {".": None if separator == "," else ",", ",": ","}
-    return {".": None, ",": "."} if grouped and separator != ";" else {}
+    if not groups or separator == ";":
+        return {}
+    return dict.fromkeys(".,", None if "." in groups else ".")

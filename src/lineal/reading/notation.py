@@ -101,18 +101,23 @@ def _own_mark(table: Table, part: Part, name: str, saved: Column | None) -> str 
         return own
     written = "." if "." in doubt else ","
     # What the other columns point to. Semicolons hint at decimal commas.
-    beside = [part.decimals[written]] if written in part.decimals else []
     semicolons = part.separator == ";"
     mark: str | None
     if saved:
         mark = given or saved.decimal or "."
-        hint = own or given or next(iter(beside), "," if semicolons else mark)
+        hint = own or given or part.decimals.get(written, "," if semicolons else mark)
         mark = mark if hint == mark else None
+    elif own or given:
+        mark = own or given
     else:
+        is_money = any(re.fullmatch(CURRENCY, unit) for unit in units)
         # Few decimals are whole, so "869" beside "1,395" says that the comma is for thousands.
-        plain = found["short"] if written == "," else "€" not in units
-        points = units & _POINT_CURRENCIES or (plain and not beside and not semicolons)
-        mark = own or given or next(iter(beside), None) or ("." if points else None)
+        plain = found["short"] if written == "," else not (found["short"] or is_money)
+        points = not semicolons and (plain or units & _POINT_CURRENCIES)
+        mark = part.decimals.get(written, "." if points else None)
+        # Whatever other columns do, "950" is not written beside a decimal "1.200" or "$1.234".
+        if mark == written and found["short"] and (found["padded"] or is_money):
+            mark = None
     if mark is None:
         _refuse(
             name,

@@ -51,8 +51,9 @@ class ColumnProfile:
     """Add the profiles of pieces to get a table's."""
 
     # Cells by tag: "filled" (neither empty nor a missing marker), "typed" (not text), "numeric",
-    # "marked" (that, or nearly), "dated", each way of reading, "short" (whole numbers below 1000),
-    # "trailing" (with the minus last) and "suffixed" (with the usual letters last, but no decade).
+    # "marked" (that, or nearly), "dated", each way of reading, "short" (from 10 to 999 by either
+    # mark), "padded" (as 1.200), "trailing" (with the minus last) and "suffixed" (with the usual
+    # letters last, but no decade).
     # Distinct texts: "figures" and "words".
     # Flags: "infinite", "duration", "other" (lists or records) and "many" (too varied to list).
     counts: dict[str, int]
@@ -231,7 +232,9 @@ def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
         figures = figures | (worded | suffixed).to_numpy()
         masks["suffixed"] = (suffixed & ~cells.texts.str.contains("0[s대代]$")).to_numpy()
     if "." in masks:
-        masks["short"] = (readings["."] == readings[","]) & (np.abs(readings["."]) < 1000)
+        least, most = np.sort(np.abs([readings["."], readings[","]]), axis=0)
+        masks["short"] = (least == most) & (least >= 10) & (least < 1000)
+        masks["padded"] = (least < most) & (np.round(most, -1) == most)
         masks["trailing"] = cells.texts.str.ends_with("-").to_numpy() & numeric
     return {tag: int(sizes[mask].sum()) for tag, mask in masks.items()} | {
         "figures": int(figures.sum()),
