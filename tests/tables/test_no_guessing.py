@@ -418,6 +418,52 @@ def test_short_years_may_span_a_century(column):
     assert got == (days - pd.Timestamp(0)).days.tolist()
 
 
+@pytest.mark.parametrize("day", [5, 10, 20])
+@pytest.mark.parametrize("form", ["%y/%m/%d", "%y-%b-%d"])
+def test_months_on_any_one_day_are_not_read_day_first(form, day, column):
+    days = pd.date_range("2001-01-01", "2028-12-01", freq="MS") + pd.Timedelta(days=day - 1)
+    path = column(list(days.strftime(form)))
+    with pytest.raises(DataError, match=f"--date-format '{form}'"):
+        learned(path, "y")
+    assert encoded(path, "y", date_format=form)["x"] == (days - pd.Timestamp(0)).days.tolist()
+
+
+@pytest.mark.parametrize(
+    ("form", "given"), [("%m/%d/%y", False), ("%m/%d/%y", True), ("%y%m%d", True)]
+)
+def test_a_short_year_is_of_one_century_or_asked_about(form, given, column):
+    def read(first, last):
+        days = pd.to_datetime([f"{year}-03-14" for year in range(first, last + 1)])
+        got = encoded(column(list(days.strftime(form))), "y", date_format=form if given else None)
+        return got["x"] == (days - pd.Timestamp(0)).days.tolist()
+
+    assert read(1950, 1968) and read(1990, 2029)
+    with pytest.raises(DataError, match=r"1930 or 2030.*four digits"):
+        read(1925, 1949)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "year", "is_read"),
+    [
+        (1952, 1999, 1948, False),
+        (1952, 1999, 2005, True),
+        (1905, 1929, 1920, False),
+        (1915, 2020, 1916, False),
+        (2015, 2024, 2035, True),
+        (2015, 2024, 2055, False),
+    ],
+)
+def test_a_new_short_year_must_be_in_the_century_nearer_the_models(first, last, year, is_read):
+    years = range(first, last + 1)
+    model = lineal.fit({"x": [f"{each}-03-14" for each in years], "y": years}, "y")
+    new = {"x": f"03/14/{year % 100:02}"}
+    if is_read:
+        assert model.predict(new)["prediction"][0] == pytest.approx(year, abs=0.01)
+    else:
+        with pytest.raises(DataError, match=rf"{year}.*four digits"):
+            model.predict(new)
+
+
 def test_each_part_must_show_its_own_order_of_dates(column):
     parts = [column(["13/01/1970", "14/01/1970"], "a.csv"), column(["01/02/1970"] * 2, "b.csv")]
     with pytest.raises(DataError, match="--date-format"):

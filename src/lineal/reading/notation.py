@@ -29,6 +29,8 @@ from lineal.reading.spelling import (
 from lineal.reading.table import Table
 
 _PERIOD_DAYS = {1, 15, 28, 29, 30, 31}
+# Spreadsheets put these years in the 1900s, and most other programs in the 2000s.
+_DISPUTED_YEARS = range(2030, 2050)
 _POINT_CURRENCIES = frozenset("$£₩¥원")
 
 
@@ -159,20 +161,15 @@ def _unit(table: Table, name: str, saved: Column | None) -> str:
 def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
     found = table.profiles[name]
     form = table.options.date_format or (saved.date_format if saved else None)
-    years = sorted(found.short_years)
     if not form and (forms := _possible_forms(found, bool(saved))):
         example = min(found.present_texts(), default="24-01-15")
         mark = next((sign for sign in example if sign in "-. "), "/")
         listed = " or ".join(repr(mark.join(f"%{part}" for part in way)) for way in forms)
         problem = f"holds cells such as {quote(example)}, which leave their year or month in doubt."
         _refuse(name, f"{problem} Give --date-format {listed}." + ways_out(name) * (not saved))
-    # A century is safe to supply where it ends in the widest gap between the years.
-    if len(years) > 1 and not saved and 100 - (years[-1] - years[0]) <= np.diff(years).max():
-        _refuse(
-            name,
-            f"has years of two digits, which would be read as {years[0]} to {years[-1]} but may "
-            "be of other centuries. Write each year in four digits.",
-        )
+    for year in _doubtful_years(sorted(found.short_years), saved):
+        either = f"19{year % 100:02} or 20{year % 100:02}"
+        _refuse(name, f"has a year of two digits that may be {either}. Write each in four digits.")
     orders = {label: part.way("date") for label, part in found.parts.items()}
     _agreed(name, orders, "dates in the order", "Write them all in one order.")
     if lead := re.match("%-?([dem]).%-?[dem]", form or ""):
@@ -188,14 +185,29 @@ def _date_order(table: Table, name: str, saved: Column | None) -> str | None:
     return found.way("date") or (DAY_NAME_YEAR if found[YEAR_FIRST] and not form else None)
 
 
+def _doubtful_years(years: list[int], saved: Column | None) -> list[int]:
+    """Of the years that were read from two digits, those that may be of the other century."""
+    if saved and saved.low is not None and saved.high is not None:
+        ends = 1970 + saved.low // 365.25, 1970 + saved.high // 365.25
+        both = np.array([years, [year + (100 if year < 2000 else -100) for year in years]])
+        own, other = np.abs(both - np.clip(both, *ends))
+        return both[0, other <= own].tolist()
+    # A century is safe to supply where it ends in the widest gap between the years.
+    if years[1:] and not saved and 100 - (years[-1] - years[0]) <= np.diff(years).max():
+        return years
+    return [year for year in years if year in _DISPUTED_YEARS]
+
+
 def _possible_forms(found: ColumnProfile, is_new: bool) -> tuple[str, ...]:
     """Where no cell shows that it is a date, or which field is its year."""
     if found.doubted_forms and not is_new:
         return found.doubted_forms
-    # Dates that span decades do not fall on only a few days of the month, but for those of periods.
+    # As years, the days of a whole month would run into disputed ones, on only a few days of each.
     firsts, lasts = found.first_years, {year % 100 for year in found.short_years}
     scattered = len(firsts) > 2 * len(lasts) and max(firsts) - min(firsts) >= 20
-    settled = scattered and not is_new and not lasts <= _PERIOD_DAYS
+    settled = (
+        scattered and max(firsts) in _DISPUTED_YEARS and not is_new and not lasts <= _PERIOD_DAYS
+    )
     if settled or found[YEAR_FIRST] < max(found.readable("date"), 1):
         return ()
     names_months = any(re.match(r"(?i)\d+.[a-z]", text) for text in found.texts)

@@ -21,6 +21,7 @@ from lineal.reading.spelling import (
     MONTH_FIRST,
     NO_DATE,
     NO_YEAR,
+    SHORT_YEAR,
     YEAR_FIRST,
     are_quantities,
     is_missing,
@@ -100,8 +101,7 @@ class ColumnProfile:
         read = Numbers.of(cells.any_reading("date" if self._is_dated else "number"))
         self.low, self.high = read.low, read.high
         if self._is_dated:
-            short = ~cells.texts.str.contains(r"^[^:]*\d{4}").to_numpy()
-            self.short_years = _years(read.values[short])
+            self.short_years = _years(cells.readings[SHORT_YEAR])
             self.first_years = _years(cells.readings[YEAR_FIRST])
 
     def __getitem__(self, tag: str) -> int:

@@ -29,6 +29,8 @@ DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
 DAY_NAME_YEAR = "%d/%B/%y"
 # Beside the readings of a time: how far its clock is ahead of UTC, in days.
 ZONE = "zone"
+# And the reading of those dates alone whose years have two digits.
+SHORT_YEAR = "short year"
 DAY = 86_400_000_000  # in microseconds
 
 CURRENCY = (
@@ -230,16 +232,10 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
     day = _period_starts(timed.str.replace(_CLOCK, ""))
     slashed = day.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace(r"(?i)sept\b", "Sep")
     slashed = slashed.str.replace_all(r"[-/., '’년월일年月日]+", "/").str.strip_chars("/")
-    # As in a spreadsheet, a year "60" is 1960.
-    slashed = slashed.str.replace(r"^(\w+/\w+/|\p{L}+/)([56]\d)$", "${1}19$2")
-    frame = timed.str.extract_groups(_CLOCK).struct.unnest().with_columns(day=slashed)
+    frame = timed.str.extract_groups(_CLOCK).struct.unnest()
 
     def days(*formats: str, lead: str = "") -> pl.Expr:
-        dates = (
-            (lead + pl.col("day")).str.to_date(form, strict=False, cache=False) for form in formats
-        )
-        # A year of two digits must not pass as %Y.
-        return pl.coalesce(pl.when(date.dt.year() >= 1000).then(date) for date in dates)
+        return pl.coalesce(pl.lit(read_as(lead + slashed, form)) for form in formats)
 
     sure = days("%Y/%m/%d", "%d/%B/%Y", "%B/%d/%Y", DAY_NAME_YEAR, "%Y/%B/%d", "%G/W%V/%u")
     # Neither the number 2024.01 nor the code 10-2345 is a month.
@@ -256,14 +252,17 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
         MONTH_FIRST: month_first.otherwise(year_last.then(days(MONTH_FIRST, "%m/%d/%y"))),
     }
     readings = {
-        name: pl.coalesce(exact, pl.coalesce(sure, order, months).cast(pl.Int32) + _time())
+        name: pl.coalesce(exact, pl.coalesce(sure, order, months) + _time())
         for name, order in orders.items()
     }
-    year_first = days(YEAR_FIRST, "%y/%B/%d").cast(pl.Float64)
+    year_first = days(YEAR_FIRST, "%y/%B/%d")
     readings[YEAR_FIRST] = pl.when(slashed.str.contains(r"^\d\d/")).then(year_first)
+    short = pl.lit(~texts.str.contains(r"^[^:]*\d{4}"))
+    short |= exact.is_not_null() & _has_short_year(given or "")
     if frame["zone"].null_count() < len(frame):
         readings[ZONE] = _zone_seconds() / 86_400
-    return frame.select(**readings)
+    shortened = pl.when(short).then(pl.coalesce(*orders)).alias(SHORT_YEAR)
+    return frame.select(**readings).with_columns(shortened)
 
 
 def _period_starts(texts: pl.Series) -> pl.Series:
@@ -286,12 +285,21 @@ def read_iso(text: str) -> float | None:
 
 
 def read_as(texts: pl.Series, form: str) -> pl.Series:
-    """Days since 1970, by a format of the user's."""
+    """Days since 1970, by one format."""
     try:
-        moments = texts.str.to_datetime(form, time_unit="us", strict=False)
+        moments = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         raise LinealError(f"--date-format {form!r} is not a format such as %d/%m/%Y.") from error
-    return in_days(moments).set(moments.dt.year().fill_null(0) < 1000, None)
+    if moments.null_count() == len(moments):  # as for most forms, which then cost little
+        return moments.cast(pl.Float64)
+    years = moments.dt.year().fill_null(0)
+    if _has_short_year(form):  # Polars takes "60" for 2060
+        return in_days(moments.zip_with(years < 2050, moments.dt.offset_by("-100y")))
+    return in_days(moments).set(years < 1000, None)  # two digits must not pass as %Y
+
+
+def _has_short_year(form: str) -> bool:
+    return "%y" in form or "%D" in form
 
 
 def in_days(moments: pl.Series) -> pl.Series:
