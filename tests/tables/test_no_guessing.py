@@ -839,3 +839,28 @@ def test_points_between_thousands_do_not_make_thousands_of_commas(save):
     path = save("n\tx\ty\n1.200\t1,250\t1\n950\t2,125\t5\n")
     with pytest.raises(DataError, match="--decimal"):
         learned(path, formula="y ~ x")
+
+
+@pytest.mark.parametrize("absent", [1, 9])
+def test_pairs_stay_paired_when_some_have_lost_a_row(absent, rng):
+    pair = np.arange(40) // 2
+    y = 10 * rng.normal(size=20)[pair] + rng.normal(size=40)
+    data = pd.DataFrame({"pair": [f"P{at}" for at in pair], "arm": [*"ab"] * 20, "y": y})
+    model = lineal.fit(data.drop(range(0, 2 * absent, 2)), "y")
+    assert model.fit.coef[-1, 0] == pytest.approx(np.diff(y)[2 * absent :: 2].mean())
+
+
+def test_numbered_pairs_are_no_identifier_in_any_order(rng):
+    data = {"pair_id": rng.permutation(999) // 2, "z": rng.normal(size=999)}
+    assert "'pair_id' is fitted as a number" in said(learned(data | {"y": range(999)}, "y"))
+
+
+def test_remarks_are_free_text_though_one_is_common(rng):
+    data = {"remark": ["ok"] * 18 + [f"note {at}" for at in range(22)], "z": rng.normal(size=40)}
+    assert learned(data | {"y": rng.normal(size=40)}, "y").schema.term_names == ("z",)
+
+
+def test_a_patient_who_missed_a_visit_does_not_hide_the_treatment(rng):
+    patient = np.arange(1, 40) // 2
+    data = {"patient": [f"P{at}" for at in patient], "arm": patient % 2, "y": rng.normal(size=39)}
+    assert learned(data, "y").schema.term_names == ("arm",)

@@ -93,9 +93,10 @@ def _unusable(table: Table, name: str, copies: float, penalised: bool) -> str | 
     if _INDEX.match(name):
         return "is a row number or an index"
     if found.kind == "text":
-        levels = table.count_texts(name) if found["many"] else len(found.present_texts())
+        sizes = [] if found["many"] else [*found.present_texts().values()]
+        levels = table.count_texts(name) if found["many"] else len(sizes)
         cases, share = copies * present, _NEARLY_ALL if penalised else _HALF
-        varied = levels > float(most_levels(cases, share))
+        varied = levels > float(most_levels(cases, share)) and not _most_repeat(np.array(sizes))
         if not varied and levels > (MAX_LEVELS if penalised else MOST_UNASKED):
             return (
                 f"has {levels:,} levels (use it with --absorb{' or a --penalty' * (not penalised)})"
@@ -109,6 +110,16 @@ def _unusable(table: Table, name: str, copies: float, penalised: bool) -> str | 
 def most_levels(cases: float | np.ndarray, share: float = _HALF) -> np.ndarray:
     """With more, a column names its rows and does not group them."""
     return np.maximum(np.clip(cases - 1, 2, _FEW_LEVELS), share * cases)
+
+
+def _most_repeat(sizes: np.ndarray) -> bool:
+    """By the cells that hold each value. Pairs still group the rows when some have lost one."""
+    return 2 * int(np.count_nonzero(sizes > 1)) > len(sizes)
+
+
+def _names_rows(values: Floats) -> bool:
+    sizes = np.unique_counts(values[~np.isnan(values)]).counts
+    return len(sizes) > float(most_levels(sizes.sum())) and not _most_repeat(sizes)
 
 
 def _present(worded: dict[str, bool], counts: Column | None, chunk: Chunk) -> np.ndarray:
@@ -146,7 +157,7 @@ def uninformative(
             reasons |= {} if has_gaps else {name: CONSTANT}
         elif counts and _ROW_NUMBER.match(name):
             reasons[name] = "is a row number"
-        elif whole and name in look.varied and IDENTIFIER.search(name):
+        elif whole and name in look.identifiers:
             reasons[name] = "is an identifier"
         elif left < _EXACT:
             reasons[name] = _RESTATES
@@ -165,7 +176,7 @@ def uninformative(
         images = Counter(image for _, image in look.pairs[a, b])
         # Each value of a gives one of b, and often enough that it is not chance.
         decides = len(sources) == images.total() and len(images) > 1
-        often = n >= max(_FEW, 2 * len(sources)) and not sparse & {a, b}
+        often = n >= max(_FEW, 1.5 * len(sources)) and not sparse & {a, b}
         if not (decides and often) or a in reasons or b in reasons:
             continue
         recodes = len(images) == len(sources)
@@ -198,7 +209,8 @@ class _Look:
 
     whole: set[str]
     distinct: set[str]
-    varied: set[str]
+    # By their names and all their values.
+    identifiers: set[str]
     # The most that a line through each column leaves of the target; NaN where nothing varies.
     unexplained: dict[str, float]
     # The pairs of values in two columns, unless a chunk shows that the first does not decide.
@@ -228,15 +240,15 @@ class _Look:
             if (found := _pairs(values[a.name], values[b.name], most)) is not None
         }
         whole, distinct = ~np.any(sample % 1 > 0, axis=1), sizes == sample.shape[1]
-        varied = sizes > most_levels(np.count_nonzero(~np.isnan(sample), axis=1))
+        identifiers = {n for n in names[whole] if IDENTIFIER.search(n) and _names_rows(values[n])}
         unexplained = dict(zip(names, left, strict=True))
-        return cls({*names[whole]}, {*names[distinct]}, {*names[varied]}, unexplained, pairs)
+        return cls({*names[whole]}, {*names[distinct]}, identifiers, unexplained, pairs)
 
     def __add__(self, other: "_Look") -> "_Look":
         return _Look(
             self.whole & other.whole,
             self.distinct & other.distinct,
-            self.varied & other.varied,
+            self.identifiers & other.identifiers,
             {n: np.fmax(left, other.unexplained[n]) for n, left in self.unexplained.items()},
             {key: own | other.pairs[key] for key, own in self.pairs.items() if key in other.pairs},
         )
