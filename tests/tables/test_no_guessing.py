@@ -864,3 +864,23 @@ def test_a_patient_who_missed_a_visit_does_not_hide_the_treatment(rng):
     patient = np.arange(1, 40) // 2
     data = {"patient": [f"P{at}" for at in patient], "arm": patient % 2, "y": rng.normal(size=39)}
     assert learned(data, "y").schema.term_names == ("arm",)
+
+
+@pytest.mark.parametrize("zeros", [1, 60])
+@pytest.mark.parametrize("form", [" {:.2f} ", " {:,.2f} "])
+@pytest.mark.parametrize("dash", [" -   ", " - "])
+def test_the_dashes_of_accounts_are_not_taken_for_gaps(dash, form, zeros, column, small_pieces):
+    amounts = [*range(500, 20_500, 500)]
+    cells = [*map(form.format, amounts), *[dash] * zeros]
+    for data in (column(cells), pl.read_csv(column(cells))):
+        with pytest.raises(DataError, match="Write them as 0, or give --na=-"):
+            learned(data, "y")
+    assert encoded(column(cells), formula="y ~ x", na="-")["x"] == amounts
+    assert encoded(column(["0", *cells]), formula="y ~ x")["x"] == [0, *amounts]
+
+
+def test_a_dash_between_pipes_is_missing(save):
+    assert encoded(save("y | x | z\n1 | 4 | 1\n2 | - | 3\n3 | 5 | 2\n"), formula="y ~ x")["x"] == [
+        4,
+        5,
+    ]

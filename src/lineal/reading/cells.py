@@ -15,6 +15,7 @@ from lineal.reading.spelling import (
     IS_MARKER,
     MAYBE_VALUE,
     MONTH_FIRST,
+    PADDED_DASH,
     ZONE,
     in_days,
     is_missing,
@@ -93,6 +94,8 @@ class Texts:
     units: frozenset[str] = frozenset()
     # Whether any text looks at all like a number or a date.
     hopeful: bool = False
+    # Whether any was written as accounts write a zero.
+    dashed: bool = False
     # Where the table itself calls the column a category: its levels, if they have an order.
     declared: tuple[str, ...] | None = None
 
@@ -110,6 +113,7 @@ class Texts:
         hopeful = pl.first().str.contains("[0-9]" if date_format else MAYBE_VALUE)
         texts, missing, values = frame.with_columns(marker=IS_MARKER, value=hopeful).collect()
         cells = cls(positions, texts, missing.to_numpy())
+        cells.dashed = "-" in texts and distinct.str.contains(PADDED_DASH).any()
         if isinstance(dtype, pl.Categorical | pl.Enum):
             cells.declared = tuple(
                 map(clean, dtype.categories if isinstance(dtype, pl.Enum) else ())

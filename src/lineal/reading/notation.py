@@ -60,10 +60,19 @@ def numeric_column(
     if found["infinite"]:
         problem = "is infinite. Correct or empty the cell."
         table.forbid(name, lambda chunk: np.isinf(chunk.values(column)), problem)
+    if may_hide_zeros(table, name):
+        problem = "has dashes between spaces and no 0, as accounts that write 0 as a dash have."
+        _refuse(name, f"{problem} Write them as 0, or give --na=- if they mean missing.")
     if 0 < found["trailing"] == found["filled"] and not saved:
         problem = "has a minus after every number, as open bands have. Remove it, or put it first."
         _refuse(name, problem + others)
     return column
+
+
+def may_hide_zeros(table: Table, name: str) -> bool:
+    """Whether a column's dashes may be zeros. Between pipes, every cell has spaces around it."""
+    found, drawn = table.profiles[name], all(part.separator == "|" for part in table.parts)
+    return bool(found["dashed"] and found.kind == "number" and not (found["zero"] or drawn))
 
 
 def ways_out(name: str) -> str:

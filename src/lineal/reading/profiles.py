@@ -53,10 +53,10 @@ class ColumnProfile:
 
     # Cells by tag: "filled" (neither empty nor a missing marker), "typed" (not text), "numeric",
     # "marked" (that, or nearly), "dated", each way of reading, "short" (from 10 to 999 by either
-    # mark), "padded" (as 1.200), "trailing" (with the minus last) and "suffixed" (with the usual
-    # letters last, but no decade).
+    # mark), "padded" (as 1.200), "zero", "trailing" (with the minus last) and "suffixed" (with the
+    # usual letters last, but no decade).
     # Distinct texts: "figures" and "words".
-    # Flags: "infinite", "duration", "other" (lists or records) and "many" (too varied to list).
+    # Flags: "infinite", "duration", "dashed", "other" (lists or records), "many" (texts to list).
     counts: dict[str, int]
     # The range of its numbers or dates, by any way of reading.
     low: float
@@ -81,7 +81,7 @@ class ColumnProfile:
             return cls(counts | {"duration": cells.duration}, cells.low, cells.high)
         sizes = np.bincount(cells.positions, minlength=len(cells.texts))
         found = cls(_count(cells, sizes), np.inf, -np.inf, units=cells.units)
-        found.declared = cells.declared
+        found.declared, found.counts["dashed"] = cells.declared, cells.dashed
         if cells.readings:
             found._read(cells)
             found.parts[part] = cls(dict(found.counts), found.low, found.high, doubts=found.doubts)
@@ -189,7 +189,7 @@ class ColumnProfile:
             return False
         if self.is_levels(levelled):
             return not self["many"]
-        return "number" in self.doubts or self[","] > self["."]
+        return "number" in self.doubts or self[","] > self["."] or bool(self["dashed"])
 
     def present_texts(self) -> dict[str, int]:
         """The texts that do not mean "missing", with the number of cells that hold each."""
@@ -235,6 +235,7 @@ def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
         least, most = np.sort(np.abs([readings["."], readings[","]]), axis=0)
         masks["short"] = (least == most) & (least >= 10) & (least < 1000)
         masks["padded"] = (least < most) & (np.round(most, -1) == most)
+        masks["zero"] = (least == 0) & cells.texts.str.contains("0").to_numpy()
         masks["trailing"] = cells.texts.str.ends_with("-").to_numpy() & numeric
     return {tag: int(sizes[mask].sum()) for tag, mask in masks.items()} | {
         "figures": int(figures.sum()),

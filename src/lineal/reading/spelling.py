@@ -24,6 +24,8 @@ NO_NUMBER = MISSING | frozenset(
     | {".", "..", "...", "…", "*", "**", "***", "****", "*****", "??", "???"}
 )
 IS_MARKER = pl.first().str.strip_chars().str.to_lowercase().is_in(list(NO_NUMBER))
+# As a spreadsheet's accounting format writes a zero. The first space may have been skipped.
+PADDED_DASH = r"^ +- +$|^-  +$"
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
 # What a model remembers of "15-Jan-06", which says nothing of "03/04/2024".
 DAY_NAME_YEAR = "%d/%B/%y"
@@ -207,14 +209,16 @@ def _units(parts: pl.DataFrame, filled: int) -> tuple[pl.Series, pl.Series]:
 def read_bare(columns: list[pl.Series], mark: str, na: Sequence[str]) -> list[pl.Series]:
     """The quick reading of bare digits. Other columns stay text."""
     # One long column, so that thousands of short ones cost no more than it.
-    texts, n = pl.concat(columns).str.strip_chars(), len(columns[0])
+    written, n = pl.concat(columns), len(columns[0])
+    texts = written.str.strip_chars()
     texts = texts.replace(list(na), None) if na else texts
     digits = texts if mark == "." else texts.str.replace(".", "?", literal=True)
     if mark == ",":
         digits = digits.str.replace(",", ".", literal=True)
     numbers = digits.cast(pl.Float64, strict=False).rechunk()
     left = (numbers.is_null() & texts.is_not_null()).arg_true()
-    unread = set((left.filter(~are_markers(texts.gather(left))) // max(n, 1)).unique())
+    absent = are_markers(texts.gather(left)) & ~written.gather(left).str.contains(PADDED_DASH)
+    unread = set((left.filter(~absent) // max(n, 1)).unique())
     return [c if at in unread else numbers.slice(at * n, n) for at, c in enumerate(columns)]
 
 

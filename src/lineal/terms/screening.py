@@ -15,6 +15,7 @@ from lineal.reading.cells import ABSENT, Numbers
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
 from lineal.reading.names import UNNAMED
+from lineal.reading.notation import may_hide_zeros
 from lineal.reading.profiles import ColumnProfile
 from lineal.reading.table import Table
 from lineal.terms.column_notes import IDENTIFIER
@@ -74,7 +75,7 @@ def unusable(table: Table, names: list[str], target: Column, how: Screening) -> 
     for name in names:
         gaps = n - present[name]
         too_few = not present[name] if how.missing == "fill" else 3 * gaps > n
-        if n and too_few and name not in reasons:
+        if n and too_few and name not in reasons and not may_hide_zeros(table, name):
             share = f"is missing in {100 * gaps // n}% of the rows"
             reasons[name] = share if found[name]["filled"] else "is empty"
     return reasons
