@@ -884,3 +884,16 @@ def test_a_dash_between_pipes_is_missing(save):
         4,
         5,
     ]
+
+
+@pytest.mark.parametrize("form", ["{} {}M", "{}{}m", "{} {}.m.", "{}.00 {}m"])
+def test_hours_of_a_twelve_hour_clock_are_times(form, column):
+    cells = [form.format((hour - 1) % 12 + 1, "AP"[hour // 12]) for hour in range(24)]
+    for first in (0, 12):
+        got = encoded(column(cells[first:]), formula="y ~ x")["x"]
+        assert got == pytest.approx(np.arange(first, 24) / 24)
+    assert {*learned(column(cells[12:] * 3), "y").schema.by_name["x"].levels} == {*cells[12:]}
+
+
+def test_picometres_are_no_times(column):
+    assert encoded(column(["154 pm", "120 pm", "96 pm"]), "y")["x"] == [154, 120, 96]

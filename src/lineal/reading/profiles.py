@@ -16,6 +16,7 @@ from lineal.reading.spelling import (
     DAY_FIRST,
     DOTTED,
     DOUBTED,
+    HALF_DAY,
     INTERVAL,
     MARKED,
     MONTH_FIRST,
@@ -42,7 +43,7 @@ _PLACES = re.compile("EUR?|EMEA|APAC|APJ|LATAM|AMER|ASIA|ROW|US|GB|UK|JP|KR|MX|Z
 _RANGE = re.compile(r"(\d+)[kKM%]? ?(?:[-–~]|to) ?\D?(\d+)\D*$")
 _OPEN = re.compile(r"\d[ \w]*(?:\+|plus|more|less|over|under|above|이상|以上)\D*$|^[<>≤≥].*\w{4}$")
 # Among a few, "06:00" names a shift and "1:20" a dilution.
-_SLOT = re.compile(r"\d+:\d\d( ?[AaPp][Mm])?|\D*")
+_SLOT = re.compile(rf"\d+:\d\d|{HALF_DAY}|\D*")
 # Labels are no more than this, and bands have no more single values between them.
 _MOST_LABELS, _MOST_POINTS = 25, 12
 

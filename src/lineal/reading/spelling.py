@@ -111,6 +111,8 @@ _CLOCKS = {
     CLOCK: r"^\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?(?: ?[AaPp][Mm])?| ?[AaPp][Mm])$",
     TWO_PARTS: r"^\d{1,3}:[0-5]\d(?:\.\d+)?$",
 }
+# On a clock of twelve hours: 2 PM, 2.30pm, 2:30 p.m.
+HALF_DAY = r"^(1[0-2]|0?\d)(?:[.:]([0-5]\d))? ?([AaPp])\.?[Mm]\.?$"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _WEEKDAY = r"^(?i-u:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _RUN_TOGETHER = rf"^(\d\d?)({_MONTH})(\d{{4}})(?::|\b)"  # as Stata and SAS write: 31jan2024
@@ -159,8 +161,9 @@ def written_with(mark: str) -> str:
 def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
     """Each text's value by a decimal "." and by a decimal ",", and its "unit"."""
     filled = int((~are_markers(texts)).sum())
-    if 2 * texts.str.contains("|".join(_CLOCKS.values())).sum() > filled:
-        return _read_clocks(texts)
+    clocks = texts.str.replace(HALF_DAY, "$1:$2 ${3}m").str.replace(": ", ":00 ", literal=True)
+    if 2 * clocks.str.contains("|".join(_CLOCKS.values())).sum() > filled:
+        return _read_clocks(clocks)
     # Normalising would turn a footnote's raised digit into part of the number.
     plain = texts.str.replace(r"(\d)\p{No}", "$1?").str.normalize("NFKC")
     plain = plain.str.replace_many(["−", "–", "’"], ["-", "-", "'"])
