@@ -507,7 +507,7 @@ def test_a_model_of_times_in_three_parts_reads_a_frames():
     assert model.predict(spans)["prediction"][0] == pytest.approx(3.5)
 
 
-@pytest.mark.parametrize("form", ["{}", "{} min", "{}:30"])
+@pytest.mark.parametrize("form", ["{}", "{} min", "0{}:30"])
 @pytest.mark.parametrize("new", [datetime.timedelta(minutes=3), "0:03:00"])
 def test_a_duration_clashes_with_a_model_that_may_count_minutes(form, new):
     model = lineal.fit({"x": [*map(form.format, range(1, 9))], "y": range(8)}, "y")
@@ -897,3 +897,11 @@ def test_hours_of_a_twelve_hour_clock_are_times(form, column):
 
 def test_picometres_are_no_times(column):
     assert encoded(column(["154 pm", "120 pm", "96 pm"]), "y")["x"] == [154, 120, 96]
+
+
+@pytest.mark.parametrize("form", ["1:{}", "{}:10", "1:{}.5"])
+def test_many_ratios_are_not_taken_for_times(form, column):
+    path = column([*map(form.format, range(10, 45))] * 3)
+    with pytest.raises(DataError, match=r"ratios or times.*C\(x\)"):
+        learned(path, "y")
+    assert len(learned(path, formula="y ~ C(x)").schema.by_name["x"].levels) == 35

@@ -148,6 +148,9 @@ def _unit(table: Table, name: str, saved: Column | None) -> str:
         _refuse(
             name, f"has times as {CLOCK}, and others as {TWO_PARTS}. Write each in three parts."
         )
+    if unit == TWO_PARTS and not (found["zeroed"] or saved):  # no ratio is written 1:05
+        remedy = "Write a ratio as one number, or a time with a leading zero, as 01:30."
+        _refuse(name, f"has cells that may be ratios or times. {remedy}" + ways_out(name))
     if len(units) > 1 or (unit and bare and not is_money):
         other = quote(units[1]) if len(units) > 1 else "no unit"
         _refuse(

@@ -54,8 +54,8 @@ class ColumnProfile:
 
     # Cells by tag: "filled" (neither empty nor a missing marker), "typed" (not text), "numeric",
     # "marked" (that, or nearly), "dated", each way of reading, "short" (from 10 to 999 by either
-    # mark), "padded" (as 1.200), "zero", "trailing" (with the minus last) and "suffixed" (with the
-    # usual letters last, but no decade).
+    # mark), "padded" (as 1.200), "zero", "zeroed" (as 1:05), "trailing" (with the minus last) and
+    # "suffixed" (with the usual letters last, but no decade).
     # Distinct texts: "figures" and "words".
     # Flags: "infinite", "duration", "dashed", "other" (lists or records), "many" (texts to list).
     counts: dict[str, int]
@@ -237,6 +237,7 @@ def _count(cells: Texts, sizes: np.ndarray) -> dict[str, int]:
         masks["short"] = (least == most) & (least >= 10) & (least < 1000)
         masks["padded"] = (least < most) & (np.round(most, -1) == most)
         masks["zero"] = (least == 0) & cells.texts.str.contains("0").to_numpy()
+        masks["zeroed"] = cells.texts.str.contains("^0|:0").to_numpy()
         masks["trailing"] = cells.texts.str.ends_with("-").to_numpy() & numeric
     return {tag: int(sizes[mask].sum()) for tag, mask in masks.items()} | {
         "figures": int(figures.sum()),
