@@ -540,3 +540,23 @@ def test_a_last_piece_may_start_inside_a_group(save, monkeypatch):
     monkeypatch.setattr(files, "_BYTES_PER_COLUMN", 1)
     monkeypatch.setattr(text_blocks, "BLOCK_BYTES", len(text) // 2)
     assert targets(save(text)) == groups[..., 1].ravel().tolist()
+
+
+def with_rounded_sums(groups, digits, at=None):
+    """Each cell is rounded by itself, so that the sums are a little off."""
+    rows = np.vstack([np.insert(g, at or len(g), g.sum(axis=0), axis=0) for g in groups])
+    return pd.DataFrame(rows.round(digits), columns=["x", "y"]).to_csv(index=False)
+
+
+@pytest.mark.parametrize("digits", [-1, 0, 1, 3])
+@pytest.mark.parametrize(("groups", "at"), [(1, 44), (1, None), (5, None)])
+def test_sums_to_the_cells_own_rounding_are_exact(groups, at, digits, save):
+    amounts = np.random.default_rng(0).uniform(100, 1000, (groups, 50, 2))
+    path = save(with_rounded_sums(amounts, digits, at))
+    assert targets(path) == amounts[..., 1].ravel().round(digits).tolist()
+
+
+def test_a_sum_that_rounding_cannot_explain_is_kept_with_a_note(save):
+    lines = firms(12).splitlines()
+    lines.insert(5, f"Europe,{sum(X)}.5,{sum(Y) + 20}")
+    assert "Kept 'Europe" in said(learned(save("\n".join(lines)), "y"))

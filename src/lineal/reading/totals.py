@@ -1,10 +1,12 @@
 """Find the rows of a text table that sum up other rows, and say how sure that is.
 
 A row is certainly one if its label and its arithmetic agree, or if its sums are exact, over too
-many rows for chance. Each piece gives a ledger, and a file's are judged as one, whatever its size.
+many rows for chance. Sums that agree to the cells' own rounding count as exact. Each piece gives a
+ledger, and a file's are judged as one, whatever its size.
 """
 
 import re
+from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -45,6 +47,8 @@ class Ledger(NamedTuple):
     # By entry: the sums, the sums of squares and the counts of each column.
     moments: Floats
     shown: np.ndarray
+    # In one row, the step to which each column is rounded.
+    steps: Floats
 
 
 def rows_named_total(column: pl.Series) -> pl.Series:
@@ -72,9 +76,13 @@ def ledger_of(
     years = np.isin(values[:3], _YEARS)
     if first and years[0].sum() == np.isfinite(values[0]).sum() > 1 and not years[1:].any():
         labels[0] = max(labels[0], _OTHER)  # perhaps a second line of the header
+    steps = _steps(values[:_REACH])
     if np.count_nonzero(labels == _SUM) < 3:
-        heading = (n - 1 - at for at in _subtotals(values[::-1], last, first))
-        subtotals = _subtotals(values, first, last) or [*heading]
+        # With no allowance first: one that is not needed could end a group early, by chance.
+        for allowed in (0 * steps, steps):
+            heading = (n - 1 - at for at in _subtotals(values[::-1], allowed, last, first))
+            if subtotals := _subtotals(values, allowed, first, last) or [*heading]:
+                break
         # Small counts, and designs such as 1, 2, 3, may add up in short runs.
         label = _SUM if n > _MANY * len(subtotals) else _OTHER
         labels[subtotals] = np.maximum(labels[subtotals], label)
@@ -83,19 +91,21 @@ def ledger_of(
     starts = np.union1d(marks, marks + 1)[:-1]
     cells = pl.all().cast(pl.String).str.strip_chars().str.strip_suffix(".0")
     shown = frame[starts, :8].select(pl.concat_str(cells, separator=" ", ignore_nulls=True))
-    sizes = np.diff(starts, append=n)
-    return Ledger(starts, sizes, labels[starts], _moments(values, starts), shown.to_numpy()[:, 0])
+    sizes, moments = np.diff(starts, append=n), _moments(values, starts)
+    return Ledger(starts, sizes, labels[starts], moments, shown.to_numpy()[:, 0], steps[None])
 
 
 @np.errstate(all="ignore")
 def find_totals(ledgers: dict[int, Ledger]) -> list[tuple[int, int, str, int]]:
     """From a file's ledgers by piece: the piece, row, text and verdict of each that may be one."""
-    rows, sizes, labels, moments, shown = map(np.concatenate, zip(*ledgers.values(), strict=True))
+    fields = map(np.concatenate, zip(*ledgers.values(), strict=True))
+    rows, sizes, labels, moments, shown, steps = fields
     pieces = np.repeat([*ledgers], [len(ledger.starts) for ledger in ledgers.values()])
     verdicts = _by_labels(moments, labels)
     rest = verdicts != CERTAIN
     if rest.any():
-        unlabelled = _by_arithmetic(moments[rest], sizes[rest], labels[rest] >= _MEAN)
+        named = labels[rest] >= _MEAN
+        unlabelled = _by_arithmetic(moments[rest], sizes[rest], named, steps.min(axis=0))
         verdicts[rest] = np.maximum(verdicts[rest], unlabelled)
     if len(closing := np.flatnonzero(verdicts == CERTAIN)[-1:]):
         below = np.arange(len(rows)) > closing
@@ -121,13 +131,13 @@ def _by_labels(moments: Floats, labels: Indices) -> Indices:
     return np.select([certain, doubtful, labelled], [CERTAIN, DOUBTFUL, POSSIBLE])
 
 
-def _by_arithmetic(moments: Floats, sizes: Indices, named: Mask) -> Indices:
+def _by_arithmetic(moments: Floats, sizes: Indices, named: Mask, steps: Floats) -> Indices:
     """Whatever its label, a row may sum up all the others, those above, or all but the ends."""
     own = np.where((sizes == 1)[:, None], _own(moments), np.nan)
     at_end, verdicts = np.isin(np.arange(len(own)), [0, len(own) - 1]), np.zeros(len(own), int)
     above = np.cumsum(moments, axis=0) - moments
     for span in (moments.sum(axis=0) - moments, above, moments[1:-1].sum(axis=0, keepdims=True)):
-        exact, n = np.abs(own / span[:, 0] - 1) <= _EXACT, span[:, 2].max(axis=1)
+        exact, n = _are_exact(own, span[:, 0], span[:, 2], steps), span[:, 2].max(axis=1)
         adds_up = 2 * exact.sum(axis=1) > (np.abs(own) > 0).sum(axis=1)
         # So many rows of one size would give such a sum. A doubling series comes to three.
         rows = own**2 / span[:, 1]
@@ -144,6 +154,19 @@ def _by_arithmetic(moments: Floats, sizes: Indices, named: Mask) -> Indices:
     means = _averaged(np.where(own % 1, own, np.nan)[-3:], above[-3:]) > max(_MANY, sizes.sum())
     verdicts[-3:] = np.maximum(verdicts[-3:], POSSIBLE * np.logical_or.accumulate(means))
     return verdicts
+
+
+def _steps(amounts: Floats) -> Floats:
+    """For each column, the last decimal place that its cells use; 0 if they are not rounded."""
+    places, known = np.arange(-3, 7), np.nan_to_num(amounts)
+    is_rounded = [np.all(np.round(known, digits) == known, axis=0) for digits in places]
+    return np.max(is_rounded * 10.0 ** -places[:, None], axis=0)
+
+
+def _are_exact(cells: Floats, sums: Floats, counts: np.ndarray, steps: Floats) -> Mask:
+    """To 3.5 standard deviations of the rounding of `counts` cells and their total."""
+    allowed = np.clip(steps * np.sqrt(counts + 1) / np.abs(sums), _EXACT, _ROUNDING)
+    return np.abs(cells / sums - 1) <= allowed
 
 
 def _leaves_out(moments: Floats, total: Indices, data: Mask, below: Mask) -> bool:
@@ -229,26 +252,28 @@ def _statistics(texts: list[pl.Series], labels: np.ndarray, end: range) -> list[
     return [at for at in block if is_plain and not labels[at]]
 
 
-def _subtotals(rows: Floats, first: bool, last: bool) -> list[int]:
+def _subtotals(rows: Floats, steps: Floats, first: bool, last: bool) -> list[int]:
     """In any language: rows that each have the exact sums since the last, to the piece's end."""
+    chain = partial(_chain, rows, steps, last)
     if first:
-        return _chain(rows, 0, last) or _chain(rows, 1, last)  # after a grand total
+        return chain(0) or chain(1)  # after a grand total
     # The piece may start inside a group. If there are subtotals, its largest early row is one.
     sizes = np.abs(rows[: min(_REACH, len(rows) // 3) + 1])
     known = int(np.nansum(sizes / np.nansum(sizes, axis=0), axis=1).argmax())
-    if not _chain(rows, known + 1, last):
+    if not chain(known + 1):
         return []
-    start = next(at for at in range(known + 2) if _chain(rows, at, last))
-    return [*range(start)[-1:], *_chain(rows, start, last)]
+    start = next(at for at in range(known + 2) if chain(at))
+    return [*range(start)[-1:], *chain(start)]
 
 
-def _chain(rows: Floats, start: int, last: bool) -> list[int]:
+def _chain(rows: Floats, steps: Floats, last: bool, start: int) -> list[int]:
     """The subtotals, if a group starts at this row."""
     found = []
     while len(run := rows[start : start + _REACH]) > 2:
         sums = np.nancumsum(run, axis=0)[:-1]
         largest = np.fmax.accumulate(np.abs(run))[:-1]
-        exact = (np.abs(run[1:] / sums - 1) <= _EXACT) & (np.abs(sums) > largest)
+        counts = np.arange(1, len(run))[:, None]
+        exact = _are_exact(run[1:], sums, counts, steps) & (np.abs(sums) > largest)
         ends = np.flatnonzero(2 * exact.sum(axis=1) > np.isfinite(run[1:]).sum(axis=1))
         if not len(ends):
             break
