@@ -141,17 +141,21 @@ class Texts:
         if column.kind == "boolean":
             codes = self._lookup(replace(column, levels=("False", "True")))
             return np.where(codes < 0, np.nan, codes)
-        if column.kind == "date":
-            key = MONTH_FIRST if column.date_format == MONTH_FIRST else DAY_FIRST
-        else:
-            key = column.decimal or "."
-        return self.readings.get(key, np.full(len(self.texts), np.nan))
+        return self.read_by(way_of(column))
+
+    def read_by(self, way: str) -> Floats:
+        """The same by a decimal mark or an order of dates."""
+        return self.readings.get(way, np.full(len(self.texts), np.nan))
 
     def any_reading(self, kind: Kind) -> Floats:
         """The same before the column's format is known, by the first way that fits each text."""
-        one = self.reading(Column("", kind))
-        other = self.reading(Column("", kind, decimal=",", date_format=MONTH_FIRST))
+        one, other = map(self.read_by, WAYS[kind])
         return np.where(np.isnan(one), other, one)
+
+    def doubted(self, kind: Kind) -> Mask:
+        """The texts whose two readings differ."""
+        one, other = map(self.read_by, WAYS[kind])
+        return (one < other) | (one > other)
 
     def numbers(self, column: Column) -> Numbers:
         """The cells, read as `column` says."""
@@ -177,12 +181,23 @@ class Texts:
         ]
         return np.array(codes, np.int32)
 
+    def sizes(self) -> np.ndarray:
+        """How many cells hold each text."""
+        return np.bincount(self.positions, minlength=len(self.texts))
+
     def text(self, row: int) -> str:
         """A cell, for a message."""
         return self.texts[int(self.positions[row])]
 
 
 Cells = Numbers | Texts
+
+
+def way_of(column: Column) -> str:
+    """The decimal mark, or the order of dates, by which a column's texts are read."""
+    if column.kind == "date":
+        return MONTH_FIRST if column.date_format == MONTH_FIRST else DAY_FIRST
+    return column.decimal or "."
 
 
 def _factorised(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
@@ -225,11 +240,8 @@ def _holding(cells: Cells, na: tuple[str, ...], is_single: bool) -> Mask:
         stored = np.array(missing_values(na, cells.kind), np.float32 if is_single else float)
         return np.isin(cells.values, stored)
     found = cells.texts.is_in([*map(clean, na)]).to_numpy()
-    for kind, ways in WAYS.items():
-        if ways[0] in cells.readings:
-            one, other = (cells.readings[way] for way in ways)
-            value = np.fmin(one, other)
-            found |= np.isin(value, missing_values(na, kind)) & (value == np.fmax(one, other))
+    for kind in WAYS:
+        found |= np.isin(cells.any_reading(kind), missing_values(na, kind)) & ~cells.doubted(kind)
     return found[cells.positions]
 
 

@@ -18,7 +18,7 @@ from lineal.reading.layout import Layout
 from lineal.reading.non_data_rows import RULED_LINE, SECOND_TABLE, Lines
 from lineal.reading.pieces import Piece
 from lineal.reading.spelling import read_bare
-from lineal.reading.totals import Ledger, ledger_of
+from lineal.reading.totals import Ledger, ledger_of, rows_as_text
 
 _STRAY_QUOTE = 'has a stray or unclosed quote. Write a quote in a cell as "".'
 _TWO_TABLES = (
@@ -186,9 +186,7 @@ def _notes(frame: pl.DataFrame, found: dict[int, str]) -> list[Note]:
     notes = []
     for what in sorted(set(found.values()) - {RULED_LINE}):
         rows = sorted(at for at in found if found[at] == what)
-        cells = (
-            str(cell).strip().removesuffix(".0") for cell in frame.row(rows[0]) if cell is not None
-        )
-        message = f"Skipped {count(len(rows), 'line')} holding {what}: {quote(' '.join(cells))}."
+        (shown,) = rows_as_text(frame[rows[:1]])
+        message = f"Skipped {count(len(rows), 'line')} holding {what}: {quote(shown)}."
         notes.append(Note("lines-skipped", message))
     return notes

@@ -26,7 +26,7 @@ from lineal.reading.folders import ZIP, InputFile, tables_in
 from lineal.reading.frames import read_frame, slices_of
 from lineal.reading.layout import Layout, sniff
 from lineal.reading.names import header_names
-from lineal.reading.pieces import Part, Piece, blaming
+from lineal.reading.pieces import Part, Piece, blaming, reason_of
 
 _COMPRESSED: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
@@ -167,7 +167,7 @@ def _json(block: bytes, read: Callable[..., pl.DataFrame], label: str) -> pl.Dat
     try:
         return read(block, infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
-        reason = str(error).partition("\n")[0][:200]
+        reason = reason_of(error)
         raise DataError(f"{label} is not JSON Lines or an array of records: {reason}.") from error
 
 

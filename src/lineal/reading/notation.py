@@ -12,7 +12,7 @@ import numpy as np
 from lineal.data import Mask
 from lineal.errors import DataError
 from lineal.notes import quote
-from lineal.reading.cells import Texts
+from lineal.reading.cells import Texts, way_of
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column, Kind
 from lineal.reading.pieces import Part
@@ -31,6 +31,7 @@ from lineal.reading.table import Table
 _PERIOD_DAYS = {1, 15, 28, 29, 30, 31}
 # Spreadsheets put these years in the 1900s, and most other programs in the 2000s.
 _DISPUTED_YEARS = range(2030, 2050)
+_MONEY = re.compile(CURRENCY)
 _POINT_CURRENCIES = frozenset("$£₩¥원")
 
 
@@ -45,17 +46,15 @@ def numeric_column(
     remedy = "Correct the cell, or give --na if it means missing."
     if kind == "date":
         column = Column(name, kind, date_format=_date_order(table, name, saved))
-        way = MONTH_FIRST if column.date_format == MONTH_FIRST else DAY_FIRST
         remedy += " For dates in another order or form, give --date-format."
     else:
         mark, unit = _decimal_mark(table, name, saved), _unit(table, name, saved)
         duration = bool(found["duration"]) or unit == CLOCK
         column = Column(name, kind, decimal=mark, unit=unit, duration=duration)
-        way = mark or "."
-    problem = f"is not a {kind}. {remedy}"
-    if kind == "number" and 2 * found[way] <= found["filled"] and found["figures"] > found["words"]:
+    read, problem = found[way_of(column)], f"is not a {kind}. {remedy}"
+    if kind == "number" and 2 * read <= found["filled"] and found["figures"] > found["words"]:
         problem = "may be a number with a mark, or a label. If a number, write the column plainly."
-    if found[way] < found["filled"]:
+    if read < found["filled"]:
         table.forbid(name, partial(_unread, column), problem + others)
     if found["infinite"]:
         problem = "is infinite. Correct or empty the cell."
@@ -121,7 +120,7 @@ def _own_mark(table: Table, part: Part, name: str, saved: Column | None) -> str 
     elif own or given:
         mark = own or given
     else:
-        is_money = any(re.fullmatch(CURRENCY, unit) for unit in units)
+        is_money = any(map(_MONEY.fullmatch, units))
         # Few decimals are whole, so "869" beside "1,395" says that the comma is for thousands.
         plain = found["short"] if written == "," else not (found["short"] or is_money)
         points = not semicolons and (plain or units & _POINT_CURRENCIES)
@@ -142,7 +141,7 @@ def _unit(table: Table, name: str, saved: Column | None) -> str:
     found = table.profiles[name]
     units = sorted(found.units - {""})
     unit = units[0] if units else ""
-    is_money = bool(unit and re.fullmatch(CURRENCY, unit))
+    is_money = bool(_MONEY.fullmatch(unit))
     bare = "" in found.units or bool(found["typed"] and (found.low or found.high))
     if {CLOCK, TWO_PARTS} <= found.units:
         _refuse(

@@ -67,6 +67,11 @@ class NotSplittable(Exception):
     """A range of bytes cannot be read on its own, so its file must be read from the start."""
 
 
+def reason_of(error: BaseException) -> str:
+    """What the system or a library says, short enough for a message."""
+    return getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
+
+
 @contextmanager
 def blaming(label: str) -> Iterator[None]:
     """Turn what the system or a library says of a file into an error that names it."""
@@ -80,5 +85,5 @@ def blaming(label: str) -> Iterator[None]:
         # PyArrow, which is optional, reports damage as a ValueError.
         if not isinstance(error, _DAMAGE) and type(error).__name__ != "ArrowInvalid":
             raise
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
+        reason = reason_of(error)
         raise DataError(f"Cannot read {label}: {reason}. Is it whole and readable?") from error

@@ -80,7 +80,7 @@ class ColumnProfile:
             counts = dict.fromkeys(_TYPED_TAGS[cells.kind], len(cells.values) - cells.missing)
             counts["infinite"] = cells.low == -np.inf or cells.high == np.inf
             return cls(counts | {"duration": cells.duration}, cells.low, cells.high)
-        sizes = np.bincount(cells.positions, minlength=len(cells.texts))
+        sizes = cells.sizes()
         found = cls(_count(cells, sizes), np.inf, -np.inf, units=cells.units)
         found.declared, found.counts["dashed"] = cells.declared, cells.dashed
         if cells.readings:
@@ -94,11 +94,9 @@ class ColumnProfile:
         return found
 
     def _read(self, cells: Texts) -> None:
-        for kind, (one, other) in WAYS.items():
-            if one in cells.readings:
-                a, b = cells.readings[one], cells.readings[other]
-                if len(differing := np.flatnonzero((a < b) | (a > b))):
-                    self.doubts[kind] = cells.texts.gather(differing).sort()[0]
+        for kind in WAYS:
+            if len(differing := np.flatnonzero(cells.doubted(kind))):
+                self.doubts[kind] = cells.texts.gather(differing).sort()[0]
         read = Numbers.of(cells.any_reading("date" if self._is_dated else "number"))
         self.low, self.high = read.low, read.high
         if self._is_dated:

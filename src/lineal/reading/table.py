@@ -271,5 +271,4 @@ def _hashes(name: str, chunk: Chunk) -> np.ndarray:
 
 def _text_sizes(name: str, chunk: Chunk) -> pl.DataFrame:
     cells = _texts(name, chunk)
-    sizes = np.bincount(cells.positions, minlength=len(cells.texts))
-    return pl.DataFrame({"text": cells.texts, "size": sizes})
+    return pl.DataFrame({"text": cells.texts, "size": cells.sizes()})

@@ -128,8 +128,7 @@ def _readings(kinds: dict[str, Kind], chunk: Chunk, rows: Indices) -> list[Float
         if isinstance(cells, Numbers):
             columns.append(np.tile(cells.values[rows], (len(ways), 1)))
             continue
-        unread = np.full(len(cells.texts), np.nan)
-        values = [cells.readings.get(way, unread) for way in ways]
+        values = [*map(cells.read_by, ways)]
         if kind == "text":
             values = [np.where(cells.markers, np.nan, cells.texts.hash().to_numpy())]
         columns.append(np.array(values)[:, cells.positions[rows]])

@@ -56,6 +56,12 @@ def rows_named_total(column: pl.Series) -> pl.Series:
     return (column.str.contains(_STARTS) | column.str.contains(_ENDS)).arg_true()
 
 
+def rows_as_text(frame: pl.DataFrame) -> np.ndarray:
+    """Each row, for a message."""
+    cells = pl.all().cast(pl.String).str.strip_chars().str.strip_suffix(".0")
+    return frame.select(pl.concat_str(cells, separator=" ", ignore_nulls=True)).to_numpy()[:, 0]
+
+
 @np.errstate(all="ignore")
 def ledger_of(
     frame: pl.DataFrame, texts: list[pl.Series], amounts: pl.DataFrame, first: bool, last: bool
@@ -89,10 +95,10 @@ def ledger_of(
     extremes = [at or 0 for column in amounts for at in (column.arg_min(), column.arg_max())]
     marks = np.r_[np.flatnonzero(labels), extremes, 0, max(n - _END, 0) : n]
     starts = np.union1d(marks, marks + 1)[:-1]
-    cells = pl.all().cast(pl.String).str.strip_chars().str.strip_suffix(".0")
-    shown = frame[starts, :8].select(pl.concat_str(cells, separator=" ", ignore_nulls=True))
     sizes, moments = np.diff(starts, append=n), _moments(values, starts)
-    return Ledger(starts, sizes, labels[starts], moments, shown.to_numpy()[:, 0], steps[None])
+    return Ledger(
+        starts, sizes, labels[starts], moments, rows_as_text(frame[starts, :8]), steps[None]
+    )
 
 
 @np.errstate(all="ignore")

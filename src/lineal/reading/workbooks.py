@@ -13,6 +13,7 @@ from lineal.errors import DataError
 from lineal.notes import Note, quote
 from lineal.reading.folders import ZIP
 from lineal.reading.names import fold
+from lineal.reading.pieces import reason_of
 from lineal.reading.sheet_files import check_xlsb, mended_ods, mended_xlsx
 from lineal.reading.spelling import DAY
 
@@ -42,7 +43,7 @@ def sheet_as_csv(
         texts, numbers = _cells(book, name, "string"), _cells(book, name, "float")
         durations = _durations(book, name, texts)
     except _DAMAGE as error:
-        reason = str(error).partition("\n")[0]
+        reason = reason_of(error)
         raise DataError(f"Cannot read {label} as a workbook: {reason}. Is it whole?") from error
     # As text a number is rounded, so its digits are taken from the cell as a number.
     exact = [
