@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lineal.data import LocalSource, Mask, Source, itself
+from lineal.data import Indices, LocalSource, Mask, Source, itself
 from lineal.data.spool import Spool
 from lineal.errors import DataError
 from lineal.notes import Note, listing, quote
@@ -78,13 +78,22 @@ class Table:
 
     def first_rows(self) -> "Table":
         """A table of only those, which is yet to be loaded."""
-        first, part = copy(self), self.parts[0]
-        if isinstance(part.readers, Source):
-            readers: Any = part.readers.pick([0]).map(_shortened)
-        else:
-            readers = [_shortened(part.readers[0])]
-        first.parts, first._progress = [replace(part, readers=readers)], None
-        return first
+        part = self.parts[0]
+        readers = part.readers.pick([0]) if isinstance(part.readers, Source) else part.readers[:1]
+        return self._narrowed([replace(part, readers=readers)], _first_rows)
+
+    def some_rows(self, pick: Callable[[int], Indices]) -> "Table":
+        """The same, of the rows that `pick` gives for the size of each piece."""
+        return self._narrowed(self.parts, lambda piece: pick(piece.n))
+
+    def _narrowed(self, parts: list[Part], pick: Callable[[Piece], Indices]) -> "Table":
+        table, wrap = copy(self), partial(partial, _read_rows, pick)
+        table.parts, table._progress = [], None
+        for part in parts:
+            own = part.readers
+            readers = own.map(wrap) if isinstance(own, Source) else [*map(wrap, own)]
+            table.parts.append(replace(part, readers=readers))
+        return table
 
     def load(self, needed: Sequence[str], **how: Any) -> None:
         """Parse the `needed` columns. The keywords are the other fields of a `Recipe`."""
@@ -236,16 +245,19 @@ def _check_parts(parts: Sequence[Part], wanted: Collection[str]) -> None:
         )
 
 
-def _shortened(reader: Reader) -> Reader:
-    def read(needed: Sequence[str], as_text: frozenset[str]) -> Piece:
-        piece = reader(needed, as_text)
-        # Only the whole file tells whether a labelled row is a total.
-        labelled = piece.ledger.starts[piece.ledger.labels > 0].tolist() if piece.ledger else []
-        n = min(piece.n, FIRST_ROWS, *labelled[:1])
-        columns = {name: cells[:n] for name, cells in piece.columns.items()}
-        return replace(piece, columns=columns, n=n, ledger=None)
+def _first_rows(piece: Piece) -> Indices:
+    # Only the whole file tells whether a labelled row is a total.
+    labelled = piece.ledger.starts[piece.ledger.labels > 0].tolist() if piece.ledger else []
+    return np.arange(min(piece.n, FIRST_ROWS, *labelled[:1]))
 
-    return read
+
+def _read_rows(
+    pick: Callable[[Piece], Indices], reader: Reader, needed: Sequence[str], as_text: frozenset[str]
+) -> Piece:
+    piece = reader(needed, as_text)
+    rows = pick(piece)
+    columns = {name: piece.columns[name][rows] for name in needed if name in piece.columns}
+    return replace(piece, columns=columns, n=len(rows), ledger=None)
 
 
 def _tick(progress: Progress, done: Any, total: int, chunk: Chunk) -> Chunk:

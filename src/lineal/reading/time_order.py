@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from copy import copy
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from lineal.data import Floats, Indices, itself
+from lineal.data import Floats, Indices
 from lineal.errors import DataError
 from lineal.reading.cells import WAYS, Numbers
 from lineal.reading.chunks import Chunk
@@ -36,8 +35,8 @@ _YEARS, _MOST_COLUMNS, _MOST_LABELS = (1500, 2100), 100, 24
 _SERIES, _CYCLE = 0.5, 0.74
 # The share of rows that may be out of place in a series, where dates are mistyped or swapped.
 _STRAYS = 0.02
-# No more rows than this are judged, in runs that are spread evenly.
-_MOST_ROWS, _RUN = 500_000, 1000
+# About so many rows are judged at most, in runs that are spread evenly.
+_MOST_ROWS, _RUN = 100_000, 1000
 
 
 class _Times(NamedTuple):
@@ -63,27 +62,30 @@ def time_order(table: Table, data: Any) -> TimeOrder:
 
     The first rows are enough for a finding, but not for errors that rest on the order.
     """
-    seen = table.first_rows()
+    seen, spread = table.first_rows(), partial(_runs, 1 + table.n // _MOST_ROWS)
     names = sorted(table.parts[0].names, key=lambda name: not _TIME.search(name))
+    pieces = zip(accumulate(table.sizes, initial=0), table.sizes, strict=False)
+    rows = np.concatenate([start + spread(size) for start, size in pieces])
     try:
         seen.load(names[:_MOST_COLUMNS])
         kinds = {n: found.kind for n, found in seen.profiles.items() if _may_be_times(n, found)}
-        if table.options.se == "HAC" and seen.n < table.n and kinds:
-            seen = copy(table)
+        if table.options.se != "HAC" or seen.n == table.n:
+            rows = np.arange(seen.n)
+        elif kinds:
+            seen = table.some_rows(spread)
             seen.load([*kinds])
     except (DataError, OverflowError):  # a column that the model does not use must not stop it
         kinds = {}
-    n = seen.n if kinds else table.n
-    starts = np.arange(0, n, _RUN * (1 + n // _MOST_ROWS))
-    rows = np.ravel(starts[:, None] + np.arange(_RUN))
-    columns = [_judged("", "date", level) for level in _indexed(data, rows[rows < n])]
+    columns = [_judged("", "date", level) for level in _indexed(data, rows)]
     if kinds:
-        ends = np.cumsum([0, *seen.sizes])
-        own = [rows[(a <= rows) & (rows < b)] - a for a, b in pairwise(ends)]
-        pieces = seen.chunks.map(partial(_readings, kinds), own).results(itself)
-        for (name, kind), ways in zip(kinds.items(), zip(*pieces, strict=True), strict=True):
-            columns.append(_judged(name, kind, np.hstack(ways)))
+        readings = zip(*seen.chunks.results(partial(_readings, kinds)), strict=True)
+        columns += map(_judged, kinds, kinds.values(), map(np.hstack, readings))
     return _order([each for each in columns if each and (each.sure or each.has_order)])
+
+
+def _runs(step: int, n: int) -> Indices:
+    rows = np.ravel(np.arange(0, n, step * _RUN)[:, None] + np.arange(_RUN))
+    return rows[rows < n]
 
 
 def _order(columns: list[_Times]) -> TimeOrder:
@@ -120,18 +122,18 @@ def _indexed(data: Any, rows: Indices) -> Iterator[Floats]:
             yield level[rows].to_series().rank().to_numpy()[None]
 
 
-def _readings(kinds: dict[str, Kind], chunk: Chunk, rows: Indices) -> list[Floats]:
-    """For each column, these rows by each way to read it. Text gives its hashes."""
+def _readings(kinds: dict[str, Kind], chunk: Chunk) -> list[Floats]:
+    """For each column, the rows by each way to read it. Text gives its hashes."""
     columns = []
     for name, kind in kinds.items():
         cells, ways = chunk.cells[name], (*WAYS.get(kind, ()), YEAR_FIRST)
         if isinstance(cells, Numbers):
-            columns.append(np.tile(cells.values[rows], (len(ways), 1)))
+            columns.append(np.tile(cells.values, (len(ways), 1)))
             continue
         values = [*map(cells.read_by, ways)]
         if kind == "text":
             values = [np.where(cells.markers, np.nan, cells.texts.hash().to_numpy())]
-        columns.append(np.array(values)[:, cells.positions[rows]])
+        columns.append(np.array(values)[:, cells.positions])
     return columns
 
 
