@@ -830,6 +830,15 @@ def test_a_mark_that_no_cell_settles_is_asked_about(cells, separator, values, sa
     assert encoded(path, "y", decimal=",")["x"] == values
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_thousands_are_doubted_in_a_sorted_file_too(step, save):
+    values = [*range(100, 2000)][::step]
+    path = save(priced([f"{value:,}".replace(",", ".") for value in values], range(1900)))
+    with pytest.raises(DataError, match="--decimal"):
+        learned(path, "y")
+    assert encoded(path, "y", decimal=",")["x"] == values
+
+
 def test_a_column_with_a_currency_shows_the_files_mark(save):
     path = save(priced(["1.234", "2.345"], ["R$ 12,50", "R$ 7,25"], "\t"))
     assert encoded(path, "y") == {"x": [1234, 2345], "y": [12.5, 7.25]}

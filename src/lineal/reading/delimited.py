@@ -27,6 +27,8 @@ _TWO_TABLES = (
 )
 # The columns of numbers, and of text, in which totals are sought.
 _AMOUNTS, _LABELS = 6, 3
+# Of numbers with three decimals, no greater share is whole.
+_BY_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,9 @@ class TextBlock:
             if names := [name for name in texts if layout.plain.get(name) == mark]:
                 numbers = read_bare([columns[name] for name in names], mark, layout.na)
                 columns |= zip(names, numbers, strict=True)
+        unproven = [columns[name].alias(name) for name in needed if name in layout.unproven]
+        if doubted := _may_have_thousands(unproven):
+            return self(needed, as_text | doubted)
         skipped, notes = mended.skipped(np.flatnonzero(~keep)), _notes(lines.frame, found)
         ledger = self._ledger(frame, [*columns.values()]) if self.totals is None else None
         return Piece(columns, len(frame), skipped, notes, ledger=ledger)
@@ -85,6 +90,17 @@ class TextBlock:
         numeric = sorted(layout.numeric, key=lambda at: at not in layout.asked)[:_AMOUNTS]
         amounts = [_amounts(columns[at].alias(layout.names[at]), layout) for at in numeric]
         return ledger_of(frame, texts, pl.DataFrame(amounts), self.first, self.last)
+
+
+def _may_have_thousands(columns: list[pl.Series]) -> set[str]:
+    """Those with decimals beside many such as 950. A sorted file starts with only one kind."""
+    doubted = set()
+    for column in (each for each in columns if each.dtype == pl.Float64):
+        values = np.abs(column.to_numpy())
+        whole = np.floor(values)
+        if np.any(whole < values) and np.mean((whole == values) & (values >= 10)) > _BY_CHANCE:
+            doubted.add(column.name)
+    return doubted
 
 
 def _amounts(column: pl.Series, layout: Layout) -> pl.Series:

@@ -37,6 +37,8 @@ class Layout:
     plain: dict[str, str]
     # Those of them that the CSV parser can convert by itself.
     clean: frozenset[str]
+    # Those read with a point, though no cell has shown that it is not for thousands.
+    unproven: frozenset[str]
     decimals: dict[str, str | None]
     # Whether only the lenient splitter reads the records right.
     loose: bool
@@ -94,7 +96,7 @@ def _separator(given: str) -> str:
 
 def _profile(
     names: list[str], body: list[Row], separator: str, options: Options, na: tuple[str, ...]
-) -> tuple[tuple[int, ...], dict[str, str], frozenset[str], dict[str, str | None]]:
+) -> tuple[tuple[int, ...], dict[str, str], frozenset[str], frozenset[str], dict[str, str | None]]:
     """The fields of a `Layout` that come from the cells, all columns at once."""
     cells = pl.Series([cell for row in body for cell in row], dtype=pl.String)
     texts = cells.str.strip_chars().replace(list(na), "")
@@ -128,7 +130,8 @@ def _profile(
     converts = tally(cells.cast(pl.Float64, strict=False).is_null() & (cells != "")) == 0
     plain = {names[at]: str(marks[at]) for at in np.flatnonzero(bare)}
     clean = frozenset(names[at] for at in np.flatnonzero(bare & converts & (marks == ".")))
-    return tuple(np.flatnonzero(numeric).tolist()), plain, clean, decimals
+    unproven = frozenset(names[at] for at in np.flatnonzero(bare & ~points & (marks == ".")))
+    return tuple(np.flatnonzero(numeric).tolist()), plain, clean, unproven, decimals
 
 
 def _decimals(
