@@ -129,6 +129,17 @@ def test_sql_reads_the_calendar_by_each_times_own_clock(database):
     assert_sql_agrees(database, model, pl.DataFrame({"time": times}))
 
 
+@pytest.mark.parametrize("missing", ["drop", "fill"])
+def test_sql_leaves_a_time_in_another_zone_unscored(missing, database):
+    data = table(300, 0).with_columns(pl.col("time").dt.replace_time_zone("Asia/Seoul"))
+    model = lineal.fit(data, formula="y ~ hour(time)", missing=missing)
+    ends = ["+09:00", "", "Z", "-08"]
+    rows = pl.DataFrame({"time": [None, *(f"2024-03-04 10:00:00{end}" for end in ends)]})
+    got = query(database, rows, model.to_sql(database[0]))
+    assert_same(got[:3], model.predict(rows[:3])["prediction"])
+    assert got[3:] == [None, None]
+
+
 def assert_sql_agrees(database, model, rows):
     assert_same(query(database, rows, model.to_sql(database[0])), model.predict(rows)["prediction"])
 

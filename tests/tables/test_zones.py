@@ -50,3 +50,30 @@ def test_each_row_may_have_its_own_zone(frame):
     d = [datetime.datetime(2020, 1, 1, hour, tzinfo=zone) for zone in ZONES[:4] for hour in (8, 9)]
     data = frame({"d": [None, *d], "y": [0.0, 1, 3, 2, 4, 1, 3, 2, 4]})
     assert lineal.fit(data, formula="y ~ hour(d)").schema.term_names == ("hour(d)[9]",)
+
+
+def shifts(zone, periods=1400):
+    d = pd.Series(pd.date_range("2024-01-01", periods=periods, freq="5h", tz=zone))
+    return pd.DataFrame({"d": d, "y": 1.0 * d.dt.hour})
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new"), [("Asia/Seoul", "UTC"), ("Europe/Berlin", "UTC"), ("UTC", "Europe/Berlin")]
+)
+def test_the_same_instants_in_another_zone_are_refused(fitted, new, tmp_path):
+    lineal.fit(rows := shifts(fitted), formula="y ~ hour(d)", save=tmp_path / "model.json")
+    model, moved = lineal.load(tmp_path / "model.json"), rows.d.dt.tz_convert(new)
+    text = moved.astype(str).str.replace("+00:00", "Z")
+    for cells in (moved, text, text[0], moved[0].to_pydatetime()):
+        with pytest.raises(lineal.DataError, match="another time zone"):
+            model.predict({"d": cells})
+    local = rows.assign(d=rows.d.dt.tz_localize(None))
+    np.testing.assert_allclose(model.predict(local)["prediction"], rows.y, atol=1e-9)
+    trend = lineal.fit(rows, formula="y ~ d")
+    assert trend.predict(rows).equals(trend.predict(rows.assign(d=moved)))
+
+
+def test_a_model_of_the_winter_scores_summer_time():
+    model = lineal.fit(shifts("Europe/Berlin", 200), formula="y ~ hour(d)")
+    year = shifts("Europe/Berlin")
+    np.testing.assert_allclose(model.predict(year)["prediction"], year.y, atol=1e-9)

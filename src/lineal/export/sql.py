@@ -109,7 +109,9 @@ class _Writer:
         # The other databases raise an error at text among numbers.
         kinds = ("date", "number") if self.name == "sqlite" else ("date",)
         fillable = (c for c in self.read.values() if c.name in self.schema.optional)
-        if checks := [self.legible(column) for column in fillable if column.kind in kinds]:
+        checks = [self.legible(column) for column in fillable if column.kind in kinds]
+        checks += [self.in_zones(c, *c.zones) for c in self.read.values() if c.zones]
+        if checks:
             value = f"CASE WHEN {_sum(checks)} = 0 THEN {value} END"
         if (guard := guard_of(self.schema)) is None:
             return value
@@ -124,6 +126,13 @@ class _Writer:
         cell = f"COALESCE(LOWER({self.dialect.text.format(self.quoted(column))}), '')"
         is_gap = f"{cell} IN ({', '.join(map(self.literal, texts))})"
         return f"CASE WHEN {self.parsed(column)} IS NOT NULL OR {is_gap} THEN 0 END"
+
+    def in_zones(self, column: Column, low: float, high: float) -> str:
+        """0, or NULL for a time in another zone than the training rows'."""
+        zoned = self.dialect.zoned.format(self.dialect.iso.format(self.quoted(column)))
+        minutes = f"ROUND(({self.parsed(column, True)} - {self.parsed(column)}) * 1440)"
+        outside = f"{minutes} NOT BETWEEN {round(60 * low)} AND {round(60 * high)}"
+        return f"CASE WHEN {zoned} AND {outside} THEN NULL ELSE 0 END"
 
     def effect(self, lookup: Lookup) -> str:
         numbers, keys, table = lookup

@@ -50,6 +50,8 @@ class Dialect:
         "CASE WHEN {1} ~ '^[0-9]{{4}}-.*' THEN DATE_PART('epoch', CAST(LEFT({1}, 10) || "
         "REGEXP_REPLACE(SUBSTR({1}, 11), '[-+Z].*', '') AS TIMESTAMP)) / 86400 END"
     )
+    # Whether that text has a zone.
+    zoned: str = "{0} ~ '^[0-9]{{4}}-.*:.*[-+Z].*'"
     duration: str = "(DATE_PART('epoch', CAST(CAST({0} AS TEXT) AS INTERVAL)) / 86400)"
     number: str = "NULLIF(NULLIF(NULLIF(CAST({0} AS FLOAT8), 'NaN'), 'inf'), '-inf')"
     # A column that may be a BOOLEAN, in a form that `number` takes.
@@ -83,6 +85,7 @@ DIALECTS = {
         "THEN ROUND((JULIANDAY({1}) - 2440587.5) * 864e5) / 864e5 END",
         clock="CASE WHEN {0} GLOB '????-*' THEN ROUND((JULIANDAY(SUBSTR({0}, 1, 9 + "
         "INSTR(REPLACE(SUBSTR({0}, 11), '-', '+') || '+', '+'))) - 2440587.5) * 864e5) / 864e5 END",
+        zoned="{0} GLOB '*:*[-+Z]*'",
         duration="CASE WHEN {0} GLOB '??:??*' "
         "THEN ROUND((JULIANDAY({0}) - JULIANDAY('00:00')) * 864e5) / 864e5 END",
         number="CASE WHEN CAST({0} AS NUMERIC) = {0} AND ABS({0}) < 9e999 THEN {0} * 1e0 END",

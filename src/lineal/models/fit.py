@@ -153,8 +153,8 @@ def _fitted(learned: Learned, asked: Options, command: str) -> Model:
     if se == "HAC" and learned.time_order() not in ("series", None):
         raise DataError(
             "--se HAC takes the rows for one series, in their order, but their times go back or "
-            "are shared: sort them by time. If they are in order already, add a column t that "
-            "counts them. For a panel, give --cluster its units."
+            "are shared: sort them by time. If they are in order already, add a column named "
+            "period that counts them. For a panel, give --cluster its units."
         )
     if learned.schema.absorbed:
         return Model(**vars(absorbed_model(learned, partial(model_of, command=command, se=se))))

@@ -42,7 +42,7 @@ class Numbers:
     high: float
     missing: int
     duration: bool = False
-    # For times with a zone, how far each one's clock is ahead of UTC, in days.
+    # For times with a zone, how far each one's clock is ahead of UTC, in days. Others are NaN.
     zones: Floats | None = None
     # The values in 32 bits, once labels have found them all to be whole.
     whole: np.ndarray | None = field(default=None, init=False, repr=False)
@@ -259,7 +259,9 @@ def _parsed(
     # Setting up the reading of any text costs ten times as much as predicting one row.
     lone = len(column) == 1 and dtype == pl.String and not (as_text or date_format)
     if lone and (day := read_iso(column[0] or "")) is not None:
-        return Numbers.of(np.array([day]), "date")
+        numbers = Numbers.of(np.array([day]), "date")
+        numbers.zones = np.zeros(1) if column[0].endswith("Z") else None
+        return numbers
     if duration := dtype in (pl.Duration, pl.Time):
         column = in_days(column.cast(pl.Duration("us")).cast(pl.Int64).cast(pl.Datetime("us")))
     if as_text or not (dtype.is_numeric() or dtype.is_temporal()):
@@ -268,7 +270,7 @@ def _parsed(
         return replace(Numbers.of(column.to_numpy()), duration=True)
     if dtype.is_temporal():
         numbers = Numbers.of(in_days(column).to_numpy(), "date")
-        if isinstance(dtype, pl.Datetime) and dtype.time_zone not in (None, "UTC"):
+        if isinstance(dtype, pl.Datetime) and dtype.time_zone is not None:
             ahead = column.dt.base_utc_offset() + column.dt.dst_offset()
             numbers.zones = ahead.dt.total_seconds().to_numpy() / 86_400
         return numbers

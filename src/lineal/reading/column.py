@@ -36,6 +36,8 @@ class Column:
     duration: bool = False
     # Its name in the training frame, where that had outer spaces or another Unicode form.
     header: str | None = None
+    # The least and most hours that new times may be ahead of UTC, if terms read their clocks.
+    zones: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         require((self.low is None) == (self.high is None), "a range has one end")

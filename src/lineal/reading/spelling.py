@@ -103,7 +103,7 @@ _STARTS = {"1Q": "01", "2Q": "04", "3Q": "07", "4Q": "10", "H1": "01", "H2": "07
 _STARTS |= {name[::-1]: month for name, month in _STARTS.items() if "Q" in name}
 _CLOCK = (
     r"[T ,]+(?P<hour>\d+):(?P<minute>\d\d(?:\.\d+)?)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
-    r"(?P<half>[AaPp][Mm])? ?(?:Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<part>\d\d)?)?$"
+    r"(?P<half>[AaPp][Mm])? ?(?P<utc>Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<part>\d\d)?)?$"
 )
 # Times of day and durations, by their units. Two parts count in the first, whichever that is.
 CLOCK, TWO_PARTS = "h:mm:ss", "h:mm or m:ss"
@@ -266,8 +266,8 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
     readings[YEAR_FIRST] = pl.when(slashed.str.contains(r"^\d\d/")).then(year_first)
     short = pl.lit(~texts.str.contains(r"^[^:]*\d{4}"))
     short |= exact.is_not_null() & _has_short_year(given or "")
-    if frame["zone"].null_count() < len(frame):
-        readings[ZONE] = _zone_seconds() / 86_400
+    if (zoned := frame["zone"].is_not_null() | frame["utc"].is_not_null()).any():
+        readings[ZONE] = pl.when(zoned).then(_zone_seconds() / 86_400)
     shortened = pl.when(short).then(pl.coalesce(*orders)).alias(SHORT_YEAR)
     return frame.select(**readings).with_columns(shortened)
 

@@ -25,6 +25,7 @@ from lineal.terms.encode import Plan, Values
 from lineal.terms.learn import dataset_of
 from lineal.terms.roles import forbid_outside, frequency_column, trials_column, weight_column
 from lineal.terms.schema import Schema
+from lineal.terms.zones import forbid_other_zones
 
 # A value is far outside the training range when it is beyond it by this share of its width.
 _FAR = 0.5
@@ -181,6 +182,8 @@ def apply_schema(
     columns = [c if c.name in flags else _as_written(table, c) for c in saved]
     if labelled and not schema.trials:
         forbid_outside(table, schema.family, schema.response, columns[-1])
+    for column in columns:
+        forbid_other_zones(table, column)
     written = {column.name: column for column in columns}
     plan = Plan(
         (*columns[: len(schema.columns)], *schema.made),

@@ -39,6 +39,7 @@ from lineal.terms.resolve import forbid_undefined_fills
 from lineal.terms.schema import Schema
 from lineal.terms.size_limits import absorbable, check_size, squares_held
 from lineal.terms.training_stats import TrainingStats
+from lineal.terms.zones import with_zones
 
 # No random fold holds all of so many rows.
 _COMMON_ROWS = 100
@@ -96,7 +97,8 @@ def learn(data: Any, access: Access, baselines: bool = True, absorbs: bool = Fal
     plan = replace(plan, columns=schema.columns + schema.made, target=schema.target)
     forbid_undefined_fills(table, schema, plan)
     headers = _headers(data)
-    columns = (_remembered(column, options, headers) for column in schema.columns)
+    zoned = with_zones(table, schema.columns, schema.factors)
+    columns = (_remembered(column, options, headers) for column in zoned)
     schema = replace(schema, columns=tuple(columns), target=_remembered(schema.target, options, {}))
 
     def training(gaps: bool) -> Dataset:
