@@ -399,14 +399,10 @@ def test_late_accents_and_line_breaks_in_cells(save, small_pieces):
         ("cp1252", ["naïve", "£bn"]),
         ("cp1252", ["Nuñez", "Ortiz"]),
         ("gbk", ["教师", "工程师"]),
-        ("cp1250", ["śląskie", "małopolskie"]),
-        ("cp1250", ["Plzeň", "České Budějovice"]),
-        ("cp1250", ["Győr", "Hódmezővásárhely"]),
         ("cp1253", ["Αθήνα", "Πάτρα"]),
         ("cp1254", ["kadın", "Eskişehir"]),
         ("cp1255", ["חיפה", "ירושלים"]),
         ("cp1256", ["القاهرة", "الرياض"]),
-        ("cp1257", ["Rīga", "Liepāja"]),
         ("cp874", ["เชียงใหม่", "กรุงเทพ"]),
     ],
 )
@@ -423,11 +419,11 @@ def test_a_name_that_another_encoding_hides_is_explained(save):
 
 
 def test_another_code_page_gives_the_same_numbers_and_a_note_with_the_flag(save):
-    frame = pl.DataFrame({"g": ["Zürich", "Bern"] * 30, "y": range(60)})
-    path = save(frame.write_csv().encode("mac_roman"))
+    frame = pl.DataFrame({"g": ["Plzeň", "Brno"] * 30, "y": range(60)})
+    path = save(frame.write_csv().encode("cp1250"))
     assert [*encoded(path, "y").values()] == [*encoded(frame, "y").values()]
     assert any("--encoding" in note.message for note in learned(path, "y").notes)
-    assert encoded(path, "y", encoding="mac_roman") == encoded(frame, "y")
+    assert encoded(path, "y", encoding="cp1250") == encoded(frame, "y")
 
 
 def test_the_end_of_a_doubling_series_is_no_total(save):

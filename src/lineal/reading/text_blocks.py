@@ -6,22 +6,20 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from lineal.errors import DataError, LinealError
 from lineal.limits import MAX_LINE_BYTES
 from lineal.notes import Note
 from lineal.reading.pieces import NotSplittable
 
-if TYPE_CHECKING:
-    from chardet import DetectionDict
-
 BLOCK_BYTES = 20 << 20
 HEAD_BYTES = 1 << 16
 _HEAD_LINES = 12
+# Offered cp1250 and cp1257 too, chardet would misread one short Western text in fifteen.
 _ENCODINGS = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp874", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp932", "cp949", "gb18030", "big5hkscs", "euc_jis_2004"),
 )
 # Digits, spaces and common marks: none is half of a two-byte letter.
@@ -163,30 +161,23 @@ def in_utf8(
 
 
 def _encoding_of(data: bytes, label: str) -> str:
-    from chardet import detect_all
+    from chardet import detect
 
     if b"\0" not in data:
         # Digits, repeats and signs such as m² say nothing, and would drown the words that do.
         words = dict.fromkeys(data.translate(_BETWEEN_WORDS).split())
         # With spaces between them, Chinese words would pass for Korean.
         data = b"\t".join(word for word in words if _FOREIGN.match(word))
-    candidates = detect_all(
+    best = detect(
         data,
-        ignore_threshold=True,
         max_bytes=BLOCK_BYTES,
         compat_names=False,
         include_encodings=_ENCODINGS,
         empty_input_encoding="cp1252",
     )
-    if (encoding := max(candidates, key=_likelihood)["encoding"]) is None:
+    if (encoding := best["encoding"]) is None:
         raise DataError(
             f"{label} is in no format that lineal reads. Unpack it, or save it as CSV or Parquet. "
             "If it is text, give its --encoding."
         )
     return encoding
-
-
-def _likelihood(candidate: "DetectionDict") -> float:
-    """Western files are by far the commonest, and a word such as España fits other pages too."""
-    confidence = candidate["confidence"]
-    return 2 * confidence + 0.01 if candidate["encoding"] == "cp1252" else confidence
