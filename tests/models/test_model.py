@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import pickle
 import shlex
 
 import dask.dataframe as dd
@@ -33,6 +34,13 @@ def test_four_points():
     assert estimates(model) == pytest.approx([79, 2.3])
     assert model.summary().fit.mse == pytest.approx(8.3)
     assert model.predict([{"hours": 10}])["prediction"].to_list() == pytest.approx([102])
+
+
+@pytest.mark.parametrize("back", [False, True])
+def test_a_model_that_has_predicted_can_be_sent_to_another_process(back):
+    model = lineal.fit(HOUSES, formula="log(price) ~ area + district")
+    want = model.predict(HOUSES, back_transform=back)
+    assert pickle.loads(pickle.dumps(model)).predict(HOUSES, back_transform=back).equals(want)
 
 
 def test_separated_classes_get_firths_fit():

@@ -211,7 +211,7 @@ class Model(Answering):
     @lazy
     def _unsaid(self) -> tuple[Iterator[Note], Iterator[Note]]:
         """Without and with a back-transform. They are used up, since a server asks many times."""
-        return iter(self._scale("Predictions")), self._uneven_smearing()
+        return iter(self._scale("Predictions")), iter([*self._uneven_smearing()])  # these pickle
 
     def _uneven_smearing(self) -> Iterator[Note]:
         spread = self.uncertainty.spread
