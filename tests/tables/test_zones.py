@@ -73,7 +73,17 @@ def test_the_same_instants_in_another_zone_are_refused(fitted, new, tmp_path):
     assert trend.predict(rows).equals(trend.predict(rows.assign(d=moved)))
 
 
-def test_a_model_of_the_winter_scores_summer_time():
-    model = lineal.fit(shifts("Europe/Berlin", 200), formula="y ~ hour(d)")
-    year = shifts("Europe/Berlin")
+@pytest.mark.parametrize("season", [slice(200), slice(900, 1100)], ids=["winter", "summer"])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Europe/London", "Australia/Sydney"])
+def test_a_model_of_one_season_scores_the_whole_year(zone, season):
+    year = shifts(zone)
+    model = lineal.fit(year[season], formula="y ~ hour(d)")
     np.testing.assert_allclose(model.predict(year)["prediction"], year.y, atol=1e-9)
+
+
+def test_offsets_in_text_allow_for_summer_time():
+    year = shifts("Europe/Berlin").astype({"d": str})
+    model = lineal.fit(year[:200], formula="y ~ hour(d)")
+    np.testing.assert_allclose(model.predict(year)["prediction"], year.y, atol=1e-9)
+    with pytest.raises(lineal.DataError, match="'2024-01-01' is in another"):
+        model.predict(shifts("Asia/Seoul"))

@@ -44,6 +44,8 @@ class Numbers:
     duration: bool = False
     # For times with a zone, how far each one's clock is ahead of UTC, in days. Others are NaN.
     zones: Floats | None = None
+    # The name of their zone, which tells how its clocks change.
+    time_zone: str | None = None
     # The values in 32 bits, once labels have found them all to be whole.
     whole: np.ndarray | None = field(default=None, init=False, repr=False)
 
@@ -72,8 +74,8 @@ class Numbers:
         return np.array(codes, np.intp)[np.searchsorted(distinct, self.values)]
 
     def text(self, row: int) -> str:
-        """A cell, for a message."""
-        value = float(self.values[row])
+        """A cell, for a message. A time is by its own clock."""
+        value = float(self.values[row] + (0 if self.zones is None else self.zones[row]))
         if self.kind == "date" and np.isfinite(value):
             return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
         return level_of(value)
@@ -271,10 +273,15 @@ def _parsed(
     if dtype.is_temporal():
         numbers = Numbers.of(in_days(column).to_numpy(), "date")
         if isinstance(dtype, pl.Datetime) and dtype.time_zone is not None:
-            ahead = column.dt.base_utc_offset() + column.dt.dst_offset()
-            numbers.zones = ahead.dt.total_seconds().to_numpy() / 86_400
+            numbers.zones, numbers.time_zone = days_ahead(column), dtype.time_zone
         return numbers
     return Numbers.of((column if dtype.is_float() else column.cast(float)).to_numpy())
+
+
+def days_ahead(times: pl.Series) -> Floats:
+    """Of UTC, by the clocks of times with a zone."""
+    ahead = times.dt.base_utc_offset() + times.dt.dst_offset()
+    return ahead.dt.total_seconds().to_numpy() / 86_400
 
 
 @lru_cache

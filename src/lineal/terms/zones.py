@@ -5,10 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from lineal.data import Floats, Mask
+from lineal.reading.cells import days_ahead
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
+from lineal.reading.spelling import DAY
 from lineal.reading.table import Table
 from lineal.terms.expression import Clock, nodes_of
 from lineal.terms.factors import Factor
@@ -33,7 +36,7 @@ def forbid_other_zones(table: Table, column: Column) -> None:
 
 
 def _learned(table: Table, column: Column) -> Column:
-    zones = table.chunks.reduce(lambda chunk: np.unique(_hours(column, chunk)), np.union1d)
+    zones = table.chunks.reduce(partial(_in_all_seasons, column), np.union1d)
     if not len(zones := zones[~np.isnan(zones)]):
         return column
     if len(zones) == 1 and zones[0]:  # summer time may begin or end, but UTC is no sign of that
@@ -41,11 +44,20 @@ def _learned(table: Table, column: Column) -> Column:
     return replace(column, zones=(float(zones[0]), float(zones[-1])))
 
 
-def _hours(column: Column, chunk: Chunk) -> Floats:
-    zones = chunk.cells[column.name].numbers(column).zones
-    return np.full(chunk.n, np.nan) if zones is None else np.round(24 * zones, 6)
+def _in_all_seasons(column: Column, chunk: Chunk) -> Floats:
+    """Only a zone's name tells a winter in London from UTC."""
+    times = chunk.cells[column.name].numbers(column)
+    hours = _hours(times.zones)
+    if times.time_zone and np.isfinite(times.high):
+        months = pl.Series((times.high + np.arange(0, 365, 30)) * DAY).cast(pl.Int64)
+        hours = np.r_[hours, _hours(days_ahead(months.cast(pl.Datetime("us", times.time_zone))))]
+    return np.unique(hours)
+
+
+def _hours(days: Floats | None) -> Floats:
+    return np.array([np.nan]) if days is None else np.round(24 * days, 6)
 
 
 def _outside(column: Column, low: float, high: float, chunk: Chunk) -> Mask:
-    hours = _hours(column, chunk)
+    hours = np.broadcast_to(_hours(chunk.cells[column.name].numbers(column).zones), chunk.n)
     return (hours < low) | (hours > high)
