@@ -48,7 +48,7 @@ def errors(data):
 )
 def test_rows_out_of_order_are_refused(times, save):
     for data in (rows(**times), save(rows(**times).to_csv(index=False))):
-        with pytest.raises(DataError, match="sort them by time"):
+        with pytest.raises(DataError, match=f"'{next(iter(times))}'.* sort them by time"):
             errors(data)
 
 
@@ -64,6 +64,8 @@ def test_rows_out_of_order_are_refused(times, save):
         {"date": HOURS.date, "time": HOURS.strftime("%H:%M")},
         {"time": np.sort(WARMTH), "month": MONTHS.month},
         {"month": DAYS.month},
+        {"T": WARMTH},
+        {"year": np.round(2000 + np.arange(N) / 12, 2), "T": WARMTH},
         {"hours": MIXED % 40, "lead_time": WARMTH},
         {"t": np.r_[:200, 197 : N - 3]},
     ],

@@ -27,7 +27,7 @@ from lineal.models.identification import identified
 from lineal.models.model import Model
 from lineal.models.no_estimate import in_the_tables_terms
 from lineal.models.penalty_notes import penalty_notes
-from lineal.notes import Note
+from lineal.notes import Note, listing, quote
 from lineal.options import FITTING, L1_RATIOS, Options, takes
 from lineal.reading.access import Access, Progress, accessing
 from lineal.reading.folders import find_paths
@@ -120,7 +120,7 @@ def model_of(
 ) -> Model:
     """The model of a fit to the training rows. See `FitStatistics.uncertainty` for `held_out`."""
     schema = learned.schema
-    labels = labels_of(schema, learned.row_number, learned.time_order)
+    labels = labels_of(schema, learned.row_number, lambda: learned.time_order().order)
     levels = span_of(schema, largest_category(schema.effects))
     statistics = assess(learned.train, fit, se, watched_columns(fit, labels), lags, levels)
     with one_blas_thread():
@@ -150,11 +150,12 @@ def _tested(model: Model, access: Access) -> Model:
 
 def _fitted(learned: Learned, asked: Options, command: str) -> Model:
     request, se = request_of(asked, learned.schema), "cluster" if asked.cluster else asked.se
-    if se == "HAC" and learned.time_order() not in ("series", None):
+    if se == "HAC" and (times := learned.time_order()).order not in ("series", None):
+        where = listing([*map(quote, times.names)]) or "the index"
         raise DataError(
-            "--se HAC takes the rows for one series, in their order, but their times go back or "
-            "are shared: sort them by time. If they are in order already, add a column named "
-            "period that counts them. For a panel, give --cluster its units."
+            f"--se HAC takes the rows for one series, in their order, but the times in {where} go "
+            "back or are shared: sort them by time. If they are in order already, add a column "
+            "named period that counts them. For a panel, give --cluster its units."
         )
     if learned.schema.absorbed:
         return Model(**vars(absorbed_model(learned, partial(model_of, command=command, se=se))))

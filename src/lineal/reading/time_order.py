@@ -19,7 +19,7 @@ from lineal.reading.spelling import YEAR_FIRST
 from lineal.reading.table import Table
 
 # Rows are only "sorted" by a time that many share, and "shuffled" if they have times in no order.
-TimeOrder = Literal["series", "panel", "sorted", "shuffled"] | None
+_Order = Literal["series", "panel", "sorted", "shuffled"] | None
 
 # From the coarsest, of which dates and years are.
 _UNITS = (
@@ -27,8 +27,10 @@ _UNITS = (
     *("quarter|qtr", "month", "week", "day", "hour|hr", "minute", "t|time|period|wave"),
 )
 _TIME = re.compile(rf"(?i)(?:^|[\W_]|(?=[연년날일]))(?:({')|('.join(_UNITS)}))s?(?![a-z])")
-# Other names, such as `hours` and `lead_time`, may be those of amounts.
-_ONLY_TIME = re.compile(rf"(?i)(?:{'|'.join(_UNITS)})(?:[\W_]?(?:no|nr|num|number|id|index))?")
+# Other names, such as `hours`, `lead_time` and a temperature's `T`, may be those of amounts.
+_ONLY_TIME = re.compile(
+    rf"(?i)(?!t$)(?:{'|'.join(_UNITS)})(?:[\W_]?(?:no|nr|num|number|id|index))?"
+)
 _YEARS, _MOST_COLUMNS, _MOST_LABELS = (1500, 2100), 100, 24
 # Of the steps from row to row, the share that must go one way: in a series, where none goes back;
 # and in a cycle, which starts again with each unit of a panel, or as quarters do with each year.
@@ -39,9 +41,17 @@ _STRAYS = 0.02
 _MOST_ROWS, _RUN = 100_000, 1000
 
 
+class TimeOrder(NamedTuple):
+    """With the columns that show it. An index has no name."""
+
+    order: _Order
+    names: list[str]
+
+
 class _Times(NamedTuple):
     """A column that may hold times. Its `unit` is a position in `_UNITS`."""
 
+    name: str
     values: Floats
     unit: int
     # The shares of steps in the usual direction; and in the other, unless those are strays.
@@ -80,7 +90,8 @@ def time_order(table: Table, data: Any) -> TimeOrder:
     if kinds:
         readings = zip(*seen.chunks.results(partial(_readings, kinds)), strict=True)
         columns += map(_judged, kinds, kinds.values(), map(np.hstack, readings))
-    return _order([each for each in columns if each and (each.sure or each.has_order)])
+    times = [each for each in columns if each and (each.sure or each.has_order)]
+    return TimeOrder(_order(times), [each.name for each in times if each.name])
 
 
 def _runs(step: int, n: int) -> Indices:
@@ -88,7 +99,7 @@ def _runs(step: int, n: int) -> Indices:
     return rows[rows < n]
 
 
-def _order(columns: list[_Times]) -> TimeOrder:
+def _order(columns: list[_Times]) -> _Order:
     shuffled = not all(each.has_order for each in columns)
     cycles = any(each.back and each.onward >= _CYCLE for each in columns)
     if steady := [each for each in columns if not each.back and each.onward >= _SERIES]:
@@ -153,7 +164,8 @@ def _judged(name: str, kind: Kind, ways: Floats) -> _Times | None:
     counts = kind == "date" or np.mean(np.abs(steps - usual) < 0.05 * usual) >= _CYCLE
     named = _TIME.search(name)
     unit = (named.lastindex or 1) - 1 if named and kind != "date" else 0
-    return _Times(values, unit, onward, back, counts, counts or bool(_ONLY_TIME.fullmatch(name)))
+    sure = counts or bool(_ONLY_TIME.fullmatch(name))
+    return _Times(name, values, unit, onward, back, counts, sure)
 
 
 def _shares(times: Floats) -> tuple[float, float]:
