@@ -831,9 +831,10 @@ def test_a_mark_that_no_cell_settles_is_asked_about(cells, separator, values, sa
 
 
 @pytest.mark.parametrize("step", [1, -1])
-def test_thousands_are_doubted_in_a_sorted_file_too(step, save):
-    values = [*range(100, 2000)][::step]
-    path = save(priced([f"{value:,}".replace(",", ".") for value in values], range(1900)))
+@pytest.mark.parametrize("values", [range(100, 2000), range(900, 999_999, 307)], ids=str)
+def test_thousands_are_doubted_in_a_sorted_file_too(values, step, save):
+    values = [*values][::step]
+    path = save(priced([f"{value:,}".replace(",", ".") for value in values], range(len(values))))
     with pytest.raises(DataError, match="--decimal"):
         learned(path, "y")
     assert encoded(path, "y", decimal=",")["x"] == values
@@ -888,6 +889,13 @@ def test_the_dashes_of_accounts_are_not_taken_for_gaps(dash, form, zeros, column
     assert encoded(column(["0", *cells]), formula="y ~ x")["x"] == [0, *amounts]
 
 
+def test_a_new_rows_dash_is_a_gap_whatever_the_other_rows_are(column):
+    model = lineal.fit(column([*map(str, range(9))]), formula="y ~ x")
+    for other in ("0", "5"):
+        new = column([" - ", other], "new.csv")
+        assert model.predict(new)["prediction"].is_null().to_list() == [True, False]
+
+
 def test_a_dash_between_pipes_is_missing(save):
     assert encoded(save("y | x | z\n1 | 4 | 1\n2 | - | 3\n3 | 5 | 2\n"), formula="y ~ x")["x"] == [
         4,
@@ -906,6 +914,17 @@ def test_hours_of_a_twelve_hour_clock_are_times(form, column):
 
 def test_picometres_are_no_times(column):
     assert encoded(column(["154 pm", "120 pm", "96 pm"]), "y")["x"] == [154, 120, 96]
+
+
+def test_picomolar_doses_are_no_times(column):
+    doses = [1, 2, 5, 10, 12, 0.25] * 3
+    assert encoded(column([f"{dose} pM" for dose in doses]), "y")["x"] == doses
+
+
+def test_a_format_may_end_in_a_whole_year(column):
+    cells = ["Tue Jan 01 00:00:00 2030", "Wed Jan 02 12:00:00 2030", "Thu Jan 03 00:00:00 2030"]
+    got = encoded(column(cells), formula="y ~ x", date_format="%a %b %d %H:%M:%S %Y")["x"]
+    assert got == [21_915, 21_916.5, 21_917]
 
 
 @pytest.mark.parametrize("form", ["1:{}", "{}:10", "1:{}.5"])

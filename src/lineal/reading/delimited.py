@@ -5,7 +5,7 @@ import io
 import re
 from array import array
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -27,8 +27,6 @@ _TWO_TABLES = (
 )
 # The columns of numbers, and of text, in which totals are sought.
 _AMOUNTS, _LABELS = 6, 3
-# Of numbers with three decimals, no greater share is whole.
-_BY_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -68,14 +66,16 @@ class TextBlock:
             keep = lines.staying(found, self.aligned)
         frame = frame if keep.all() else frame.filter(keep)
         columns = frame.to_dict()
+        unproven = [columns[name] for name in needed if name in layout.unproven]
+        if unchecked := {column.name for column in unproven if _has_fractions(column)}:
+            layout = replace(layout, clean=layout.clean - unchecked)
+            return replace(self, layout=layout)(needed, as_text)
+        as_text |= {column.name for column in unproven if _may_have_thousands(column)}
         texts = [n for n in needed if n not in as_text and columns[n].dtype == pl.String]
         for mark in set(layout.plain.values()):
             if names := [name for name in texts if layout.plain.get(name) == mark]:
                 numbers = read_bare([columns[name] for name in names], mark, layout.na)
                 columns |= zip(names, numbers, strict=True)
-        unproven = [columns[name].alias(name) for name in needed if name in layout.unproven]
-        if doubted := _may_have_thousands(unproven):
-            return self(needed, as_text | doubted)
         skipped, notes = mended.skipped(np.flatnonzero(~keep)), _notes(lines.frame, found)
         ledger = self._ledger(frame, [*columns.values()]) if self.totals is None else None
         return Piece(columns, len(frame), skipped, notes, ledger=ledger)
@@ -92,15 +92,16 @@ class TextBlock:
         return ledger_of(frame, texts, pl.DataFrame(amounts), self.first, self.last)
 
 
-def _may_have_thousands(columns: list[pl.Series]) -> set[str]:
-    """Those with decimals beside many such as 950. A sorted file starts with only one kind."""
-    doubted = set()
-    for column in (each for each in columns if each.dtype == pl.Float64):
-        values = np.abs(column.to_numpy())
-        whole = np.floor(values)
-        if np.any(whole < values) and np.mean((whole == values) & (values >= 10)) > _BY_CHANCE:
-            doubted.add(column.name)
-    return doubted
+def _has_fractions(column: pl.Series) -> bool:
+    return column.dtype == pl.Float64 and (column.floor() < column).any()
+
+
+def _may_have_thousands(column: pl.Series) -> bool:
+    """Whether 1.234 stands beside 950, and no 12.5 does. A sorted file starts with only one."""
+    if column.dtype != pl.String or not column.str.contains(".", literal=True).any():
+        return False
+    has_short = column.str.contains(r"^[-+ ]*[1-9]\d\d? *$").any()
+    return has_short and not column.str.contains(r"\.\d\d? *$").any()
 
 
 def _amounts(column: pl.Series, layout: Layout) -> pl.Series:

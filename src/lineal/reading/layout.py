@@ -129,6 +129,7 @@ def _profile(
         bare &= 2 * tally(read_as(texts, options.date_format).is_not_null()) <= filled
     converts = tally(cells.cast(pl.Float64, strict=False).is_null() & (cells != "")) == 0
     plain = {names[at]: str(marks[at]) for at in np.flatnonzero(bare)}
+    converts &= points | (tally(marked) == 0)  # else later cells may show, as written, thousands
     clean = frozenset(names[at] for at in np.flatnonzero(bare & converts & (marks == ".")))
     unproven = frozenset(names[at] for at in np.flatnonzero(bare & ~points & (marks == ".")))
     return tuple(np.flatnonzero(numeric).tolist()), plain, clean, unproven, decimals

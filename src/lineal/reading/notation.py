@@ -59,7 +59,7 @@ def numeric_column(
     if found["infinite"]:
         problem = "is infinite. Correct or empty the cell."
         table.forbid(name, lambda chunk: np.isinf(chunk.values(column)), problem)
-    if may_hide_zeros(table, name):
+    if may_hide_zeros(table, name) and not saved:
         problem = "has dashes between spaces and no 0, as accounts that write 0 as a dash have."
         _refuse(name, f"{problem} Write them as 0, or give --na=- if they mean missing.")
     if 0 < found["trailing"] == found["filled"] and not saved:

@@ -111,8 +111,8 @@ _CLOCKS = {
     CLOCK: r"^\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?(?: ?[AaPp][Mm])?| ?[AaPp][Mm])$",
     TWO_PARTS: r"^\d{1,3}:[0-5]\d(?:\.\d+)?$",
 }
-# On a clock of twelve hours: 2 PM, 2.30pm, 2:30 p.m.
-HALF_DAY = r"^(1[0-2]|0?\d)(?:[.:]([0-5]\d))? ?([AaPp])\.?[Mm]\.?$"
+# On a clock of twelve hours: 2 PM, 2.30pm, 2:30 p.m. But 2 pM is a concentration.
+HALF_DAY = r"^(1[0-2]|0?\d)(?:[.:]([0-5]\d))? ?(?:([AP])\.?[Mm]|([ap])\.?m)\.?$"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _WEEKDAY = r"^(?i-u:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _RUN_TOGETHER = rf"^(\d\d?)({_MONTH})(\d{{4}})(?::|\b)"  # as Stata and SAS write: 31jan2024
@@ -161,7 +161,7 @@ def written_with(mark: str) -> str:
 def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
     """Each text's value by a decimal "." and by a decimal ",", and its "unit"."""
     filled = int((~are_markers(texts)).sum())
-    clocks = texts.str.replace(HALF_DAY, "$1:$2 ${3}m").str.replace(": ", ":00 ", literal=True)
+    clocks = texts.str.replace(HALF_DAY, "$1:$2 $3${4}m").str.replace(": ", ":00 ", literal=True)
     if 2 * clocks.str.contains("|".join(_CLOCKS.values())).sum() > filled:
         return _read_clocks(clocks)
     # Normalising would turn a footnote's raised digit into part of the number.
@@ -264,8 +264,8 @@ def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
     }
     year_first = days(YEAR_FIRST, "%y/%B/%d")
     readings[YEAR_FIRST] = pl.when(slashed.str.contains(r"^\d\d/")).then(year_first)
-    short = pl.lit(~texts.str.contains(r"^[^:]*\d{4}"))
-    short |= exact.is_not_null() & _has_short_year(given or "")
+    looks_short = ~texts.str.contains(r"^[^:]*\d{4}")
+    short = pl.when(exact.is_null()).then(looks_short).otherwise(_has_short_year(given or ""))
     if (zoned := frame["zone"].is_not_null() | frame["utc"].is_not_null()).any():
         readings[ZONE] = pl.when(zoned).then(_zone_seconds() / 86_400)
     shortened = pl.when(short).then(pl.coalesce(*orders)).alias(SHORT_YEAR)
