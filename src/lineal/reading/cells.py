@@ -9,18 +9,22 @@ import polars as pl
 
 from lineal.data import Floats, Indices, Mask
 from lineal.reading.column import Column, Kind
-from lineal.reading.names import clean
-from lineal.reading.spelling import (
+from lineal.reading.dates import (
     DAY_FIRST,
-    IS_MARKER,
-    MAYBE_VALUE,
     MONTH_FIRST,
-    PADDED_DASH,
     ZONE,
     in_days,
-    is_missing,
     read_dates,
     read_iso,
+    read_stamps,
+)
+from lineal.reading.names import clean
+from lineal.reading.spelling import (
+    IS_MARKER,
+    MAYBE_VALUE,
+    PADDED_DASH,
+    are_markers,
+    is_missing,
     read_numbers,
 )
 
@@ -258,12 +262,8 @@ def _parsed(
     dtype = column.dtype
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         return Numbers.of(np.zeros(len(column)), "other")
-    # Setting up the reading of any text costs ten times as much as predicting one row.
-    lone = len(column) == 1 and dtype == pl.String and not (as_text or date_format)
-    if lone and (day := read_iso(column[0] or "")) is not None:
-        numbers = Numbers.of(np.array([day]), "date")
-        numbers.zones = np.zeros(1) if column[0].endswith("Z") else None
-        return numbers
+    if dtype == pl.String and not (as_text or date_format) and (times := _iso_times(column)):
+        return times
     if duration := dtype in (pl.Duration, pl.Time):
         column = in_days(column.cast(pl.Duration("us")).cast(pl.Int64).cast(pl.Datetime("us")))
     if as_text or not (dtype.is_numeric() or dtype.is_temporal()):
@@ -276,6 +276,21 @@ def _parsed(
             numbers.zones, numbers.time_zone = days_ahead(column), dtype.time_zone
         return numbers
     return Numbers.of((column if dtype.is_float() else column.cast(float)).to_numpy())
+
+
+def _iso_times(column: pl.Series) -> Numbers | None:
+    """The reading of any text is slow to set up for one row, and slow where all the rows differ."""
+    if len(column) == 1 and (day := read_iso(column[0] or "")) is not None:
+        zone = np.zeros(1) if column[0].endswith("Z") else None
+        return Numbers(np.array([day]), "date", day, day, 0, zones=zone)
+    if not (found := read_stamps(column)):
+        return None
+    days, zones = found
+    if not are_markers(column.filter(days.is_null())).all():
+        return None
+    times = Numbers.of(days.to_numpy(), "date")
+    times.zones = None if zones is None else zones.to_numpy()
+    return times
 
 
 def days_ahead(times: pl.Series) -> Floats:

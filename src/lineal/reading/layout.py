@@ -11,9 +11,10 @@ import polars as pl
 from lineal.data import lazy
 from lineal.errors import DataError, LinealError
 from lineal.options import Options
+from lineal.reading.dates import read_as
 from lineal.reading.header import BARE, GAPS, NUMERIC, SPACES, Row, Sample
 from lineal.reading.names import fold, header_names
-from lineal.reading.spelling import CURRENCY, UNITS, are_markers, read_as, written_with
+from lineal.reading.spelling import CURRENCY, UNITS, are_markers, written_with
 from lineal.reading.text_blocks import read_head
 
 _SEPARATORS = (",", ";", "\t", "|", SPACES, GAPS, "^", "~", ":")

@@ -15,17 +15,10 @@ from lineal.notes import quote
 from lineal.reading.cells import Texts, way_of
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column, Kind
+from lineal.reading.dates import CLOCK, DAY_FIRST, DAY_NAME_YEAR, MONTH_FIRST, TWO_PARTS, YEAR_FIRST
 from lineal.reading.pieces import Part
 from lineal.reading.profiles import ColumnProfile
-from lineal.reading.spelling import (
-    CLOCK,
-    CURRENCY,
-    DAY_FIRST,
-    DAY_NAME_YEAR,
-    MONTH_FIRST,
-    TWO_PARTS,
-    YEAR_FIRST,
-)
+from lineal.reading.spelling import CURRENCY
 from lineal.reading.table import Table
 
 _PERIOD_DAYS = {1, 15, 28, 29, 30, 31}

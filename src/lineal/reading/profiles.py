@@ -11,22 +11,19 @@ import numpy as np
 from lineal.data import Floats, lazy
 from lineal.reading.cells import WAYS, Cells, Numbers, Texts, level_of
 from lineal.reading.column import Column, Kind
-from lineal.reading.names import fold
-from lineal.reading.spelling import (
+from lineal.reading.dates import (
     DAY_FIRST,
     DOTTED,
     DOUBTED,
     HALF_DAY,
-    INTERVAL,
-    MARKED,
     MONTH_FIRST,
     NO_DATE,
     NO_YEAR,
     SHORT_YEAR,
     YEAR_FIRST,
-    are_quantities,
-    is_missing,
 )
+from lineal.reading.names import fold
+from lineal.reading.spelling import INTERVAL, MARKED, are_quantities, is_missing
 
 _TYPED_TAGS = {
     "number": ("filled", "typed", "numeric", *WAYS["number"]),

@@ -1,15 +1,13 @@
-"""How numbers, dates and missing values are spelled, and what a column of such text is worth.
+"""How numbers and missing values are spelled, and what a column of such text is worth.
 
 Where a spelling can be read in two ways, both readings are given. The whole column decides.
 """
 
-import re
 from collections.abc import Sequence
-from datetime import datetime
 
 import polars as pl
 
-from lineal.errors import LinealError
+from lineal.reading.dates import MONTH, WEEKDAY, read_clocks
 
 # In lower case. These mean "missing" in any column.
 MISSING = frozenset(
@@ -26,14 +24,6 @@ NO_NUMBER = MISSING | frozenset(
 IS_MARKER = pl.first().str.strip_chars().str.to_lowercase().is_in(list(NO_NUMBER))
 # As a spreadsheet's accounting format writes a zero. The first space may have been skipped.
 PADDED_DASH = r"^ +- +$|^-  +$"
-DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
-# What a model remembers of "15-Jan-06", which says nothing of "03/04/2024".
-DAY_NAME_YEAR = "%d/%B/%y"
-# Beside the readings of a time: how far its clock is ahead of UTC, in days.
-ZONE = "zone"
-# And the reading of those dates alone whose years have two digits.
-SHORT_YEAR = "short year"
-DAY = 86_400_000_000  # in microseconds
 
 CURRENCY = (
     r"[A-Z]{0,2}[$€£¥₩₹₽₺₫฿¢₦₱₴₪₸]|USD|EUR|GBP|JPY|KRW|CNY|CHF|CAD|AUD|INR|SEK|NOK|DKK|PLN|CZK|HUF"
@@ -95,41 +85,11 @@ _QUANTITY = (
 )
 _SUFFIXED = r"^[-+−]?(?:0|[1-9]\d{0,4})([\p{L}°'\x22×][\p{L}/]{0,5})$"
 _MOST_UNITS = 12
-_ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?", re.ASCII)
-# A month, a quarter or a half of a year, by its number: 2000M01, 2000Q1, Q1 2000 and 1Q2000.
-_YEAR = r"((?:1[5-9]|2[01])\d\d)"
-_PERIOD = rf"(?i)^(?:{_YEAR}[-/:._ ]?([MQH]\d\d?)|([QH]\d|\dQ)[-/ ]?{_YEAR})$"
-_STARTS = {"1Q": "01", "2Q": "04", "3Q": "07", "4Q": "10", "H1": "01", "H2": "07", "M": ""}
-_STARTS |= {name[::-1]: month for name, month in _STARTS.items() if "Q" in name}
-_CLOCK = (
-    r"[T ,]+(?P<hour>\d+):(?P<minute>\d\d(?:\.\d+)?)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
-    r"(?P<half>[AaPp][Mm])? ?(?P<utc>Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<part>\d\d)?)?$"
-)
-# Times of day and durations, by their units. Two parts count in the first, whichever that is.
-CLOCK, TWO_PARTS = "h:mm:ss", "h:mm or m:ss"
-_CLOCKS = {
-    CLOCK: r"^\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?(?: ?[AaPp][Mm])?| ?[AaPp][Mm])$",
-    TWO_PARTS: r"^\d{1,3}:[0-5]\d(?:\.\d+)?$",
-}
-# On a clock of twelve hours: 2 PM, 2.30pm, 2:30 p.m. But 2 pM is a concentration.
-HALF_DAY = r"^(1[0-2]|0?\d)(?:[.:]([0-5]\d))? ?(?:([AP])\.?[Mm]|([ap])\.?m)\.?$"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_WEEKDAY = r"^(?i-u:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
-_RUN_TOGETHER = rf"^(\d\d?)({_MONTH})(\d{{4}})(?::|\b)"  # as Stata and SAS write: 31jan2024
-_DATE = (
-    rf"^(?:\d{{1,4}}[-/.년年] ?\d|(?:\d{{1,4}}\w{{0,2}}[-/. ]*)?{_MONTH}\w*[-/., ]+\d)"
-    rf"|{_RUN_TOGETHER}|^\d{{4}}[- ]{_MONTH}|^\d{{4}}-?W\d|^{_MONTH}\w* ?['’]\d|{_PERIOD}"
-)
-# Dates that may be something else: a version, or a day with no year. And what shows it.
-DOTTED, NO_YEAR = r"^(?:\d\.\d\d?|\d\d\.\d)\.\d\d$", rf"^{_MONTH}\w*[- ](?:0[1-9]|[12]\d|3[01])$"
-NO_DATE = rf"^\d\d?\.\d\d?\.\d$|^{_MONTH}\w*[- ]\d$"
-# With the form that each would have as a date. 2020-1 to 2020-4 may be quarters or terms.
-DOUBTED = {DOTTED: "dmy", NO_YEAR: "by", r"^\d{4}[-/][1-4]$": "Ym"}
-# Far cheaper than those, and true of all that they match.
+# Far cheaper than those and the patterns of dates, and true of all that they match.
 MAYBE_VALUE = (
     r"^[^A-Za-z]*(?:[A-Z]{0,3}|R[sp]|kr|zł|Kč)[^A-Za-z]*[\d∞]"
     rf"|^(?:{_WRAPPED})$|^(?:{_ABOUT}|{_LEAD}) ?.?[0-9]|^[-+]?[Ii][Nn][Ff]"
-    rf"|(?:^(?-u:{_MONTH})|{_WEEKDAY}).*[0-9]"
+    rf"|(?:^(?-u:{MONTH})|{WEEKDAY}).*[0-9]"
 )
 
 
@@ -161,9 +121,8 @@ def written_with(mark: str) -> str:
 def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
     """Each text's value by a decimal "." and by a decimal ",", and its "unit"."""
     filled = int((~are_markers(texts)).sum())
-    clocks = texts.str.replace(HALF_DAY, "$1:$2 $3${4}m").str.replace(": ", ":00 ", literal=True)
-    if 2 * clocks.str.contains("|".join(_CLOCKS.values())).sum() > filled:
-        return _read_clocks(clocks)
+    if (clocks := read_clocks(texts, filled)) is not None:
+        return clocks
     # Normalising would turn a footnote's raised digit into part of the number.
     plain = texts.str.replace(r"(\d)\p{No}", "$1?").str.normalize("NFKC")
     plain = plain.str.replace_many(["−", "–", "’"], ["-", "-", "'"])
@@ -186,14 +145,6 @@ def read_numbers(texts: pl.Series) -> pl.DataFrame | None:
         return pl.when(infinite).then(float("inf")).when(valid).then(sign * number).alias(mark)
 
     return parts.select(value("."), value(","), unit=unit)
-
-
-def _read_clocks(texts: pl.Series) -> pl.DataFrame:
-    """In days, as a sheet's are; but 12:30, which may be hours or minutes, is 12.5."""
-    unit = pl.coalesce(pl.when(texts.str.contains(_CLOCKS[u])).then(pl.lit(u)) for u in _CLOCKS)
-    value = pl.when(unit == CLOCK).then(_time()).when(unit == TWO_PARTS).then(24 * _time())
-    parts = (" " + texts).str.extract_groups(_CLOCK).struct.unnest()
-    return parts.select(value.alias("."), value.alias(","), unit=unit)
 
 
 def _units(parts: pl.DataFrame, filled: int) -> tuple[pl.Series, pl.Series]:
@@ -228,104 +179,3 @@ def read_bare(columns: list[pl.Series], mark: str, na: Sequence[str]) -> list[pl
 def are_markers(texts: pl.Series) -> pl.Series:
     """Which texts mean "missing" among numbers."""
     return texts.to_frame().select(IS_MARKER).to_series()
-
-
-def read_dates(texts: pl.Series, given: str | None) -> pl.DataFrame | None:
-    """Each text's days since 1970, read in each order. A `given` format leads."""
-    day = texts.str.replace(_WEEKDAY, "")
-    if given is None and not day.str.contains(_DATE).any():
-        return None
-    timed = day.str.replace(_RUN_TOGETHER, "$1/$2/$3 ")
-    day = _period_starts(timed.str.replace(_CLOCK, ""))
-    slashed = day.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace(r"(?i)sept\b", "Sep")
-    slashed = slashed.str.replace_all(r"[-/., '’년월일年月日]+", "/").str.strip_chars("/")
-    frame = timed.str.extract_groups(_CLOCK).struct.unnest()
-
-    def days(*formats: str, lead: str = "") -> pl.Expr:
-        return pl.coalesce(pl.lit(read_as(lead + slashed, form)) for form in formats)
-
-    sure = days("%Y/%m/%d", "%d/%B/%Y", "%B/%d/%Y", DAY_NAME_YEAR, "%Y/%B/%d", "%G/W%V/%u")
-    # Neither the number 2024.01 nor the code 10-2345 is a month.
-    is_month = ~day.str.contains(r"^\d+\.\d+$") & day.str.contains(rf"{_YEAR}|^\p{{L}}.*\d\d$")
-    firsts = days("%d/%Y/%m", "%d/%m/%Y", "%d/%B/%Y", "%d/%Y/%B", "%d/%B/%y", lead="1/")
-    months = pl.when(is_month).then(firsts)
-    year_last = pl.when(slashed.str.contains(r"\d\d$"))
-    day_first = year_last.then(days(DAY_FIRST, "%d/%m/%y"))
-    # Nobody writes the month first with points.
-    month_first = pl.when(day.str.contains(".", literal=True)).then(day_first)
-    exact = pl.lit(None) if given is None else pl.lit(read_as(texts, given))
-    orders = {
-        DAY_FIRST: day_first,
-        MONTH_FIRST: month_first.otherwise(year_last.then(days(MONTH_FIRST, "%m/%d/%y"))),
-    }
-    readings = {
-        name: pl.coalesce(exact, pl.coalesce(sure, order, months) + _time())
-        for name, order in orders.items()
-    }
-    year_first = days(YEAR_FIRST, "%y/%B/%d")
-    readings[YEAR_FIRST] = pl.when(slashed.str.contains(r"^\d\d/")).then(year_first)
-    looks_short = ~texts.str.contains(r"^[^:]*\d{4}")
-    short = pl.when(exact.is_null()).then(looks_short).otherwise(_has_short_year(given or ""))
-    if (zoned := frame["zone"].is_not_null() | frame["utc"].is_not_null()).any():
-        readings[ZONE] = pl.when(zoned).then(_zone_seconds() / 86_400)
-    shortened = pl.when(short).then(pl.coalesce(*orders)).alias(SHORT_YEAR)
-    return frame.select(**readings).with_columns(shortened)
-
-
-def _period_starts(texts: pl.Series) -> pl.Series:
-    """A quarter or a week stands for its first day, as a month does."""
-    texts = texts.str.replace(r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$", "$1")  # pandas' weeks
-    texts = texts.str.replace(r"^(\d{4})-?(W\d\d)$", "$1-$2-1")
-    periods = texts.str.replace(_PERIOD, "${1}${4}-${2}${3}").str.to_uppercase()
-    return periods.str.replace_many(_STARTS).zip_with(texts.str.contains(_PERIOD), texts)
-
-
-def read_iso(text: str) -> float | None:
-    """The quick reading of one ISO date or time, in days since 1970."""
-    if not _ISO.fullmatch(text):
-        return None
-    try:
-        since = datetime.fromisoformat(text.removesuffix("Z")) - datetime(1970, 1, 1)
-    except ValueError:
-        return None
-    return since.days + since.seconds / 86_400
-
-
-def read_as(texts: pl.Series, form: str) -> pl.Series:
-    """Days since 1970, by one format."""
-    try:
-        moments = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    except pl.exceptions.PolarsError as error:
-        raise LinealError(f"--date-format {form!r} is not a format such as %d/%m/%Y.") from error
-    if moments.null_count() == len(moments):  # as for most forms, which then cost little
-        return moments.cast(pl.Float64)
-    years = moments.dt.year().fill_null(0)
-    if _has_short_year(form):  # Polars takes "60" for 2060
-        return in_days(moments.zip_with(years < 2050, moments.dt.offset_by("-100y")))
-    return in_days(moments).set(years < 1000, None)  # two digits must not pass as %Y
-
-
-def _has_short_year(form: str) -> bool:
-    return "%y" in form or "%D" in form
-
-
-def in_days(moments: pl.Series) -> pl.Series:
-    """Dates or times as days since 1970, in UTC where they have a zone."""
-    ticks = moments.dt.epoch("us")
-    return ticks // DAY + ticks % DAY / DAY
-
-
-def _time() -> pl.Expr:
-    """The part of a day that the groups of `_CLOCK` stand for."""
-    hour, minute, second = map(_group, ("hour", "minute", "second"))
-    half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    return (hour * 3600 + minute * 60 - _zone_seconds() + second) / 86_400
-
-
-def _zone_seconds() -> pl.Expr:
-    return _group("zone") * 3600 + _group("zone").sign() * _group("part") * 60
-
-
-def _group(name: str) -> pl.Expr:
-    return pl.col(name).cast(pl.Float64).fill_null(0)

@@ -13,9 +13,9 @@ from lineal.errors import DataError
 from lineal.reading.cells import WAYS, Numbers
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Kind
+from lineal.reading.dates import YEAR_FIRST
 from lineal.reading.frames import library_of
 from lineal.reading.profiles import ColumnProfile
-from lineal.reading.spelling import YEAR_FIRST
 from lineal.reading.table import Table
 
 # Rows are only "sorted" by a time that many share, and "shuffled" if they have times in no order.

@@ -11,11 +11,11 @@ import polars as pl
 
 from lineal.errors import DataError
 from lineal.notes import Note, quote
+from lineal.reading.dates import DAY
 from lineal.reading.folders import ZIP
 from lineal.reading.names import fold
 from lineal.reading.pieces import reason_of
 from lineal.reading.sheet_files import check_xlsb, mended_ods, mended_xlsx
-from lineal.reading.spelling import DAY
 
 _HEADER_ROWS = 100
 _DAMAGE = (fastexcel.FastExcelError, LookupError, UnicodeError, ElementTree.ParseError)

@@ -17,9 +17,9 @@ from lineal.notes import Note, count, lacking, quote
 from lineal.reading.access import Access
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
+from lineal.reading.dates import DAY_FIRST, DAY_NAME_YEAR, MONTH_FIRST
 from lineal.reading.notation import numeric_column
 from lineal.reading.profiles import ColumnProfile
-from lineal.reading.spelling import DAY_FIRST, DAY_NAME_YEAR, MONTH_FIRST
 from lineal.reading.table import Table
 from lineal.terms.encode import Plan, Values
 from lineal.terms.learn import dataset_of

@@ -4,8 +4,8 @@ import math
 from typing import NoReturn
 
 from lineal.limits import MAX_OPERATIONS
+from lineal.reading.dates import read_iso
 from lineal.reading.names import clean
-from lineal.reading.spelling import read_iso
 from lineal.terms.expression import (
     CALENDAR,
     COMPARISONS,

@@ -13,10 +13,11 @@ from lineal.notes import Note, listing, quote
 from lineal.reading.cells import Numbers, level_of
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
+from lineal.reading.dates import CLOCK, DAY_FIRST, MONTH_FIRST, TWO_PARTS
 from lineal.reading.names import UNNAMED, fold
 from lineal.reading.notation import in_formula, ways_out
 from lineal.reading.profiles import ColumnProfile, look_alikes
-from lineal.reading.spelling import CLOCK, CURRENCY, DAY_FIRST, MONTH_FIRST, TWO_PARTS
+from lineal.reading.spelling import CURRENCY
 from lineal.reading.table import Table
 
 IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|(zip|post(al)?)[\W_]?code)|^zip)$|[a-z]I[dD]$")

@@ -12,7 +12,7 @@ from lineal.data.blocks import DenseBlock
 from lineal.limits import MAX_FACTORS
 from lineal.reading.cells import ABSENT, UNSEEN
 from lineal.reading.column import Column
-from lineal.reading.spelling import DAY
+from lineal.reading.dates import DAY
 from lineal.terms.expression import Clock, Expression, Holds, Lacks, Leaf, value_of
 from lineal.terms.factors import Levels
 from lineal.terms.schema import Product, Schema

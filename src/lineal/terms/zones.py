@@ -11,7 +11,7 @@ from lineal.data import Floats, Mask
 from lineal.reading.cells import days_ahead
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
-from lineal.reading.spelling import DAY
+from lineal.reading.dates import DAY
 from lineal.reading.table import Table
 from lineal.terms.expression import Clock, nodes_of
 from lineal.terms.factors import Factor
