@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lineal.data import Dataset, Floats, Indices, Rows, as_dense, is_sparse, stacked, to_host
+from lineal.data import Dataset, Floats, Indices, Mask, Rows, as_dense, is_sparse, stacked, to_host
 from lineal.data.arrays import COMPILES
 from lineal.data.rows import CACHED_ROWS
 from lineal.errors import DataError
@@ -17,6 +17,7 @@ from lineal.solvers.whitening import Arrow
 
 # Cluster codes, and for each output a row of summed gradients for each code: dense or sparse.
 _ClusterSums = tuple[Indices, list[Any]]
+_Parts = list[_ClusterSums]
 # Codes are marked in a table, unless it would be so many times longer than they are.
 _SPARSEST = 16
 # A difference that is this share of its terms is rounding.
@@ -27,7 +28,8 @@ class ByCluster(Middle):
     """Two columns give the middle of each, less that of the cells in which they cross."""
 
     def measure(self, data: Dataset, fit: Fit, classical: Covariance) -> Covariance:
-        summed = data.reduce(partial(_sums_of_each_way, fit, classical), _merge_each_way)
+        each_way = data.reduce(partial(_sums_of_each_way, fit, classical), _join_each_way)
+        summed = list(map(_merged, each_way))
         ways = tuple(len(codes) for codes, _ in summed)
         if (clusters := min(ways)) < 2:
             raise DataError("Clustered errors need two clusters or more, and all rows are in one.")
@@ -86,11 +88,9 @@ def _by_cell(data: Dataset, fit: Fit, classical: Covariance) -> Floats:
     middle = data.reduce(partial(_unshared_products, fit, classical, shared))
     if not len(shared):
         return middle
-    crowded = data.where(lambda rows: np.isin(_cells(rows), shared))
-    sums = crowded.reduce(
-        lambda rows: _cluster_sums(fit, classical, rows, _cells(rows)), _merge_clusters
-    )[1]
-    return middle + _cluster_products(classical, sums)
+    crowded = data.where(partial(_in_cells, shared))
+    sums = crowded.reduce(lambda rows: [_cluster_sums(fit, classical, rows, _cells(rows))], _joined)
+    return middle + _cluster_products(classical, _merged(sums)[1])
 
 
 def _cells(rows: Rows) -> Indices:
@@ -98,17 +98,23 @@ def _cells(rows: Rows) -> Indices:
     return codes[:, 0] << 32 | codes[:, 1]
 
 
+def _in_cells(cells: Indices, rows: Rows) -> Mask:
+    """They are sorted already, and `np.isin` would sort them again for each part."""
+    own = _cells(rows)
+    return np.append(cells, -1)[cells.searchsorted(own)] == own
+
+
 def _unshared_products(fit: Fit, classical: Covariance, shared: Indices, rows: Rows) -> Floats:
-    gradients = row_gradients(fit, classical, rows)[1] * ~np.isin(_cells(rows), shared)[:, None]
+    gradients = row_gradients(fit, classical, rows)[1] * ~_in_cells(shared, rows)[:, None]
     return gradient_products(classical, rows, gradients)
 
 
-def _sums_of_each_way(fit: Fit, classical: Covariance, rows: Rows) -> list[_ClusterSums]:
-    return [_cluster_sums(fit, classical, rows, codes) for codes in cluster_codes(rows).T]
+def _sums_of_each_way(fit: Fit, classical: Covariance, rows: Rows) -> list[_Parts]:
+    return [[_cluster_sums(fit, classical, rows, codes)] for codes in cluster_codes(rows).T]
 
 
-def _merge_each_way(left: list[_ClusterSums], right: list[_ClusterSums]) -> list[_ClusterSums]:
-    return list(map(_merge_clusters, left, right))
+def _join_each_way(left: list[_Parts], right: list[_Parts]) -> list[_Parts]:
+    return list(map(_joined, left, right))
 
 
 def _cluster_sums(fit: Fit, classical: Covariance, rows: Rows, clusters: Indices) -> _ClusterSums:
@@ -135,14 +141,29 @@ def _summed(adder: Any, X: Any) -> Any:
     """adder · [X 1]. SciPy would first copy a matrix that is stored by column."""
     ones = np.ones(X.shape[0])
     if is_sparse(X) or X.flags.c_contiguous:
-        return stacked([adder @ X, (adder @ ones)[:, None]], axis=1)
+        return stacked([_added(adder, X), (adder @ ones)[:, None]], axis=1)
     return np.column_stack([adder @ column for column in (*X.T, ones)])
 
 
-def _merge_clusters(left: _ClusterSums, right: _ClusterSums) -> _ClusterSums:
-    codes, at = _numbered(np.concatenate([left[0], right[0]]))
+def _added(adder: Any, X: Any) -> Any:
+    """SciPy would turn a sparse X to the adder's layout, and the adder is far smaller."""
+    return (adder.asformat(X.format) if is_sparse(X) else adder) @ X
+
+
+def _joined(left: _Parts, right: _Parts) -> _Parts:
+    """A merge copies all the sums so far, so it waits until as many more have come."""
+    parts = left + right
+    sizes = [len(codes) for codes, _ in parts]
+    return [_merged(parts)] if sum(sizes) >= 2 * sizes[0] else parts
+
+
+def _merged(parts: _Parts) -> _ClusterSums:
+    if len(parts) == 1:
+        return parts[0]
+    codes, at = _numbered(np.concatenate([codes for codes, _ in parts]))
     adder = _adder(at, len(codes), np.ones(len(at)))
-    return codes, [adder @ stacked([*both], axis=0) for both in zip(left[1], right[1], strict=True)]
+    by_output = zip(*(sums for _, sums in parts), strict=True)
+    return codes, [_added(adder, stacked([*sums], axis=0)) for sums in by_output]
 
 
 def _numbered(codes: Indices) -> tuple[Indices, Indices]:
