@@ -109,7 +109,8 @@ class Dataset:
     @lazy
     def weight(self) -> float:
         """The sum of the weights."""
-        return self.add_up(_weight)
+        known = vars(self).get("moments")  # a pass may have to encode every row anew
+        return self.add_up(_weight) if known is None else known.weight
 
     @lazy
     def moments(self) -> Moments:
