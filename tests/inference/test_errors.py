@@ -8,6 +8,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import sparse, special, stats
+from statsmodels.stats.sandwich_covariance import cov_cluster_2groups
 from support import family_of
 
 from lineal import DataError, LinealError
@@ -233,6 +234,17 @@ def test_degenerate_fits_invent_nothing(assessed, rng, shape, target, note, se):
     assert json.dumps(got.summary.to_dict(), allow_nan=False)
     if note == "perfect-fit":
         assert "from 'x0' and 'x2'," in got.notes[note]
+
+
+@pytest.mark.parametrize("size", [7, 40, 130, 400])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_two_ways_of_clusters_whose_cells_are_spread_over_the_parts(assessed, rng, size, container):
+    X, y = linear(rng, n=400)
+    clusters = rng.integers([30, 12], size=(400, 2))
+    got = assessed(container(X), y, clusters=clusters, size=size, se="cluster")
+    plain = sm.OLS(y, sm.add_constant(X)).fit()
+    want = cov_cluster_2groups(plain, clusters, use_correction=False)[0] * 12 / 11 * 399 / 395
+    assert_allclose(got["se"], np.sqrt(want.diagonal()), rtol=1e-9)
 
 
 def test_clusters_cannot_test_more_terms_than_they_number(assessed, rng):
