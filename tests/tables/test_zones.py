@@ -81,6 +81,34 @@ def test_a_model_of_one_season_scores_the_whole_year(zone, season):
     np.testing.assert_allclose(model.predict(year)["prediction"], year.y, atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("fitted", "new"), [("Europe/London", "UTC"), ("America/New_York", "America/Panama")]
+)
+def test_a_named_zone_refuses_its_winter_offset_in_summer(fitted, new, tmp_path):
+    lineal.fit(rows := shifts(fitted), formula="y ~ hour(d)", save=tmp_path / "model.json")
+    model, moved = lineal.load(tmp_path / "model.json"), rows.d.dt.tz_convert(new)
+    first = (moved.dt.hour != rows.y).argmax() + 1
+    for cells in (moved, moved.astype(str)):
+        with pytest.raises(lineal.DataError, match=f"row {first}, .* another time zone"):
+            model.predict({"d": cells})
+        winter = model.predict({"d": cells[: first - 1]})["prediction"]
+        np.testing.assert_allclose(winter, rows.y[: first - 1], atol=1e-9)
+
+
+def test_a_named_zone_takes_gaps_and_the_moment_that_its_clocks_change():
+    model = lineal.fit(shifts("Europe/London"), formula="y ~ hour(d)")
+    d = ["2024-03-31 00:59:59+00:00", "2024-03-31 02:00:00+01:00", None, "2024-07-01 09:00:00"]
+    got = model.predict({"d": d})["prediction"]
+    np.testing.assert_allclose(got, [0, 2, np.nan, 9], atol=1e-9)
+
+
+def test_a_zone_that_is_newer_than_polars_is_named(monkeypatch):
+    monkeypatch.setattr("lineal.terms.zones._zone_name", lambda *_: "Europe/Atlantis")
+    model = lineal.fit(rows := shifts("Europe/London"), formula="y ~ hour(d)")
+    with pytest.raises(lineal.DataError, match="Europe/Atlantis"):
+        model.predict(rows)
+
+
 def test_offsets_in_text_allow_for_summer_time():
     year = shifts("Europe/Berlin").astype({"d": str})
     model = lineal.fit(year[:200], formula="y ~ hour(d)")

@@ -38,6 +38,8 @@ class Column:
     header: str | None = None
     # The least and most hours that new times may be ahead of UTC, if terms read their clocks.
     zones: tuple[float, float] | None = None
+    # The name of their zone, if the training rows gave one, which settles the offset of each day.
+    time_zone: str | None = None
 
     def __post_init__(self) -> None:
         require((self.low is None) == (self.high is None), "a range has one end")

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from lineal.data import Floats, Mask
+from lineal.errors import DataError
 from lineal.reading.cells import days_ahead
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
@@ -41,7 +42,13 @@ def _learned(table: Table, column: Column) -> Column:
         return column
     if len(zones) == 1 and zones[0]:  # summer time may begin or end, but UTC is no sign of that
         zones = np.array([zone for zone in zones + np.arange(-1, 2) if zone])
-    return replace(column, zones=(float(zones[0]), float(zones[-1])))
+    names = set(table.chunks.results(partial(_zone_name, column)))
+    name = names.pop() if len(names) == 1 else None
+    return replace(column, zones=(float(zones[0]), float(zones[-1])), time_zone=name)
+
+
+def _zone_name(column: Column, chunk: Chunk) -> str | None:
+    return chunk.cells[column.name].numbers(column).time_zone
 
 
 def _in_all_seasons(column: Column, chunk: Chunk) -> Floats:
@@ -49,9 +56,18 @@ def _in_all_seasons(column: Column, chunk: Chunk) -> Floats:
     times = chunk.cells[column.name].numbers(column)
     hours = _hours(times.zones)
     if times.time_zone and np.isfinite(times.high):
-        months = pl.Series((times.high + np.arange(0, 365, 30)) * DAY).cast(pl.Int64)
-        hours = np.r_[hours, _hours(days_ahead(months.cast(pl.Datetime("us", times.time_zone))))]
+        months = times.high + np.arange(0, 365, 30, dtype=np.float64)
+        hours = np.r_[hours, _hours_in(times.time_zone, months)]
     return np.unique(hours)
+
+
+def _hours_in(time_zone: str, days: Floats) -> Floats:
+    """How far a zone's clocks are ahead of UTC at each instant."""
+    instants = pl.Series(np.round(days * DAY)).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+    try:
+        return _hours(days_ahead(instants.dt.convert_time_zone(time_zone)))
+    except pl.exceptions.ComputeError:
+        raise DataError(f"Polars does not know the model's time zone, {time_zone!r}.") from None
 
 
 def _hours(days: Floats | None) -> Floats:
@@ -59,5 +75,9 @@ def _hours(days: Floats | None) -> Floats:
 
 
 def _outside(column: Column, low: float, high: float, chunk: Chunk) -> Mask:
-    hours = np.broadcast_to(_hours(chunk.cells[column.name].numbers(column).zones), chunk.n)
+    times = chunk.cells[column.name].numbers(column)
+    hours = np.broadcast_to(_hours(times.zones), chunk.n)
+    if column.time_zone and low < high and times.zones is not None:
+        # Text gives offsets in whole minutes, and some old ones had seconds.
+        return np.abs(hours - _hours_in(column.time_zone, times.values)) > 1 / 60
     return (hours < low) | (hours > high)
