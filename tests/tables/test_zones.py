@@ -103,7 +103,8 @@ def test_a_named_zone_takes_gaps_and_the_moment_that_its_clocks_change():
 
 
 def test_a_zone_that_is_newer_than_polars_is_named(monkeypatch):
-    monkeypatch.setattr("lineal.terms.zones._zone_name", lambda *_: "Europe/Atlantis")
+    learned = np.array([0.0, 1.0]), "Europe/Atlantis"
+    monkeypatch.setattr("lineal.terms.zones._in_all_seasons", lambda *_: learned)
     model = lineal.fit(rows := shifts("Europe/London"), formula="y ~ hour(d)")
     with pytest.raises(lineal.DataError, match="Europe/Atlantis"):
         model.predict(rows)

@@ -37,28 +37,24 @@ def forbid_other_zones(table: Table, column: Column) -> None:
 
 
 def _learned(table: Table, column: Column) -> Column:
-    zones = table.chunks.reduce(partial(_in_all_seasons, column), np.union1d)
+    hours, names = zip(*table.chunks.results(partial(_in_all_seasons, column)), strict=True)
+    zones = np.unique(np.concatenate(hours))
     if not len(zones := zones[~np.isnan(zones)]):
         return column
     if len(zones) == 1 and zones[0]:  # summer time may begin or end, but UTC is no sign of that
         zones = np.array([zone for zone in zones + np.arange(-1, 2) if zone])
-    names = set(table.chunks.results(partial(_zone_name, column)))
-    name = names.pop() if len(names) == 1 else None
+    name = names[0] if len(set(names)) == 1 else None
     return replace(column, zones=(float(zones[0]), float(zones[-1])), time_zone=name)
 
 
-def _zone_name(column: Column, chunk: Chunk) -> str | None:
-    return chunk.cells[column.name].numbers(column).time_zone
-
-
-def _in_all_seasons(column: Column, chunk: Chunk) -> Floats:
-    """Only a zone's name tells a winter in London from UTC."""
+def _in_all_seasons(column: Column, chunk: Chunk) -> tuple[Floats, str | None]:
+    """The hours ahead of UTC, and the zone's name, which alone tells a London winter from UTC."""
     times = chunk.cells[column.name].numbers(column)
     hours = _hours(times.zones)
     if times.time_zone and np.isfinite(times.high):
         months = times.high + np.arange(0, 365, 30, dtype=np.float64)
         hours = np.r_[hours, _hours_in(times.time_zone, months)]
-    return np.unique(hours)
+    return np.unique(hours), times.time_zone
 
 
 def _hours_in(time_zone: str, days: Floats) -> Floats:
@@ -75,6 +71,7 @@ def _hours(days: Floats | None) -> Floats:
 
 
 def _outside(column: Column, low: float, high: float, chunk: Chunk) -> Mask:
+    """A range of one offset is exact already, and quicker than asking a named zone."""
     times = chunk.cells[column.name].numbers(column)
     hours = np.broadcast_to(_hours(times.zones), chunk.n)
     if column.time_zone and low < high and times.zones is not None:
