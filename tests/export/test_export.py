@@ -4,6 +4,7 @@ import datetime
 import itertools
 import sqlite3
 import unicodedata
+import zoneinfo
 from contextlib import closing
 
 import duckdb
@@ -138,6 +139,26 @@ def test_sql_leaves_a_time_in_another_zone_unscored(missing, database):
     got = query(database, rows, model.to_sql(database[0]))
     assert_same(got[:3], model.predict(rows[:3])["prediction"])
     assert got[3:] == [None, None]
+
+
+@pytest.mark.parametrize("missing", ["drop", "fill"])
+@pytest.mark.parametrize("zone", ["Europe/London", "Australia/Lord_Howe", "Etc/GMT-9"])
+def test_sql_holds_times_to_a_named_zones_offset_at_that_instant(zone, missing, database):
+    times = pl.col("time").dt.convert_time_zone(zone)
+    model = lineal.fit(table(300, 0).with_columns(times), formula="y ~ hour(time)", missing=missing)
+    # Each season, and the last and first seconds of both zones' summer times.
+    starts = ["1969-01-15T12:00", "2024-07-01T12:00", "2060-07-01T12:00", "2024-03-31T01:00"]
+    starts += ["2024-04-06T15:00", "2024-10-05T15:30", "2024-10-27T01:00"]
+    instants = [datetime.datetime.fromisoformat(f"{start}Z") for start in starts]
+    instants += [each - datetime.timedelta(seconds=1) for each in instants]
+    local = [each.astimezone(zoneinfo.ZoneInfo(zone)) for each in instants]
+    rows = pl.DataFrame({"time": [None, "2024-07-01 09:00:00", *map(str, local)]})
+    assert_sql_agrees(database, model, rows)
+    for hours in (0, 1, 10, 10.5, 11):
+        other = datetime.timezone(offset := datetime.timedelta(hours=hours))
+        rows = pl.DataFrame({"time": [str(each.astimezone(other)) for each in instants]})
+        got = query(database, rows, model.to_sql(database[0]))
+        assert [value is None for value in got] == [each.utcoffset() != offset for each in local]
 
 
 def assert_sql_agrees(database, model, rows):

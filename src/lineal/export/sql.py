@@ -35,6 +35,7 @@ from lineal.terms.expression import (
     is_whole,
 )
 from lineal.terms.schema import Schema
+from lineal.terms.zones import clock_changes
 
 # SQLite and DuckDB refuse an expression that is 1,000 deep, as a plain sum of that many terms is.
 _LONGEST_SUM = 50
@@ -131,8 +132,25 @@ class _Writer:
         """0, or NULL for a time in another zone than the training rows'."""
         zoned = self.dialect.zoned.format(self.dialect.iso.format(self.quoted(column)))
         minutes = f"ROUND(({self.parsed(column, True)} - {self.parsed(column)}) * 1440)"
-        outside = f"{minutes} NOT BETWEEN {round(60 * low)} AND {round(60 * high)}"
+        if column.time_zone:
+            outside = f"ABS({minutes} - {self.minutes_ahead(column, column.time_zone)}) > 1"
+        else:
+            outside = f"{minutes} NOT BETWEEN {round(60 * low)} AND {round(60 * high)}"
         return f"CASE WHEN {zoned} AND {outside} THEN NULL ELSE 0 END"
+
+    def minutes_ahead(self, column: Column, time_zone: str) -> str:
+        """A zone's offset at a cell's instant. It is written out, since SQLite knows no zones."""
+        changes, hours = clock_changes(time_zone)
+        first, *later = np.round(60 * hours).astype(int)
+        if not later:
+            return f"({first})"
+        cases = [
+            f"WHEN lineal_minute >= {change:.0f} THEN {offset}"
+            for change, offset in zip(changes, later, strict=True)
+        ]
+        # The subquery reads the cell once for all the cases, and LIMIT keeps it from being inlined.
+        instant = f"SELECT {self.parsed(column)} * 1440 + 1e-6 AS lineal_minute LIMIT 1"
+        return f"(SELECT CASE {' '.join(cases[::-1])} ELSE {first} END FROM ({instant}) AS instant)"
 
     def effect(self, lookup: Lookup) -> str:
         numbers, keys, table = lookup

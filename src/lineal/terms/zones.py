@@ -17,6 +17,9 @@ from lineal.reading.table import Table
 from lineal.terms.expression import Clock, nodes_of
 from lineal.terms.factors import Factor
 
+# From before the first standard time to after the last change of clocks that Polars knows.
+_DAYS = np.array(["1840", "2101"], "datetime64[D]").astype(np.float64)
+
 
 def with_zones(
     table: Table, columns: Iterable[Column], factors: Iterable[Factor]
@@ -36,6 +39,20 @@ def forbid_other_zones(table: Table, column: Column) -> None:
         table.forbid(column.name, partial(_outside, column, *column.zones), problem)
 
 
+def clock_changes(time_zone: str) -> tuple[Floats, Floats]:
+    """The minutes since 1970 at which a zone's clocks change, and its offset around each.
+
+    The offsets are in hours, and begin with the one before the first change.
+    """
+    days = np.arange(_DAYS[0], _DAYS[1], dtype=np.float64)
+    hours = _hours_in(time_zone, days)
+    eves = np.flatnonzero(np.diff(hours))
+    minutes = 1440 * days[eves, None] + np.arange(1441, dtype=np.float64)
+    by_minute = _hours_in(time_zone, minutes.ravel() / 1440).reshape(minutes.shape)
+    changes = minutes[:, 0] + (by_minute != hours[eves, None]).argmax(axis=1)
+    return changes, hours[np.r_[0, eves + 1]]
+
+
 def _learned(table: Table, column: Column) -> Column:
     hours, names = zip(*table.chunks.results(partial(_in_all_seasons, column)), strict=True)
     zones = np.unique(np.concatenate(hours))
@@ -43,7 +60,8 @@ def _learned(table: Table, column: Column) -> Column:
         return column
     if len(zones) == 1 and zones[0]:  # summer time may begin or end, but UTC is no sign of that
         zones = np.array([zone for zone in zones + np.arange(-1, 2) if zone])
-    name = names[0] if len(set(names)) == 1 else None
+    # A range of one offset is exact already, and quicker than asking a named zone.
+    name = names[0] if len(set(names)) == 1 and len(zones) > 1 else None
     return replace(column, zones=(float(zones[0]), float(zones[-1])), time_zone=name)
 
 
@@ -71,10 +89,9 @@ def _hours(days: Floats | None) -> Floats:
 
 
 def _outside(column: Column, low: float, high: float, chunk: Chunk) -> Mask:
-    """A range of one offset is exact already, and quicker than asking a named zone."""
     times = chunk.cells[column.name].numbers(column)
     hours = np.broadcast_to(_hours(times.zones), chunk.n)
-    if column.time_zone and low < high and times.zones is not None:
+    if column.time_zone and times.zones is not None:
         # Text gives offsets in whole minutes, and some old ones had seconds.
         return np.abs(hours - _hours_in(column.time_zone, times.values)) > 1 / 60
     return (hours < low) | (hours > high)
