@@ -398,6 +398,15 @@ def test_late_accents_and_line_breaks_in_cells(save, small_pieces):
         ("cp1252", ["España", "Perù"]),
         ("cp1252", ["naïve", "£bn"]),
         ("cp1252", ["Nuñez", "Ortiz"]),
+        ("cp1252", ["Forlì", "lunedì"]),
+        ("cp1252", ["Ibáñez Acuña", "Agustín Cañas Saldaña"]),
+        ("cp1250", ["Plzeň", "Třebíč"]),
+        ("cp1250", ["Łódź", "Gdańsk"]),
+        ("cp1250", ["férfi", "Győr"]),
+        ("cp1250", ["Čakovec", "Đakovo"]),
+        ("cp1250", ["Braşov", "Constanţa"]),
+        ("cp1257", ["Šiauliai", "Panevėžys"]),
+        ("cp1257", ["Rīga", "Liepāja"]),
         ("gbk", ["教师", "工程师"]),
         ("cp1253", ["Αθήνα", "Πάτρα"]),
         ("cp1254", ["kadın", "Eskişehir"]),
@@ -418,7 +427,7 @@ def test_a_name_that_another_encoding_hides_is_explained(save):
     assert encoded(path, "Größe", encoding="mac_roman")["Größe"] == [2, 5, 7]
 
 
-def test_another_code_page_gives_the_same_numbers_and_a_note_with_the_flag(save):
+def test_one_doubtful_letter_gives_the_same_numbers_and_a_note_with_the_flag(save):
     frame = pl.DataFrame({"g": ["Plzeň", "Brno"] * 30, "y": range(60)})
     path = save(frame.write_csv().encode("cp1250"))
     assert [*encoded(path, "y").values()] == [*encoded(frame, "y").values()]

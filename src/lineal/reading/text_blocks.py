@@ -16,10 +16,9 @@ from lineal.reading.pieces import NotSplittable
 BLOCK_BYTES = 20 << 20
 HEAD_BYTES = 1 << 16
 _HEAD_LINES = 12
-# Offered cp1250 and cp1257 too, chardet would misread one short Western text in fifteen.
 _ENCODINGS = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp874", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
     *("cp932", "cp949", "gb18030", "big5hkscs", "euc_jis_2004"),
 )
 # Digits, spaces and common marks: none is half of a two-byte letter.
@@ -165,9 +164,10 @@ def _encoding_of(data: bytes, label: str) -> str:
 
     if b"\0" not in data:
         # Digits, repeats and signs such as m² say nothing, and would drown the words that do.
-        words = dict.fromkeys(data.translate(_BETWEEN_WORDS).split())
-        # With spaces between them, Chinese words would pass for Korean.
-        data = b"\t".join(word for word in words if _FOREIGN.match(word))
+        words = [*filter(_FOREIGN.match, dict.fromkeys(data.translate(_BETWEEN_WORDS).split()))]
+        # With spaces between them, Chinese words would pass for Korean. And with no plain
+        # Western word among so many accents, Spanish names would pass for Polish.
+        data = b"\t".join([*words, b"de " * (len(words) + 3)]) if words else b""
     best = detect(
         data,
         max_bytes=BLOCK_BYTES,
