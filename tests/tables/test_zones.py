@@ -81,11 +81,13 @@ def test_a_model_of_one_season_scores_the_whole_year(zone, season):
     np.testing.assert_allclose(model.predict(year)["prediction"], year.y, atol=1e-9)
 
 
+@pytest.mark.parametrize("types", [{}, {"d": str}], ids=["named", "text"])
 @pytest.mark.parametrize(
     ("fitted", "new"), [("Europe/London", "UTC"), ("America/New_York", "America/Panama")]
 )
-def test_a_named_zone_refuses_its_winter_offset_in_summer(fitted, new, tmp_path):
-    lineal.fit(rows := shifts(fitted), formula="y ~ hour(d)", save=tmp_path / "model.json")
+def test_a_zone_refuses_its_winter_offset_in_summer(fitted, new, types, tmp_path):
+    rows = shifts(fitted)
+    lineal.fit(rows.astype(types), formula="y ~ hour(d)", save=tmp_path / "model.json")
     model, moved = lineal.load(tmp_path / "model.json"), rows.d.dt.tz_convert(new)
     first = (moved.dt.hour != rows.y).argmax() + 1
     for cells in (moved, moved.astype(str)):
@@ -95,24 +97,56 @@ def test_a_named_zone_refuses_its_winter_offset_in_summer(fitted, new, tmp_path)
         np.testing.assert_allclose(winter, rows.y[: first - 1], atol=1e-9)
 
 
-def test_a_named_zone_takes_gaps_and_the_moment_that_its_clocks_change():
-    model = lineal.fit(shifts("Europe/London"), formula="y ~ hour(d)")
+@pytest.mark.parametrize("types", [{}, {"d": str}], ids=["named", "text"])
+def test_a_zone_takes_gaps_and_the_moment_that_its_clocks_change(types):
+    model = lineal.fit(shifts("Europe/London").astype(types), formula="y ~ hour(d)")
     d = ["2024-03-31 00:59:59+00:00", "2024-03-31 02:00:00+01:00", None, "2024-07-01 09:00:00"]
     got = model.predict({"d": d})["prediction"]
     np.testing.assert_allclose(got, [0, 2, np.nan, 9], atol=1e-9)
 
 
 def test_a_zone_that_is_newer_than_polars_is_named(monkeypatch):
-    learned = np.array([0.0, 1.0]), "Europe/Atlantis"
-    monkeypatch.setattr("lineal.terms.zones._in_all_seasons", lambda *_: learned)
-    model = lineal.fit(rows := shifts("Europe/London"), formula="y ~ hour(d)")
+    rows = shifts("Europe/London").astype({"d": str})
+
+    def fitted_in(*zones):
+        monkeypatch.setattr("lineal.terms.zones._zones_that_fit", lambda _: zones)
+        return lineal.fit(rows, formula="y ~ hour(d)")
+
+    got = fitted_in("Europe/Atlantis", "Europe/London").predict(rows)["prediction"]
+    np.testing.assert_allclose(got, rows.y, atol=1e-9)
     with pytest.raises(lineal.DataError, match="Europe/Atlantis"):
-        model.predict(rows)
+        fitted_in("Europe/Atlantis").predict(rows)
 
 
-def test_offsets_in_text_allow_for_summer_time():
-    year = shifts("Europe/Berlin").astype({"d": str})
-    model = lineal.fit(year[:200], formula="y ~ hour(d)")
-    np.testing.assert_allclose(model.predict(year)["prediction"], year.y, atol=1e-9)
+@pytest.mark.parametrize(
+    ("zone", "neighbour"),
+    [
+        ("Europe/Berlin", "Europe/Athens"),
+        ("America/Chicago", "America/New_York"),
+        ("Australia/Sydney", "Australia/Brisbane"),
+        ("Asia/Seoul", "Asia/Shanghai"),
+    ],
+)
+def test_offsets_of_one_season_allow_for_the_next_but_not_for_a_neighbour(zone, neighbour):
+    years = shifts(zone, 4000).astype({"d": str})
+    model = lineal.fit(years[:200], formula="y ~ hour(d)")
+    np.testing.assert_allclose(model.predict(years)["prediction"], years.y, atol=1e-9)
     with pytest.raises(lineal.DataError, match="'2024-01-01' is in another"):
-        model.predict(shifts("Asia/Seoul"))
+        model.predict(shifts(neighbour))
+
+
+@pytest.mark.parametrize("season", [slice(200), slice(900, 1100)], ids=["winter", "summer"])
+def test_offsets_alone_cannot_tell_a_british_winter_from_utc(season):
+    year = shifts("Europe/London").astype({"d": str})
+    with pytest.raises(lineal.DataError, match="another time zone"):
+        lineal.fit(year[season], formula="y ~ hour(d)").predict(year)
+
+
+def test_rows_from_several_zones_allow_those_between():
+    zones = ["America/New_York", "America/Los_Angeles"]
+    rows = pd.concat([shifts(zone).astype({"d": str}) for zone in zones])
+    model = lineal.fit(rows, formula="y ~ hour(d)")
+    between = shifts("America/Denver")
+    np.testing.assert_allclose(model.predict(between)["prediction"], between.y, atol=1e-9)
+    with pytest.raises(lineal.DataError, match="another time zone"):
+        model.predict(shifts("UTC"))

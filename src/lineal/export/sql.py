@@ -35,7 +35,7 @@ from lineal.terms.expression import (
     is_whole,
 )
 from lineal.terms.schema import Schema
-from lineal.terms.zones import clock_changes
+from lineal.terms.utc_offsets import allowed_offsets
 
 # SQLite and DuckDB refuse an expression that is 1,000 deep, as a plain sum of that many terms is.
 _LONGEST_SUM = 50
@@ -111,7 +111,7 @@ class _Writer:
         kinds = ("date", "number") if self.name == "sqlite" else ("date",)
         fillable = (c for c in self.read.values() if c.name in self.schema.optional)
         checks = [self.legible(column) for column in fillable if column.kind in kinds]
-        checks += [self.in_zones(c, *c.zones) for c in self.read.values() if c.zones]
+        checks += [self.in_zones(c) for c in self.read.values() if c.zones]
         if checks:
             value = f"CASE WHEN {_sum(checks)} = 0 THEN {value} END"
         if (guard := guard_of(self.schema)) is None:
@@ -128,29 +128,27 @@ class _Writer:
         is_gap = f"{cell} IN ({', '.join(map(self.literal, texts))})"
         return f"CASE WHEN {self.parsed(column)} IS NOT NULL OR {is_gap} THEN 0 END"
 
-    def in_zones(self, column: Column, low: float, high: float) -> str:
+    def in_zones(self, column: Column) -> str:
         """0, or NULL for a time in another zone than the training rows'."""
         zoned = self.dialect.zoned.format(self.dialect.iso.format(self.quoted(column)))
-        minutes = f"ROUND(({self.parsed(column, True)} - {self.parsed(column)}) * 1440)"
-        if column.time_zone:
-            outside = f"ABS({minutes} - {self.minutes_ahead(column, column.time_zone)}) > 1"
-        else:
-            outside = f"{minutes} NOT BETWEEN {round(60 * low)} AND {round(60 * high)}"
-        return f"CASE WHEN {zoned} AND {outside} THEN NULL ELSE 0 END"
+        return f"CASE WHEN {zoned} AND NOT {self.has_allowed_offset(column)} THEN NULL ELSE 0 END"
 
-    def minutes_ahead(self, column: Column, time_zone: str) -> str:
-        """A zone's offset at a cell's instant. It is written out, since SQLite knows no zones."""
-        changes, hours = clock_changes(time_zone)
-        first, *later = np.round(60 * hours).astype(int)
+    def has_allowed_offset(self, column: Column) -> str:
+        """Each change of clocks is written out, since SQLite knows no zones."""
+        ahead = f"ROUND(({self.parsed(column, True)} - {self.parsed(column)}) * 1440)"
+        changes, *ends = allowed_offsets(column)
+        first, *later = map("BETWEEN {:.0f} AND {:.0f}".format, *ends)
         if not later:
-            return f"({first})"
+            return f"({ahead} {first})"
         cases = [
-            f"WHEN lineal_minute >= {change:.0f} THEN {offset}"
-            for change, offset in zip(changes, later, strict=True)
+            f"WHEN lineal_minute >= {change:.0f} THEN lineal_ahead {between}"
+            for change, between in zip(changes, later, strict=True)
         ]
+        allowed = f"CASE {' '.join(cases[::-1])} ELSE lineal_ahead {first} END"
         # The subquery reads the cell once for all the cases, and LIMIT keeps it from being inlined.
-        instant = f"SELECT {self.parsed(column)} * 1440 + 1e-6 AS lineal_minute LIMIT 1"
-        return f"(SELECT CASE {' '.join(cases[::-1])} ELSE {first} END FROM ({instant}) AS instant)"
+        minute = f"{self.parsed(column)} * 1440 + 1e-6"
+        instant = f"SELECT {minute} AS lineal_minute, {ahead} AS lineal_ahead LIMIT 1"
+        return f"(SELECT {allowed} FROM ({instant}) AS instant)"
 
     def effect(self, lookup: Lookup) -> str:
         numbers, keys, table = lookup

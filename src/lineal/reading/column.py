@@ -36,10 +36,10 @@ class Column:
     duration: bool = False
     # Its name in the training frame, where that had outer spaces or another Unicode form.
     header: str | None = None
-    # The least and most hours that new times may be ahead of UTC, if terms read their clocks.
+    # The least and most hours that its times were ahead of UTC, if terms read their clocks.
     zones: tuple[float, float] | None = None
-    # The name of their zone, if the training rows gave one, which settles the offset of each day.
-    time_zone: str | None = None
+    # The zones that they may be in. If there are any, these settle each day's offset instead.
+    time_zones: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require((self.low is None) == (self.high is None), "a range has one end")
