@@ -238,6 +238,18 @@ def test_separated_classes_get_the_same_fit_by_firths_method(restate, monkeypatc
 
 
 @pytest.mark.parametrize("level", [1000, 1007])
+def test_far_rows_beside_a_separated_level_leave_firths_fit_as_it_was(level, monkeypatch):
+    won = (pl.col("a") > pl.col("a").mean()) ^ (pl.col("index") % 5 == 0)
+    frame = workers(years=40).with_columns(won=(won & (pl.col("worker") != level)).cast(int))
+    far = frame.filter(pl.col("worker") == 1002)[:3].with_columns(a=99_999.0, won=pl.lit(1, int))
+    want = lineal.fit(frame, formula="won ~ a + C(worker)")
+    absorb(monkeypatch)
+    model = lineal.fit(pl.concat([frame, far]), formula="won ~ a + C(worker)")
+    assert model.fit.route == "absorbed"
+    assert_allclose(column(model, "coef"), column(want, "coef"), atol=1e-6)
+
+
+@pytest.mark.parametrize("level", [1000, 1007])
 def test_a_level_of_zeros_is_named(level, monkeypatch):
     frame = workers(years=30).with_columns(pl.col("count") * (pl.col("worker") != level))
     absorb(monkeypatch)

@@ -136,6 +136,51 @@ def test_a_far_row_does_not_hold_firths_slope_flat(far):
     assert model.coef_[0, 0] == pytest.approx(slopes.flat[objective.argmin()], rel=0.05)
 
 
+def firth_objective(X, y, coef, intercept):
+    A, z = np.c_[X, np.ones(len(X))], X @ coef + intercept
+    curvature = np.exp(-np.logaddexp(0, z) - np.logaddexp(0, -z))
+    volume = np.linalg.slogdet(A.T @ (curvature[:, None] * A))[1]
+    return (np.logaddexp(0, z) - y * z).sum() - volume / 2
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("far", [[1e4], [1e9], [9999] * 5, [1e6, 1e6, -999], [1e8, 1e5, 1e3]])
+def test_far_rows_on_their_own_side_leave_firths_fit_as_it_was(far, container):
+    """They could hold the first slope at zero, which is a root too, and a far worse one."""
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(300, 2)), np.arange(300) < 4]
+    y = (X[:, 0] + X[:, 1] > rng.logistic(size=300)) & (X[:, 2] == 0)
+    model = LogisticRegression(C=np.inf, firth=True)
+    want = model.fit(X, y).coef_
+    added = np.c_[far, rng.normal(size=len(far)), np.zeros(len(far))]
+    model.fit(container(np.r_[X, added]), np.r_[y, added[:, 0] > 0])
+    assert_allclose(model.coef_, want, rtol=1e-6)
+
+
+def test_firth_lets_go_of_a_part_that_has_only_far_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2))
+    near = Rows(DenseBlock(X), 1.0 * (X.sum(axis=1) > rng.logistic(size=300))[:, None])
+    far = Rows(DenseBlock(np.array([[9999.0, 0], [9999, 1]])), np.ones((2, 1)))
+    got, want = (
+        estimate(Dataset.over(LocalSource.of(parts)), Request(family_of(2), firth=True))
+        for parts in ([far, near], [near])
+    )
+    assert_allclose(got.coef, want.coef, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_random_start_finds_a_better_root_of_firths_on_skewed_columns(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.lognormal(0, 2.5, size=(60, 3))
+    y = (X - np.median(X, axis=0)) @ rng.normal(size=3) > rng.logistic(size=60)
+    model = LogisticRegression(C=np.inf, firth=True).fit(X, y)
+    found = firth_objective(X, y, model.coef_[0], model.intercept_[0])
+    for start in rng.normal(size=(10, 4)) * rng.choice([0.01, 0.3], (10, 1)):
+        other = optimize.minimize(lambda b: firth_objective(X, y, b[:-1], b[-1]), start)
+        assert found < other.fun + 1e-6
+
+
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_firth_adds_a_half_to_each_cell_of_a_table(container):
     level = np.repeat(np.arange(5), [4, 9, 1, 30, 6])

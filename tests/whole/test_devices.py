@@ -73,6 +73,17 @@ def test_same_model_and_only_summaries_move(name, weighted, on_device, moved):
     assert_allclose(to_host(predictions), want.predict(X), atol=1e-6)
 
 
+@pytest.mark.parametrize("far", [[1e4], [9999, 9999]])
+def test_firth_lets_far_rows_go_on_a_device(far, on_device, moved):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 2))
+    y = 1.0 * (X.sum(axis=1) > rng.logistic(size=len(X)))
+    make = partial(lineal.LogisticRegression, C=np.inf, firth=True)
+    with_far = np.r_[X, np.c_[far, np.zeros(len(far))]], np.r_[y, np.ones(len(far))]
+    assert_allclose(make().fit(*map(on_device, with_far)).coef_, make().fit(X, y).coef_, rtol=1e-6)
+    assert max(map(np.prod, moved)) < len(y) / 10
+
+
 def test_dependent_columns_on_a_device(on_device):
     x = np.arange(50.0) ** 2
     X, y = np.column_stack([x, 2 * x, x + np.sin(x) / 1e4]), np.cos(x)

@@ -120,13 +120,15 @@ class LevelInverse(Inverse):
         span, others, own = self._category.span, self._category.others, self._within.root
         origin, scales, rank = *np.zeros((2, self._p)), own.shape[1]
         origin[others] = self._totals @ self._means / self._totals.sum() * self._category.is_centred
-        scales[span] = self._totals[1:] ** -0.5
+        # A level with no weight has no coordinate.
+        levels = np.where(self._totals > 0, self._totals, np.inf) ** -0.5
+        scales[span] = levels[1:]
         root = np.zeros((self._p + 1, rank + self.intercept))
         gaps = self._baseline - self._means[1:]
         root[others, :rank], root[span, :rank] = own, matrix_product(gaps, own, gaps.size * rank)
         if self.intercept:
             root[-1, :rank] = (origin[others] - self._baseline) @ own
-            root[span, -1], root[-1, -1] = -(self._totals[0] ** -0.5), self._totals[0] ** -0.5
+            root[span, -1], root[-1, -1] = -levels[0], levels[0]
         return Whitening(origin, scales, root)
 
     def log_volume(self, plain: Self) -> float:

@@ -4,10 +4,10 @@ The estimate is finite even where classes are separated, and has no bias of orde
 is the plain one if each row gains its leverage as extra weight, half for either class.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 from operator import attrgetter
 
 import numpy as np
@@ -16,33 +16,31 @@ from lineal.data import Array, Floats, Rows
 from lineal.errors import ConvergenceError
 from lineal.families.gaussian import Gaussian
 from lineal.solvers.factorisation import Inverse
+from lineal.solvers.newton.firth_starts import other_starts
 from lineal.solvers.newton.likelihood import Likelihood, Point, Predictor, transposed
 from lineal.solvers.newton.method import Newton
 from lineal.solvers.newton.search import Solution
 from lineal.solvers.task import Steering
 from lineal.solvers.whitening import Whitening
 
-# In units of the log-likelihood: the highest ridge to look beyond, and a gain that is as none.
-_RIDGE, _SLIGHT = 2.5, 1e-4
-_MOST_STEPS = 30
+# Gaps in the penalised log-likelihood. Separated levels give many roots that the data cannot tell
+# apart, and rounding would choose among them, so only a clear gain leaves a root.
+_SAME, _CLEAR = 0.01, 0.5
 
 
 def fit_firth(likelihood: Likelihood, steering: Steering, tolerance: float, tol: float) -> Solution:
     """The estimate. Of several, where columns are dependent, the shortest.
 
-    The objective need not be convex, so it takes no start: another might end elsewhere. A far-out
-    row can hold the first minimum flat, to keep its information, where a steeper one is lower.
+    The objective need not be convex, so it takes no start from its caller: that might end at
+    another root.
     """
     newton, penalties = _Firth(likelihood, steering, tol), [likelihood.no_penalty]
     (found,) = newton.minimise(newton.evaluate([likelihood.null()]), penalties, tolerance)
-    while start := newton.steeper(found):
-        try:
-            (other,) = newton.minimise([start], penalties, tolerance)
-        except ConvergenceError:
+    while rough := newton.better_root(found):
+        (other,) = newton.minimise([rough.point], penalties, tolerance)
+        if not other.value < found.value:
             break
-        if not (found.value - other.value) * likelihood.weight > _SLIGHT:
-            break
-        found = replace(other, iterations=found.iterations + other.iterations)
+        found = replace(other, iterations=found.iterations + rough.iterations + other.iterations)
     return replace(found, point=likelihood.start(found.coef), step=0 * found.step)
 
 
@@ -78,21 +76,26 @@ class _Firth(Newton):
         value = point.value + (factor.log_volume(self._plain) - self._plain_volume) / weight
         return [_Adjusted(point.coef, value, gradient, adjusted)]
 
-    def steeper(self, found: Solution) -> Point | None:
-        """Along the plain fit's steps from there: the lowest point past any ridge."""
-        likelihood, reached = self.likelihood, [found.point]
-        plain = Newton(likelihood, self.steering)
-        (here,) = plain.evaluate([found.coef])
-        for _ in range(_MOST_STEPS):
-            (there,) = plain.evaluate([here.coef + plain.exact_step(here)])
-            if not (here.value - there.value) * likelihood.weight > _SLIGHT:
-                break
-            here, (point,) = there, self.evaluate([there.coef])
-            if not (point.value - found.value) * likelihood.weight < _RIDGE:
-                break
-            reached.append(point)
-        dips = [later for earlier, later in pairwise(reached) if later.value < earlier.value]
-        return min(dips, key=attrgetter("value"), default=None)
+    def better_root(self, found: Solution) -> Solution | None:
+        """Among its neighbours, or else among those of the best of them."""
+        root: Solution | None = found
+        for _ in range(2):
+            root = root and min(self._neighbours(root), key=attrgetter("value"), default=None)
+            if root and (found.value - root.value) * self.likelihood.weight > _CLEAR:
+                return root
+        return None
+
+    def _neighbours(self, root: Solution) -> Iterator[Solution]:
+        """The other roots that its starts reach, found just closely enough to tell them apart."""
+        likelihood = self.likelihood
+        tolerance = (_SAME / 100 / (1 + root.value * likelihood.weight)) ** 0.5
+        for start in other_starts(likelihood, self.hessian, root.coef):
+            with suppress(ConvergenceError):
+                (point,) = self.evaluate([start])
+                if np.isfinite(point.value):
+                    (other,) = self.minimise([point], [likelihood.no_penalty], tolerance)
+                    if abs(other.value - root.value) * likelihood.weight > _SAME:
+                        yield other
 
     def renew(self, point: Point) -> bool:
         assert isinstance(point, _Adjusted)
