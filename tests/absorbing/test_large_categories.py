@@ -15,6 +15,7 @@ import lineal
 from lineal.absorbing import sparse_columns
 from lineal.inference import covariance
 from lineal.models import beside_category
+from lineal.solvers.newton import firth
 from lineal.terms import size_limits
 
 FAMILIES = {
@@ -247,6 +248,22 @@ def test_far_rows_beside_a_separated_level_leave_firths_fit_as_it_was(level, mon
     model = lineal.fit(pl.concat([frame, far]), formula="won ~ a + C(worker)")
     assert model.fit.route == "absorbed"
     assert_allclose(column(model, "coef"), column(want, "coef"), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_small_levels_beside_a_skewed_column_cost_firths_method_few_passes(seed, monkeypatch):
+    rng, evaluate, trials = np.random.default_rng(seed), firth._Firth.evaluate, []
+    level, size = rng.integers(0, 1200, 8000), rng.lognormal(0, 1.5, 8000)
+    won = size / 5 + rng.normal(size=1200)[level] > rng.logistic(size=8000)
+
+    def counted(newton, coefs):
+        trials.extend(coefs)
+        return evaluate(newton, coefs)
+
+    monkeypatch.setattr(firth._Firth, "evaluate", counted)
+    frame = pl.DataFrame({"won": won, "size": size, "store": level})
+    lineal.fit(frame, formula="won ~ size + C(store)")
+    assert 0 < len(trials) < 100
 
 
 @pytest.mark.parametrize("level", [1000, 1007])

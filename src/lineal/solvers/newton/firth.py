@@ -12,7 +12,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from lineal.data import Array, Floats, Rows
+from lineal.data import Array, Floats, Rows, namespace
 from lineal.errors import ConvergenceError
 from lineal.families.gaussian import Gaussian
 from lineal.solvers.factorisation import Inverse
@@ -25,7 +25,9 @@ from lineal.solvers.whitening import Whitening
 
 # Gaps in the penalised log-likelihood. Separated levels give many roots that the data cannot tell
 # apart, and rounding would choose among them, so only a clear gain leaves a root.
-_SAME, _CLEAR = 0.01, 0.5
+_SAME, _CLEAR, _HOPELESS = 0.01, 0.5, 5.0
+# Far out, the added rows pull as hard as ever but no longer bend, and a step would have no end.
+_LEAST_CURVATURE = 0.1
 
 
 def fit_firth(likelihood: Likelihood, steering: Steering, tolerance: float, tol: float) -> Solution:
@@ -46,9 +48,10 @@ def fit_firth(likelihood: Likelihood, steering: Steering, tolerance: float, tol:
 
 @dataclass(slots=True)
 class _Adjusted(Point):
-    """`likelihood` is that of the rows with their leverages here added."""
+    """`likelihood` is that of the rows with their leverages here added. `loss` is the plain one."""
 
     likelihood: Likelihood
+    loss: float
 
 
 class _Firth(Newton):
@@ -71,10 +74,11 @@ class _Firth(Newton):
         gain = partial(_gain, model, factor.whitening, weight)
         gradient = point.gradient + data.reduce(partial(_adjustment, model, gain)) / weight
         gradient[-1] *= likelihood.intercept
-        adjusted = replace(likelihood, data=data.map(partial(_heavier, gain)))
+        steady_gain = partial(gain, least_curvature=_LEAST_CURVATURE)
+        adjusted = replace(likelihood, data=data.map(partial(_heavier, steady_gain)))
         # Against the information without curvature, the determinant has no units and is below 1.
         value = point.value + (factor.log_volume(self._plain) - self._plain_volume) / weight
-        return [_Adjusted(point.coef, value, gradient, adjusted)]
+        return [_Adjusted(point.coef, value, gradient, adjusted, point.value)]
 
     def better_root(self, found: Solution) -> Solution | None:
         """Among its neighbours, or else among those of the best of them."""
@@ -92,10 +96,19 @@ class _Firth(Newton):
         for start in other_starts(likelihood, self.hessian, root.coef):
             with suppress(ConvergenceError):
                 (point,) = self.evaluate([start])
-                if np.isfinite(point.value):
+                if self._may_lead_elsewhere(point, root.point):
                     (other,) = self.minimise([point], [likelihood.no_penalty], tolerance)
                     if abs(other.value - root.value) * likelihood.weight > _SAME:
                         yield other
+
+    def _may_lead_elsewhere(self, start: Point, root: Point) -> bool:
+        """Not if it fits as the root does with far less information, as in a small pure level."""
+        if not (isinstance(start, _Adjusted) and isinstance(root, _Adjusted)):
+            return False
+        weight = self.likelihood.weight
+        fits_alike = abs(start.loss - root.loss) * weight < _CLEAR
+        rise = (start.value - root.value) * weight
+        return rise < (_HOPELESS if fits_alike else np.inf)
 
     def renew(self, point: Point) -> bool:
         assert isinstance(point, _Adjusted)
@@ -106,9 +119,12 @@ class _Firth(Newton):
         return self.hessian(likelihood, coef).factorisation(likelihood.no_penalty.l2)
 
 
-def _gain(model: Predictor, whitening: Whitening, weight: float, rows: Rows) -> Array:
+def _gain(
+    model: Predictor, whitening: Whitening, weight: float, rows: Rows, least_curvature: float = 0.0
+) -> Array:
     """Each row's leverage, over its weight."""
-    return model.steering(rows)[:, 0] * whitening.quadratic(rows.X) / weight
+    curvature = namespace(rows.y).clip(model.steering(rows)[:, 0], least_curvature, None)
+    return curvature * whitening.quadratic(rows.X) / weight
 
 
 def _adjustment(model: Predictor, gain: Callable[[Rows], Array], rows: Rows) -> Floats:
