@@ -24,6 +24,9 @@ _ENCODINGS = (
 # Digits, spaces and common marks: none is half of a two-byte letter.
 _BETWEEN_WORDS = bytes.maketrans(bytes(range(64)), b" " * 64)
 _FOREIGN = re.compile(rb"[\x80-\xff]{2}|(?=...).*[\x80-\xff]")
+_LATIN = re.compile(rb"[A-Za-z]{2}")
+# The Latin code pages keep their capitals where Latin-1 does.
+_SMALL = bytes(range(256)).decode("latin-1").lower().encode("latin-1")
 _LONE_RETURN = re.compile(rb"\r(?!\n|\Z)")
 
 
@@ -159,17 +162,23 @@ def in_utf8(
             raise LinealError(f"--encoding {encoding!r} is not a known encoding.") from error
 
 
+def _as_prose(data: bytes) -> bytes:
+    """A table's words that are not ASCII, as in the running text that chardet knows."""
+    # Digits, repeats and signs such as m² say nothing, and would drown the words that do.
+    words = [*filter(_FOREIGN.match, dict.fromkeys(data.translate(_BETWEEN_WORDS).split()))]
+    latin = {word for word in words if _LATIN.search(word)}
+    capitals = {word: word[:1] + word[1:].translate(_SMALL) for word in latin if word.isupper()}
+    words = [capitals.get(word, word) for word in words]
+    if latin:  # with no plain Western word among so many accents, Spanish would pass for Polish
+        words.append(b"de " * (len(latin) + 3))
+    return b"\t".join(words)  # with spaces between them, Chinese words would pass for Korean
+
+
 def _encoding_of(data: bytes, label: str) -> str:
     from chardet import detect
 
-    if b"\0" not in data:
-        # Digits, repeats and signs such as m² say nothing, and would drown the words that do.
-        words = [*filter(_FOREIGN.match, dict.fromkeys(data.translate(_BETWEEN_WORDS).split()))]
-        # With spaces between them, Chinese words would pass for Korean. And with no plain
-        # Western word among so many accents, Spanish names would pass for Polish.
-        data = b"\t".join([*words, b"de " * (len(words) + 3)]) if words else b""
     best = detect(
-        data,
+        data if b"\0" in data else _as_prose(data),
         max_bytes=BLOCK_BYTES,
         compat_names=False,
         include_encodings=_ENCODINGS,
