@@ -181,6 +181,21 @@ def test_no_random_start_finds_a_better_root_of_firths_on_skewed_columns(seed):
         assert found < other.fun + 1e-6
 
 
+@pytest.mark.parametrize("seed", [1844, 1908, 2381])
+def test_firth_crosses_a_ridge_to_a_steeper_root(seed):
+    """In these samples no row is far, but repeats make the first root a poor one."""
+    rng = np.random.default_rng(seed)
+    X, times = rng.normal(size=(15, 2)), rng.lognormal(0, 2, 15).round().astype(int) + 1
+    score = X @ [1, 4]
+    y = score > np.median(score)
+    model = LogisticRegression(C=np.inf, firth=True).fit(X, y, times)
+    X, y = X.repeat(times, axis=0), y.repeat(times)
+    found = firth_objective(X, y, model.coef_[0], model.intercept_[0])
+    for start in np.outer([1, 3, 10], [1, 4, 0]):
+        other = optimize.minimize(lambda b: firth_objective(X, y, b[:-1], b[-1]), start)
+        assert found < other.fun + 1e-6
+
+
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_firth_adds_a_half_to_each_cell_of_a_table(container):
     level = np.repeat(np.arange(5), [4, 9, 1, 30, 6])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from operator import attrgetter
 
 import numpy as np
@@ -28,6 +29,7 @@ from lineal.solvers.whitening import Whitening
 _SAME, _CLEAR, _HOPELESS = 0.01, 0.5, 5.0
 # Far out, the added rows pull as hard as ever but no longer bend, and a step would have no end.
 _LEAST_CURVATURE = 0.1
+_MOST_STEPS = 30
 
 
 def fit_firth(likelihood: Likelihood, steering: Steering, tolerance: float, tol: float) -> Solution:
@@ -93,13 +95,31 @@ class _Firth(Newton):
         """The other roots that its starts reach, found just closely enough to tell them apart."""
         likelihood = self.likelihood
         tolerance = (_SAME / 100 / (1 + root.value * likelihood.weight)) ** 0.5
-        for start in other_starts(likelihood, self.hessian, root.coef):
+        starts = other_starts(likelihood, self.hessian, root.coef)
+        for start in chain(starts, self._past_ridge(root)):
             with suppress(ConvergenceError):
                 (point,) = self.evaluate([start])
                 if self._may_lead_elsewhere(point, root.point):
                     (other,) = self.minimise([point], [likelihood.no_penalty], tolerance)
                     if abs(other.value - root.value) * likelihood.weight > _SAME:
                         yield other
+
+    def _past_ridge(self, root: Solution) -> Iterator[Floats]:
+        """Where the objective first falls again along the plain fit's steps, if it soon does."""
+        weight, last = self.likelihood.weight, root.point
+        plain = Newton(self.likelihood, self.steering)
+        for _ in range(_MOST_STEPS):
+            (here,) = plain.evaluate([last.coef])
+            step = plain.exact_step(here)
+            if not -np.vdot(here.gradient, step) * weight > _SAME:
+                return
+            (point,) = self.evaluate([here.coef + step])
+            if not (point.value - root.value) * weight < _HOPELESS:
+                return
+            if point.value < last.value:
+                yield point.coef
+                return
+            last = point
 
     def _may_lead_elsewhere(self, start: Point, root: Point) -> bool:
         """Not if it fits as the root does with far less information, as in a small pure level."""
