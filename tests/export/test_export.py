@@ -161,14 +161,20 @@ def test_sql_holds_times_to_a_named_zones_offset_at_that_instant(zone, missing, 
         assert [value is None for value in got] == [each.utcoffset() != offset for each in local]
 
 
-def test_sql_allows_each_zone_that_the_training_offsets_fit(database):
-    winter = [f"2024-01-{day:02} {hour}:00:00+01:00" for day in (8, 9) for hour in (10, 11)]
-    model = lineal.fit({"time": winter, "y": [1.0, 2, 1, 3]}, formula="y ~ hour(time)")
+@pytest.mark.parametrize(
+    ("offset", "scored"),
+    [("+01:00", [0, 1, 1, 0, 1, 1]), ("+00:00", [1, 0, 0, 0, 1, 0])],
+    ids=["Berlin", "London"],
+)
+def test_sql_allows_the_offsets_of_either_season_but_utc_only_in_its_own(offset, scored, database):
+    july = {"+01:00": "+02:00", "+00:00": "+01:00"}[offset]
+    seasons = [("01-08", offset), ("04-08", july), ("07-08", july)]
+    times = [f"2024-{day} {hour}:00:00{end}" for day, end in seasons for hour in (10, 11)]
+    model = lineal.fit({"time": times, "y": [1.0, 2, 1, 3, 0, 2]}, formula="y ~ hour(time)")
     ends = [f"{month}-01 10:00:00+0{hours}:00" for month in ("02", "07") for hours in (0, 1, 2)]
     rows = pl.DataFrame({"time": [f"2025-{end}" for end in ends]})
     got = query(database, rows, model.to_sql(database[0]))
-    # Lagos keeps its offset in July, and Berlin does not.
-    assert [value is not None for value in got] == [False, True, False, False, True, True]
+    assert [value is not None for value in got] == scored
 
 
 def assert_sql_agrees(database, model, rows):

@@ -1,5 +1,6 @@
 """The calendar of a time with a zone is that of its own clock. Its trend is the instant."""
 
+import dataclasses
 import datetime
 import zoneinfo
 
@@ -81,9 +82,13 @@ def test_a_model_of_one_season_scores_the_whole_year(zone, season):
     np.testing.assert_allclose(model.predict(year)["prediction"], year.y, atol=1e-9)
 
 
-@pytest.mark.parametrize("types", [{}, {"d": str}], ids=["named", "text"])
 @pytest.mark.parametrize(
-    ("fitted", "new"), [("Europe/London", "UTC"), ("America/New_York", "America/Panama")]
+    ("fitted", "new", "types"),
+    [
+        ("Europe/London", "UTC", {}),
+        ("Europe/London", "UTC", {"d": str}),
+        ("America/New_York", "America/Panama", {}),
+    ],
 )
 def test_a_zone_refuses_its_winter_offset_in_summer(fitted, new, types, tmp_path):
     rows = shifts(fitted)
@@ -105,11 +110,21 @@ def test_a_zone_takes_gaps_and_the_moment_that_its_clocks_change(types):
     np.testing.assert_allclose(got, [0, 2, np.nan, 9], atol=1e-9)
 
 
+def test_offsets_in_text_outlive_a_change_in_the_rules():
+    """A place may keep its summer time all year, as Yukon has since 2020."""
+    model = lineal.fit(shifts("America/New_York").astype({"d": str}), formula="y ~ hour(d)")
+    got = model.predict({"d": ["2027-01-05T10:00:00-04:00", "2027-07-05T11:00:00-05:00"]})
+    np.testing.assert_allclose(got["prediction"], [10, 11], atol=1e-9)
+
+
 def test_a_zone_that_is_newer_than_polars_is_named(monkeypatch):
     rows = shifts("Europe/London").astype({"d": str})
 
     def fitted_in(*zones):
-        monkeypatch.setattr("lineal.terms.zones._zones_that_fit", lambda _: zones)
+        def learned(_, column):
+            return dataclasses.replace(column, zones=(0.0, 1.0), time_zones=zones)
+
+        monkeypatch.setattr("lineal.terms.zones._learned", learned)
         return lineal.fit(rows, formula="y ~ hour(d)")
 
     got = fitted_in("Europe/Atlantis", "Europe/London").predict(rows)["prediction"]
@@ -123,7 +138,7 @@ def test_a_zone_that_is_newer_than_polars_is_named(monkeypatch):
     [
         ("Europe/Berlin", "Europe/Athens"),
         ("America/Chicago", "America/New_York"),
-        ("Australia/Sydney", "Australia/Brisbane"),
+        ("Australia/Sydney", "Australia/Darwin"),
         ("Asia/Seoul", "Asia/Shanghai"),
     ],
 )
@@ -131,7 +146,7 @@ def test_offsets_of_one_season_allow_for_the_next_but_not_for_a_neighbour(zone, 
     years = shifts(zone, 4000).astype({"d": str})
     model = lineal.fit(years[:200], formula="y ~ hour(d)")
     np.testing.assert_allclose(model.predict(years)["prediction"], years.y, atol=1e-9)
-    with pytest.raises(lineal.DataError, match="'2024-01-01' is in another"):
+    with pytest.raises(lineal.DataError, match="another time zone"):
         model.predict(shifts(neighbour))
 
 

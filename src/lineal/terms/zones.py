@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 import numpy as np
 import polars as pl
 
-from lineal.data import Mask
+from lineal.data import Floats, Mask
 from lineal.reading.chunks import Chunk
 from lineal.reading.column import Column
 from lineal.reading.table import Table
@@ -41,8 +41,14 @@ def _learned(table: Table, column: Column) -> Column:
     if seen.is_empty():
         return column
     hours = seen["hours"].to_numpy()
-    named = names[:1] if len(set(names)) == 1 and names[0] else _zones_that_fit(seen)
-    return replace(column, zones=(float(hours.min()), float(hours.max())), time_zones=named)
+    if len(set(names)) == 1 and names[0]:
+        zones = names[:1]
+    else:
+        zones = _zones_that_fit(seen)
+        hours = np.concatenate([hours, *(_next_year(zone, seen) / 60 for zone in zones)])
+        # Governments change their clocks' rules, so guessed zones serve only to keep out UTC.
+        zones = () if hours.all() else zones
+    return replace(column, zones=(float(hours.min()), float(hours.max())), time_zones=zones)
 
 
 def _offsets_seen(column: Column, chunk: Chunk) -> tuple[pl.DataFrame, str | None]:
@@ -64,14 +70,18 @@ def _zones_that_fit(seen: pl.DataFrame) -> tuple[str, ...]:
     minutes = np.round(60 * np.tile(seen["hours"], 2))
     if not minutes.any():
         return ()
-    next_year = instants.max() + np.arange(0, 365, 30)
 
     def fits(zone: str) -> bool:
         if np.abs(minutes_ahead(zone, instants) - minutes).max() > 1:
             return False
-        return bool(minutes_ahead(zone, next_year).all() or not minutes.all())
+        return bool(_next_year(zone, seen).all() or not minutes.all())
 
     return tuple(zone for zone in sorted(available_timezones()) if is_known(zone) and fits(zone))
+
+
+def _next_year(zone: str, seen: pl.DataFrame) -> Floats:
+    """Its offsets in minutes, month by month from the last row."""
+    return minutes_ahead(zone, seen["last"].to_numpy().max() + np.arange(0, 365, 30))
 
 
 def _outside(column: Column, chunk: Chunk) -> Mask:
