@@ -162,13 +162,12 @@ def test_sql_holds_times_to_a_named_zones_offset_at_that_instant(zone, missing, 
 
 
 @pytest.mark.parametrize(
-    ("offset", "scored"),
-    [("+01:00", [0, 1, 1, 0, 1, 1]), ("+00:00", [1, 0, 0, 0, 1, 0])],
+    ("winter", "summer", "scored"),
+    [("+01:00", "+02:00", [0, 1, 1, 0, 1, 1]), ("+00:00", "+01:00", [1, 0, 0, 0, 1, 0])],
     ids=["Berlin", "London"],
 )
-def test_sql_allows_the_offsets_of_either_season_but_utc_only_in_its_own(offset, scored, database):
-    july = {"+01:00": "+02:00", "+00:00": "+01:00"}[offset]
-    seasons = [("01-08", offset), ("04-08", july), ("07-08", july)]
+def test_sql_allows_either_seasons_offset_but_utc_only_in_its_own(winter, summer, scored, database):
+    seasons = [("01-08", winter), ("04-08", summer), ("07-08", summer)]
     times = [f"2024-{day} {hour}:00:00{end}" for day, end in seasons for hour in (10, 11)]
     model = lineal.fit({"time": times, "y": [1.0, 2, 1, 3, 0, 2]}, formula="y ~ hour(time)")
     ends = [f"{month}-01 10:00:00+0{hours}:00" for month in ("02", "07") for hours in (0, 1, 2)]

@@ -134,19 +134,20 @@ def test_a_zone_that_is_newer_than_polars_is_named(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("zone", "neighbour"),
+    ("zone", "neighbour", "first_refused"),
     [
-        ("Europe/Berlin", "Europe/Athens"),
-        ("America/Chicago", "America/New_York"),
-        ("Australia/Sydney", "Australia/Darwin"),
-        ("Asia/Seoul", "Asia/Shanghai"),
+        # Until their own summer, these two have an offset that the training zone may have.
+        ("Europe/Berlin", "Europe/Athens", "2024-03-31"),
+        ("America/Chicago", "America/New_York", "2024-03-10"),
+        ("Australia/Sydney", "Australia/Darwin", "2024-01-01"),
+        ("Asia/Seoul", "Asia/Shanghai", "2024-01-01"),
     ],
 )
-def test_offsets_of_one_season_allow_for_the_next_but_not_for_a_neighbour(zone, neighbour):
+def test_offsets_of_one_season_allow_the_next_seasons_and_no_others(zone, neighbour, first_refused):
     years = shifts(zone, 4000).astype({"d": str})
     model = lineal.fit(years[:200], formula="y ~ hour(d)")
     np.testing.assert_allclose(model.predict(years)["prediction"], years.y, atol=1e-9)
-    with pytest.raises(lineal.DataError, match="another time zone"):
+    with pytest.raises(lineal.DataError, match=f"'{first_refused}[^']*' is in another time zone"):
         model.predict(shifts(neighbour))
 
 
